@@ -1,0 +1,1 @@
+//! The .tflite file format: verified loading and a small model writer.

@@ -1,0 +1,1 @@
+//! Element types, shapes, quantization, tensor views and the memory arena of rulite.
