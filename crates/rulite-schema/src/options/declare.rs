@@ -1,0 +1,102 @@
+//! The macro that turns one declaration of an options table into its struct, reader and writer.
+
+use super::Options;
+
+/// Finds a table in [`Options`]. Other crates cannot name it, which seals [`super::OptionTable`].
+pub trait Variant {
+    fn within(options: &Options) -> Option<&Self>;
+}
+
+/// Takes, for each of an operator's two unions, the union's name and accessors and then its
+/// tables: `Table(generated builder arguments) { field: Type = default unless zero, }`.
+macro_rules! option_tables {
+    (@default) => { Default::default() };
+    (@default $default:expr) => { $default };
+    ($($union:ident in $value:ident, $tag:ident {
+        $($(#[$doc:meta])* $table:ident($args:ident) { $($field:ident: $type:ty $(= $default:expr)?,)* })*
+    })*) => {
+        use $crate::generated as fb;
+        use $crate::options::field::{Field, UnknownValue};
+
+        /// What a node carries besides its tensors.
+        #[derive(Clone, Debug, Default, PartialEq)]
+        #[non_exhaustive]
+        pub enum Options {
+            /// No table, or one without fields.
+            #[default]
+            None,
+            /// A custom operator's bytes.
+            Custom(std::sync::Arc<[u8]>),
+            $($($(#[$doc])* $table($table),)*)*
+        }
+
+        $($(
+            $(#[$doc])*
+            #[derive(Clone, Debug, PartialEq)]
+            pub struct $table {
+                $(#[doc = concat!("The format's `", stringify!($field), "`.")] pub $field: $type,)*
+            }
+
+            impl Default for $table {
+                fn default() -> Self {
+                    Self { $($field: option_tables!(@default $($default)?),)* }
+                }
+            }
+
+            impl From<$table> for Options {
+                fn from(table: $table) -> Self {
+                    Self::$table(table)
+                }
+            }
+
+            impl $crate::options::declare::Variant for $table {
+                fn within(options: &Options) -> Option<&Self> {
+                    if let Options::$table(table) = options { Some(table) } else { None }
+                }
+            }
+
+            impl $crate::options::OptionTable for $table {}
+        )*)*
+
+        impl Options {
+            /// The table that a verified operator carries in either of its unions.
+            #[expect(unsafe_code, reason = "does what the generated union accessors do")]
+            pub(crate) fn read_table(operator: fb::Operator<'_>) -> Result<Self, UnknownValue> {
+                $(match operator.$tag() {
+                    $(fb::$union::$table => if let Some(table) = operator.$value() {
+                        // SAFETY: the verifier checked `table` as the type that the union's tag names.
+                        let table = unsafe { fb::$table::init_from_table(table) };
+                        return Ok($table { $($field: Field::read(table.$field())?,)* }.into());
+                    })*
+                    _ => {}
+                })*
+                Ok(Self::None)
+            }
+
+            /// Writes the table, if there is one, and enters it in the union that it belongs to.
+            #[allow(clippy::needless_update, reason = "only some tables have fields that rulite ignores")]
+            pub(crate) fn write_table<'a>(
+                &self,
+                builder: &mut flatbuffers::FlatBufferBuilder<'a>,
+                operator: &mut fb::OperatorArgs<'a>,
+            ) {
+                match self {
+                    Self::None | Self::Custom(_) => {}
+                    $($(Self::$table(table) => {
+                        let args = fb::$args { $($field: table.$field.write(builder),)* ..Default::default() };
+                        operator.$tag = fb::$union::$table;
+                        operator.$value = Some(fb::$table::create(builder, &args).as_union_value());
+                    })*)*
+                }
+            }
+        }
+
+        /// The default of every table.
+        #[cfg(test)]
+        pub(crate) fn defaults() -> Vec<Options> {
+            vec![$($($table::default().into(),)*)*]
+        }
+    };
+}
+
+pub(super) use option_tables;

@@ -1,0 +1,35 @@
+//! Operators' options, owned and typed. Tables and fields carry the format's names.
+//!
+//! ```
+//! use rulite_schema::options::{Conv2DOptions, Options, SoftmaxOptions};
+//!
+//! let options = Options::from(Conv2DOptions { stride_w: 2, stride_h: 2, ..Default::default() });
+//! assert_eq!(options.get::<Conv2DOptions>().dilation_w_factor, 1);
+//! assert_eq!(options.get::<SoftmaxOptions>(), SoftmaxOptions::default());
+//! ```
+
+mod declare;
+mod enums;
+mod field;
+mod tables;
+
+pub use enums::*;
+pub use tables::*;
+
+/// One of the tables that [`Options`] can hold.
+pub trait OptionTable: Clone + Default + Into<Options> + declare::Variant {}
+
+impl Options {
+    /// The table `T`, or its default if the node carries no table or another one.
+    pub fn get<T: OptionTable>(&self) -> T {
+        T::within(self).cloned().unwrap_or_default()
+    }
+
+    /// A custom operator's options, usually a FlexBuffer. Empty for any other operator.
+    pub fn custom(&self) -> &[u8] {
+        match self {
+            Self::Custom(bytes) => bytes,
+            _ => &[],
+        }
+    }
+}
