@@ -1,0 +1,107 @@
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use crate::{Error, Result};
+
+/// The alignment of every [`Buffer`] and of every tensor in an arena: a cache line, and the widest vector.
+pub const ALIGNMENT: usize = 64;
+
+/// Bytes on the heap, aligned to [`ALIGNMENT`] and allocated fallibly.
+#[derive(Default)]
+pub struct Buffer {
+    // Over-allocated and entered at `start`: an aligned allocation would be zeroed by hand, touching every page.
+    storage: Vec<u8>,
+    start: usize,
+    len: usize,
+}
+
+impl Buffer {
+    /// `len` zero bytes.
+    pub fn zeroed(len: usize) -> Result<Self> {
+        if len == 0 {
+            return Ok(Self::default());
+        }
+        let storage = bytemuck::allocation::try_zeroed_vec::<u8>(len.saturating_add(ALIGNMENT - 1))
+            .map_err(|()| Error::OutOfMemory { bytes: len })?;
+        let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        Ok(Self { storage, start, len })
+    }
+
+    /// A copy of `bytes`.
+    pub fn copy_of(bytes: &[u8]) -> Result<Self> {
+        let mut buffer = Self::zeroed(bytes.len())?;
+        buffer.copy_from_slice(bytes);
+        Ok(buffer)
+    }
+
+    /// Changes the length, allocating only to grow past the largest length so far. The contents are then unspecified.
+    pub fn reuse(&mut self, len: usize) -> Result<()> {
+        if len > self.capacity() {
+            *self = Self::zeroed(len)?;
+        }
+        self.len = len;
+        Ok(())
+    }
+
+    /// The length up to which [`reuse`](Self::reuse) allocates nothing.
+    pub fn capacity(&self) -> usize {
+        self.storage.len() - self.start
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.storage[self.start..][..self.len]
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        &mut self.storage[self.start..][..self.len]
+    }
+}
+
+impl Clone for Buffer {
+    fn clone(&self) -> Self {
+        let mut storage = vec![0; self.len + ALIGNMENT - 1];
+        let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
+        storage[start..][..self.len].copy_from_slice(self);
+        Self { storage, start, len: self.len }
+    }
+}
+
+impl PartialEq for Buffer {
+    fn eq(&self, other: &Self) -> bool {
+        self[..] == other[..]
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Buffer({} bytes)", self.len)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buffers_and_their_clones_are_aligned() {
+        for len in [1, 63, 64, 1000] {
+            let buffer = Buffer::copy_of(&vec![7; len]).unwrap();
+            for each in [&buffer, &buffer.clone()] {
+                assert_eq!((each.as_ptr().addr() % ALIGNMENT, &each[..]), (0, &vec![7; len][..]));
+            }
+        }
+    }
+
+    #[test]
+    fn an_impossible_size_is_an_error() {
+        assert_eq!(Buffer::zeroed(usize::MAX), Err(Error::OutOfMemory { bytes: usize::MAX }));
+    }
+}
