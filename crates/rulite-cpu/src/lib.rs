@@ -1,1 +1,15 @@
 //! The CPU backend of rulite: threads, packed weights, GEMM and SIMD micro-kernels.
+//!
+//! This crate knows neither the file format nor the graph. Its kernels work on slices, and are written once over the
+//! vectors of every instruction set; an [`Isa`] chooses among them at run time.
+
+#![allow(unsafe_code)]
+
+mod isa;
+mod simd;
+
+pub use isa::Isa;
+
+/// What the other rulite crates need. It is not offered to users and may change in any release.
+#[doc(hidden)]
+pub mod internal {}

@@ -1,0 +1,285 @@
+//! AVX2 with FMA and F16C: eight lanes, sixteen registers.
+
+use std::arch::x86_64::*;
+
+use super::{Floats, Ints, Lane, MAX_LANES, Simd, operators, proven};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Avx2(());
+
+#[derive(Clone, Copy)]
+pub(crate) struct F32x8(__m256);
+
+#[derive(Clone, Copy)]
+pub(crate) struct I32x8(pub(super) __m256i);
+
+impl Avx2 {
+    pub(crate) fn detect() -> Option<Self> {
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c"))
+            .then_some(Self(()))
+    }
+
+    #[inline(always)]
+    fn first_lanes(self, count: usize) -> __m256i {
+        proven!(_mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)))
+    }
+
+    /// Reads up to 16 bytes. AVX2 has no masks finer than 32 bits.
+    #[inline(always)]
+    unsafe fn read_bytes(self, from: *const u8, len: usize) -> __m128i {
+        // SAFETY: each read ends at or before `len`, for which the caller vouches.
+        let bytes = unsafe {
+            match len {
+                16 => return _mm_loadu_si128(from.cast()),
+                8 => return _mm_loadl_epi64(from.cast()),
+                _ => (0..len).rfold(0u128, |bytes, index| bytes << 8 | u128::from(*from.add(index))),
+            }
+        };
+        bytemuck::cast(bytes)
+    }
+}
+
+impl Simd for Avx2 {
+    const LANES: usize = 8;
+    const REGISTERS: usize = 16;
+
+    type F32 = F32x8;
+    type I32 = I32x8;
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[target_feature(enable = "avx2,fma,f16c")]
+        #[inline(never)]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `detect`, the only maker of `self`, found these features.
+        unsafe { with_avx2(work) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x8 {
+        proven!(F32x8(_mm256_set1_ps(value)))
+    }
+
+    #[inline(always)]
+    fn splat_int(self, value: i32) -> I32x8 {
+        proven!(I32x8(_mm256_set1_epi32(value)))
+    }
+
+    #[inline(always)]
+    unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x8 {
+        // SAFETY: `self` proves AVX2, and only the `count` elements that the caller vouches for are read.
+        I32x8(unsafe {
+            match (size_of::<T>(), T::SIGNED) {
+                (1, true) => _mm256_cvtepi8_epi32(self.read_bytes(from.cast(), count)),
+                (1, false) => _mm256_cvtepu8_epi32(self.read_bytes(from.cast(), count)),
+                (2, true) => _mm256_cvtepi16_epi32(self.read_bytes(from.cast(), 2 * count)),
+                (2, false) => _mm256_cvtepu16_epi32(self.read_bytes(from.cast(), 2 * count)),
+                _ if count == Self::LANES => _mm256_loadu_si256(from.cast()),
+                _ => _mm256_maskload_epi32(from.cast(), self.first_lanes(count)),
+            }
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn write<T: Lane>(self, lanes: I32x8, to: *mut T, count: usize) {
+        // SAFETY: `self` proves AVX2, and only the `count` elements that the caller vouches for are written.
+        unsafe {
+            let (low, high) = (_mm256_castsi256_si128(lanes.0), _mm256_extracti128_si256::<1>(lanes.0));
+            let words = if T::SIGNED { _mm_packs_epi32(low, high) } else { _mm_packus_epi32(low, high) };
+            let narrow = match (size_of::<T>(), T::SIGNED) {
+                (1, true) => _mm_packs_epi16(words, words),
+                (1, false) => _mm_packus_epi16(words, words),
+                _ => words,
+            };
+            match (size_of::<T>(), count == Self::LANES) {
+                (4, true) => _mm256_storeu_si256(to.cast(), lanes.0),
+                (2, true) => _mm_storeu_si128(to.cast(), narrow),
+                (1, true) => _mm_storel_epi64(to.cast(), narrow),
+                (4, false) => {
+                    // Masked stores take dozens of cycles on AMD's processors.
+                    let (mut rest, mut to) = (low, to);
+                    if count & 4 != 0 {
+                        _mm_storeu_si128(to.cast(), rest);
+                        (rest, to) = (high, to.add(4));
+                    }
+                    if count & 2 != 0 {
+                        _mm_storel_epi64(to.cast(), rest);
+                        (rest, to) = (_mm_unpackhi_epi64(rest, rest), to.add(2));
+                    }
+                    if count & 1 != 0 {
+                        to.cast::<i32>().write_unaligned(_mm_cvtsi128_si32(rest));
+                    }
+                }
+                _ => to.cast::<u8>().copy_from_nonoverlapping((&raw const narrow).cast(), count * size_of::<T>()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn write_bytes<T: Lane>(self, lanes: [I32x8; 4], to: [*mut T; 4], zero_point: i32, [min, max]: [i32; 2]) {
+        // SAFETY: `self` proves AVX2, and the caller vouches for eight bytes at each of `to`.
+        unsafe {
+            let zero_point = _mm256_set1_epi16(zero_point as i16);
+            let first = _mm256_adds_epi16(_mm256_packs_epi32(lanes[0].0, lanes[1].0), zero_point);
+            let second = _mm256_adds_epi16(_mm256_packs_epi32(lanes[2].0, lanes[3].0), zero_point);
+            let (min, max) = (_mm256_set1_epi8(min as i8), _mm256_set1_epi8(max as i8));
+            let bytes = if T::SIGNED {
+                _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), min), max)
+            } else {
+                _mm256_min_epu8(_mm256_max_epu8(_mm256_packus_epi16(first, second), min), max)
+            };
+            // Packing works within each half of a vector.
+            let ordered = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+            for (part, to) in bytemuck::cast::<_, [u64; 4]>(ordered).into_iter().zip(to) {
+                to.cast::<u64>().write_unaligned(part);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load_half(self, values: &[half::f16]) -> F32x8 {
+        // SAFETY: `self` proves F16C, and the length is within the slice.
+        F32x8(unsafe { _mm256_cvtph_ps(self.read_bytes(values.as_ptr().cast(), 2 * values.len().min(Self::LANES))) })
+    }
+
+    #[inline(always)]
+    fn transpose(self, square: &mut [I32x8; MAX_LANES]) {
+        proven!({
+            for [a, b, c, d] in &mut square.as_chunks_mut().0[..2] {
+                let (ab_low, ab_high) = (_mm256_unpacklo_epi32(a.0, b.0), _mm256_unpackhi_epi32(a.0, b.0));
+                let (cd_low, cd_high) = (_mm256_unpacklo_epi32(c.0, d.0), _mm256_unpackhi_epi32(c.0, d.0));
+                (a.0, b.0) = (_mm256_unpacklo_epi64(ab_low, cd_low), _mm256_unpackhi_epi64(ab_low, cd_low));
+                (c.0, d.0) = (_mm256_unpacklo_epi64(ab_high, cd_high), _mm256_unpackhi_epi64(ab_high, cd_high));
+            }
+            for row in 0..4 {
+                let (upper, lower) = (square[row].0, square[row + 4].0);
+                square[row].0 = _mm256_permute2x128_si256::<0x20>(upper, lower);
+                square[row + 4].0 = _mm256_permute2x128_si256::<0x31>(upper, lower);
+            }
+        })
+    }
+}
+
+operators!(F32x8: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+operators!(I32x8: Add add _mm256_add_epi32, Sub sub _mm256_sub_epi32, Mul mul _mm256_mullo_epi32);
+operators!(I32x8: BitAnd bitand _mm256_and_si256, BitOr bitor _mm256_or_si256, BitXor bitxor _mm256_xor_si256);
+
+impl Floats for F32x8 {
+    type Ints = I32x8;
+    type Mask = __m256;
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        proven!(Self(_mm256_fmadd_ps(self.0, factor.0, addend.0)))
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        proven!(Self(_mm256_min_ps(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        proven!(Self(_mm256_max_ps(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        proven!(Self(_mm256_andnot_ps(_mm256_set1_ps(-0.0), self.0)))
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        proven!(Self(_mm256_sqrt_ps(self.0)))
+    }
+
+    #[inline(always)]
+    fn less_than(self, other: Self) -> __m256 {
+        proven!(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn select(mask: __m256, if_set: Self, if_clear: Self) -> Self {
+        proven!(Self(_mm256_blendv_ps(if_clear.0, if_set.0, mask)))
+    }
+
+    #[inline(always)]
+    fn round_to_ints(self) -> I32x8 {
+        proven!(I32x8(_mm256_cvtps_epi32(self.0)))
+    }
+
+    #[inline(always)]
+    fn as_ints(self) -> I32x8 {
+        proven!(I32x8(_mm256_castps_si256(self.0)))
+    }
+
+    #[inline(always)]
+    fn sum(self) -> f32 {
+        proven!({
+            let four = _mm_add_ps(_mm256_castps256_ps128(self.0), _mm256_extractf128_ps::<1>(self.0));
+            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+        })
+    }
+}
+
+impl Ints for I32x8 {
+    type Floats = F32x8;
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        proven!(Self(_mm256_min_epi32(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        proven!(Self(_mm256_max_epi32(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn shift_left(self, counts: Self) -> Self {
+        proven!(Self(_mm256_sllv_epi32(self.0, counts.0)))
+    }
+
+    #[inline(always)]
+    fn shift_right(self, counts: Self) -> Self {
+        proven!(Self(_mm256_srav_epi32(self.0, counts.0)))
+    }
+
+    #[inline(always)]
+    fn mul_q31(self, factor: Self) -> Self {
+        proven!({
+            let half = _mm256_set1_epi64x(1 << 30);
+            let even = _mm256_add_epi64(_mm256_mul_epi32(self.0, factor.0), half);
+            let odd = _mm256_mul_epi32(_mm256_srli_epi64::<32>(self.0), _mm256_srli_epi64::<32>(factor.0));
+            let odd = _mm256_add_epi64(odd, half);
+            Self(_mm256_blend_epi32::<0xAA>(_mm256_srli_epi64::<31>(even), _mm256_slli_epi64::<1>(odd)))
+        })
+    }
+
+    #[inline(always)]
+    fn add_dot_i16(self, a: Self, b: Self) -> Self {
+        self + proven!(Self(_mm256_madd_epi16(a.0, b.0)))
+    }
+
+    #[inline(always)]
+    fn to_floats(self) -> F32x8 {
+        proven!(F32x8(_mm256_cvtepi32_ps(self.0)))
+    }
+
+    #[inline(always)]
+    fn as_floats(self) -> F32x8 {
+        proven!(F32x8(_mm256_castsi256_ps(self.0)))
+    }
+
+    #[inline(always)]
+    fn sum(self) -> i32 {
+        proven!({
+            let four = _mm_add_epi32(_mm256_castsi256_si128(self.0), _mm256_extracti128_si256::<1>(self.0));
+            let two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
+            _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32::<1>(two)))
+        })
+    }
+}

@@ -1,0 +1,193 @@
+//! Vectors of 32-bit lanes: the few primitives that each instruction set supplies, so that kernels are written once.
+//!
+//! A vector can be made only through a [`Simd`] token, and a token only by a check of the CPU. Holding a vector thus
+//! proves that its instructions exist, and arithmetic on it is safe.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod lane;
+mod portable;
+#[cfg(test)]
+mod tests;
+
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
+
+#[cfg(target_arch = "x86_64")]
+pub(crate) use avx2::Avx2;
+#[cfg(target_arch = "x86_64")]
+pub(crate) use avx512::Avx512;
+pub(crate) use lane::Lane;
+pub(crate) use portable::Portable;
+
+/// The most lanes that any instruction set has.
+pub(crate) const MAX_LANES: usize = 16;
+
+/// Proof that the CPU has an instruction set, and the maker of its vectors.
+pub(crate) trait Simd: Copy + Send + Sync + 'static {
+    /// The 32-bit lanes in a vector.
+    const LANES: usize;
+    /// The vector registers, which bound the size of a tile.
+    const REGISTERS: usize;
+
+    type F32: Floats<Ints = Self::I32>;
+    type I32: Ints<Floats = Self::F32>;
+
+    /// Runs `work` in a function compiled for this instruction set.
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f32) -> Self::F32;
+    fn splat_int(self, value: i32) -> Self::I32;
+
+    /// Reads `count` elements into the first lanes, extending narrow integers; the other lanes are zero.
+    /// `f32` lanes keep their bits.
+    ///
+    /// # Safety
+    /// `count` is at most `LANES`, and that many elements are readable at `from`.
+    unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> Self::I32;
+
+    /// Writes the first `count` lanes. Lanes that a narrow `T` cannot hold give unspecified values.
+    ///
+    /// # Safety
+    /// `count` is at most `LANES`, and that many elements are writable at `to`.
+    unsafe fn write<T: Lane>(self, lanes: Self::I32, to: *mut T, count: usize);
+
+    /// Writes all lanes of four vectors as bytes, saturating, in fewer steps than four [`write`](Self::write)s take.
+    /// Each lane is first offset by `zero_point` and clamped to `min..=max`, all three within the range of `T`.
+    ///
+    /// # Safety
+    /// `T` is one byte wide, and `LANES` elements are writable at each of `to`.
+    #[inline(always)]
+    unsafe fn write_bytes<T: Lane>(
+        self,
+        lanes: [Self::I32; 4],
+        to: [*mut T; 4],
+        zero_point: i32,
+        [min, max]: [i32; 2],
+    ) {
+        for (lanes, to) in lanes.into_iter().zip(to) {
+            let clamped = lanes.max(self.splat_int(min - zero_point)).min(self.splat_int(max - zero_point));
+            // SAFETY: the caller vouches for `LANES` elements.
+            unsafe { self.write(clamped + self.splat_int(zero_point), to, Self::LANES) };
+        }
+    }
+
+    /// The first `LANES` values, or all of a shorter slice followed by zeros.
+    #[inline(always)]
+    fn load(self, values: &[f32]) -> Self::F32 {
+        self.load_int(values).as_floats()
+    }
+
+    /// The first `LANES` values, or all of a shorter slice followed by zeros, extended to 32 bits.
+    #[inline(always)]
+    fn load_int<T: Lane>(self, values: &[T]) -> Self::I32 {
+        // SAFETY: the count is within both the vector and the slice.
+        unsafe { self.read(values.as_ptr(), values.len().min(Self::LANES)) }
+    }
+
+    /// The first `LANES` half-precision values, or all of a shorter slice followed by zeros.
+    fn load_half(self, values: &[half::f16]) -> Self::F32;
+
+    /// Writes as many lanes as fit.
+    #[inline(always)]
+    fn store(self, lanes: Self::F32, values: &mut [f32]) {
+        self.store_int(lanes.as_ints(), values);
+    }
+
+    /// Writes as many lanes as fit. Clamp them to the range of `T` first.
+    #[inline(always)]
+    fn store_int<T: Lane>(self, lanes: Self::I32, values: &mut [T]) {
+        // SAFETY: the count is within both the vector and the slice.
+        unsafe { self.write(lanes, values.as_mut_ptr(), values.len().min(Self::LANES)) }
+    }
+
+    /// Turns the rows of a square of `LANES` vectors into its columns. Further vectors are left alone.
+    fn transpose(self, square: &mut [Self::I32; MAX_LANES]);
+}
+
+/// A vector of `f32`.
+pub(crate) trait Floats:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+    type Ints;
+    type Mask: Copy;
+
+    /// `self * factor + addend`, rounded once or twice: not for results that must agree between instruction sets.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+    /// The lesser lanes; `other`'s where either is NaN.
+    fn min(self, other: Self) -> Self;
+    /// The greater lanes; `other`'s where either is NaN.
+    fn max(self, other: Self) -> Self;
+    fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
+    fn less_than(self, other: Self) -> Self::Mask;
+    fn select(mask: Self::Mask, if_set: Self, if_clear: Self) -> Self;
+    /// The nearest integers, ties to even; `i32::MIN` for NaN and for whatever is out of range.
+    fn round_to_ints(self) -> Self::Ints;
+    /// The same bits.
+    fn as_ints(self) -> Self::Ints;
+    fn sum(self) -> f32;
+
+    /// Limits each lane to `min..=max`. NaN stays NaN.
+    #[inline(always)]
+    fn clamp(self, min: Self, max: Self) -> Self {
+        max.min(min.max(self))
+    }
+}
+
+/// A vector of `i32`, whose arithmetic wraps.
+pub(crate) trait Ints:
+    Copy
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + BitAnd<Output = Self>
+    + BitOr<Output = Self>
+    + BitXor<Output = Self>
+{
+    type Floats;
+
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    /// Shifts each lane by its own count, which must be in `0..32`.
+    fn shift_left(self, counts: Self) -> Self;
+    /// Shifts each lane by its own count, which must be in `0..32`, copying the sign.
+    fn shift_right(self, counts: Self) -> Self;
+    /// `(self * factor + 2^30) >> 31`, computed in 64 bits: the rounded product with a Q31 fraction.
+    fn mul_q31(self, factor: Self) -> Self;
+    /// Takes each lane of `a` and `b` as two `i16`, and adds their two products to `self`.
+    fn add_dot_i16(self, a: Self, b: Self) -> Self;
+    /// The nearest floats.
+    fn to_floats(self) -> Self::Floats;
+    /// The same bits.
+    fn as_floats(self) -> Self::Floats;
+    fn sum(self) -> i32;
+}
+
+/// Implements operators of a vector type by intrinsics.
+#[cfg(target_arch = "x86_64")]
+macro_rules! operators {
+    ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),* $(,)?) => {$(
+        impl std::ops::$operator for $vector {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                proven!(Self($intrinsic(self.0, other.0)))
+            }
+        }
+    )*};
+}
+
+/// Calls intrinsics that touch no memory, from a method of a token or of one of its vectors.
+#[cfg(target_arch = "x86_64")]
+macro_rules! proven {
+    ($intrinsics:expr) => {
+        // SAFETY: they need only the instruction set, and the receiver cannot exist on a CPU without it.
+        unsafe { $intrinsics }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+use {operators, proven};

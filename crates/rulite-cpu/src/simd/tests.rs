@@ -1,0 +1,104 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::Isa;
+use crate::isa::dispatch;
+
+fn lanes_of<S: Simd>(simd: S, vector: S::I32) -> Vec<i32> {
+    let mut lanes = vec![0; S::LANES];
+    simd.store_int(vector, &mut lanes);
+    lanes
+}
+
+fn round_trips<S: Simd, T: Lane + PartialEq>(simd: S, values: &[T]) -> bool {
+    let count = values.len().min(S::LANES);
+    let vector = simd.load_int(values);
+    let expected = (0..S::LANES).map(|lane| values.get(lane).map_or(0, |value| value.to_lane()));
+    let mut stored = vec![T::from_lane(7); MAX_LANES + 1];
+    simd.store_int(vector, &mut stored[..count]);
+    lanes_of(simd, vector).into_iter().eq(expected)
+        && stored[..count] == values[..count]
+        && stored[count].to_lane() == 7
+}
+
+fn bytes_of<S: Simd, T: Lane>(simd: S, values: &[i32; 64], zero_point: i32, range: [i32; 2]) -> Vec<i32> {
+    let mut bytes = vec![T::zeroed(); 4 * S::LANES];
+    let lanes = std::array::from_fn(|part| simd.load_int(&values[part * S::LANES..]));
+    let start = bytes.as_mut_ptr();
+    let to = std::array::from_fn(|part| start.wrapping_add(part * S::LANES));
+    // SAFETY: `T` is a byte, and each pointer has `LANES` of them to itself.
+    unsafe { simd.write_bytes(lanes, to, zero_point, range) };
+    bytes.into_iter().map(Lane::to_lane).collect()
+}
+
+fn transposes<S: Simd>(simd: S) -> bool {
+    let numbers: Vec<i32> = (0..256).collect();
+    let mut square = std::array::from_fn(|row| simd.load_int(&numbers[16 * row..]));
+    simd.transpose(&mut square);
+    (0..S::LANES).all(|row| lanes_of(simd, square[row]).into_iter().eq((0..S::LANES).map(|at| (16 * at + row) as i32)))
+}
+
+#[test]
+fn transposing_swaps_rows_and_columns() {
+    for isa in Isa::available() {
+        assert!(dispatch!(isa, |simd| transposes(simd)), "{isa}");
+    }
+}
+
+#[test]
+fn rounding_agrees_between_instruction_sets() {
+    for (why, value, expected) in [
+        ("a tie goes to even", 2.5, 2),
+        ("also below zero", -3.5, -4),
+        ("a large odd integer stays", 8_388_609.0, 8_388_609),
+        ("too large", 3e9, i32::MIN),
+        ("not a number", f32::NAN, i32::MIN),
+    ] {
+        for isa in Isa::available() {
+            assert_eq!(dispatch!(isa, |simd| lanes_of(simd, simd.splat(value).round_to_ints()))[0], expected, "{why}");
+        }
+    }
+}
+
+proptest! {
+    #[test]
+    fn ragged_loads_and_stores_touch_only_their_elements(values in prop::collection::vec(any::<i32>(), 0..20)) {
+        fn narrowed<T: Lane>(values: &[i32]) -> Vec<T> {
+            values.iter().map(|&value| T::from_lane(value)).collect()
+        }
+        for isa in Isa::available() {
+            prop_assert!(dispatch!(isa, |simd| round_trips(simd, &values)
+                && round_trips(simd, &narrowed::<i8>(&values))
+                && round_trips(simd, &narrowed::<u8>(&values))
+                && round_trips(simd, &narrowed::<i16>(&values))
+                && round_trips(simd, &narrowed::<u16>(&values))), "{isa}");
+        }
+    }
+
+    #[test]
+    fn writing_bytes_offsets_and_clamps(values in prop::array::uniform::<_, 64>(prop_oneof![-300..300, any::<i32>()])) {
+        let expected = |bytes: &[i32], zero_point: i32, [min, max]: [i32; 2]| {
+            bytes.iter().zip(values).all(|(&byte, value): (_, i32)| byte == value.saturating_add(zero_point).clamp(min, max))
+        };
+        for isa in Isa::available() {
+            let signed = dispatch!(isa, |simd| bytes_of::<_, i8>(simd, &values, -3, [-100, 127]));
+            let unsigned = dispatch!(isa, |simd| bytes_of::<_, u8>(simd, &values, 130, [0, 250]));
+            prop_assert!(expected(&signed, -3, [-100, 127]) && expected(&unsigned, 130, [0, 250]), "{isa}");
+        }
+    }
+
+    #[test]
+    fn integer_products_match_plain_arithmetic(a in any::<[i32; 16]>(), b in any::<[i32; 16]>()) {
+        for isa in Isa::available() {
+            let (q31, dot) = dispatch!(isa, |simd| {
+                let (a, b) = (simd.load_int(&a), simd.load_int(&b));
+                (lanes_of(simd, a.mul_q31(b)), lanes_of(simd, a.add_dot_i16(a, b)))
+            });
+            for (lane, (a, b)) in a.into_iter().zip(b).take(q31.len()).enumerate() {
+                prop_assert_eq!(i64::from(q31[lane]), (i64::from(a) * i64::from(b) + (1 << 30)) >> 31);
+                let products = i64::from(a as i16) * i64::from(b as i16) + i64::from(a >> 16) * i64::from(b >> 16);
+                prop_assert_eq!(dot[lane], a.wrapping_add(products as i32));
+            }
+        }
+    }
+}
