@@ -3287,6 +3287,101 @@ impl<'a> ::flatbuffers::Verifiable for BuiltinOptions2 {
 impl ::flatbuffers::SimpleToVerifyInSlice for BuiltinOptions2 {}
 pub struct BuiltinOptions2UnionTableOffset {}
 
+// struct Int64, aligned to 8
+#[repr(transparent)]
+#[derive(Clone, Copy, PartialEq)]
+pub struct Int64(pub [u8; 8]);
+impl Default for Int64 { 
+  fn default() -> Self { 
+    Self([0; 8])
+  }
+}
+impl ::core::fmt::Debug for Int64 {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    f.debug_struct("Int64")
+      .field("value", &self.value())
+      .finish()
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for Int64 {}
+impl<'a> ::flatbuffers::Follow<'a> for Int64 {
+  type Inner = &'a Int64;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { <&'a Int64>::follow(buf, loc) }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for &'a Int64 {
+  type Inner = &'a Int64;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    unsafe { ::flatbuffers::follow_cast_ref::<Int64>(buf, loc) }
+  }
+}
+impl<'b> ::flatbuffers::Push for Int64 {
+    type Output = Int64;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        let src = unsafe { ::core::slice::from_raw_parts(self as *const Int64 as *const u8, <Self as ::flatbuffers::Push>::size()) };
+        dst.copy_from_slice(src);
+    }
+    #[inline]
+    fn alignment() -> ::flatbuffers::PushAlignment {
+        ::flatbuffers::PushAlignment::new(8)
+    }
+}
+
+impl<'a> ::flatbuffers::Verifiable for Int64 {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    v.in_buffer::<Self>(pos)
+  }
+}
+
+impl<'a> Int64 {
+  #[allow(clippy::too_many_arguments)]
+  pub fn new(
+    value: i64,
+  ) -> Self {
+    let mut s = Self([0; 8]);
+    s.set_value(value);
+    s
+  }
+
+  pub fn value(&self) -> i64 {
+    let mut mem = ::core::mem::MaybeUninit::<<i64 as ::flatbuffers::EndianScalar>::Scalar>::uninit();
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    ::flatbuffers::EndianScalar::from_little_endian(unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        self.0[0..].as_ptr(),
+        mem.as_mut_ptr() as *mut u8,
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+      mem.assume_init()
+    })
+  }
+
+  pub fn set_value(&mut self, x: i64) {
+    let x_le = ::flatbuffers::EndianScalar::to_little_endian(x);
+    // Safety:
+    // Created from a valid Table for this object
+    // Which contains a valid value in this slot
+    unsafe {
+      ::core::ptr::copy_nonoverlapping(
+        &x_le as *const _ as *const u8,
+        self.0[0..].as_mut_ptr(),
+        ::core::mem::size_of::<<i64 as ::flatbuffers::EndianScalar>::Scalar>(),
+      );
+    }
+  }
+
+}
+
 pub enum CustomQuantizationOffset {}
 #[derive(Copy, Clone, PartialEq)]
 
@@ -3744,11 +3839,11 @@ impl<'a> QuantizationParameters<'a> {
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, f32>>>(QuantizationParameters::VT_SCALE, None)}
   }
   #[inline]
-  pub fn zero_point(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn zero_point(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(QuantizationParameters::VT_ZERO_POINT, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(QuantizationParameters::VT_ZERO_POINT, None)}
   }
   #[inline]
   pub fn details_type(&self) -> QuantizationDetails {
@@ -3827,7 +3922,7 @@ impl ::flatbuffers::Verifiable for QuantizationParameters<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("min", Self::VT_MIN, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("max", Self::VT_MAX, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("scale", Self::VT_SCALE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("zero_point", Self::VT_ZERO_POINT, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("zero_point", Self::VT_ZERO_POINT, false)?
      .visit_union::<QuantizationDetails, _>("details_type", Self::VT_DETAILS_TYPE, "details", Self::VT_DETAILS, false, |key, v, pos| {
         match key {
           QuantizationDetails::CustomQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CustomQuantization>>("QuantizationDetails::CustomQuantization", pos),
@@ -3845,7 +3940,7 @@ pub struct QuantizationParametersArgs<'a> {
     pub min: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, f32>>>,
     pub max: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, f32>>>,
     pub scale: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, f32>>>,
-    pub zero_point: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub zero_point: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub details_type: QuantizationDetails,
     pub details: Option<::flatbuffers::WIPOffset<::flatbuffers::UnionWIPOffset>>,
     pub quantized_dimension: i32,
@@ -3883,7 +3978,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> QuantizationParametersBuilder
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(QuantizationParameters::VT_SCALE, scale);
   }
   #[inline]
-  pub fn add_zero_point(&mut self, zero_point: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_zero_point(&mut self, zero_point: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(QuantizationParameters::VT_ZERO_POINT, zero_point);
   }
   #[inline]
@@ -5145,25 +5240,25 @@ impl<'a> StablehloGatherOptions<'a> {
 
 
   #[inline]
-  pub fn offset_dims(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn offset_dims(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloGatherOptions::VT_OFFSET_DIMS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloGatherOptions::VT_OFFSET_DIMS, None)}
   }
   #[inline]
-  pub fn collapsed_slice_dims(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn collapsed_slice_dims(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloGatherOptions::VT_COLLAPSED_SLICE_DIMS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloGatherOptions::VT_COLLAPSED_SLICE_DIMS, None)}
   }
   #[inline]
-  pub fn start_index_map(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn start_index_map(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloGatherOptions::VT_START_INDEX_MAP, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloGatherOptions::VT_START_INDEX_MAP, None)}
   }
   #[inline]
   pub fn index_vector_dim(&self) -> i64 {
@@ -5173,11 +5268,11 @@ impl<'a> StablehloGatherOptions<'a> {
     unsafe { self._tab.get::<i64>(StablehloGatherOptions::VT_INDEX_VECTOR_DIM, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn slice_sizes(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn slice_sizes(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloGatherOptions::VT_SLICE_SIZES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloGatherOptions::VT_SLICE_SIZES, None)}
   }
   #[inline]
   pub fn indices_are_sorted(&self) -> bool {
@@ -5194,22 +5289,22 @@ impl ::flatbuffers::Verifiable for StablehloGatherOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("offset_dims", Self::VT_OFFSET_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("collapsed_slice_dims", Self::VT_COLLAPSED_SLICE_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("start_index_map", Self::VT_START_INDEX_MAP, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("offset_dims", Self::VT_OFFSET_DIMS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("collapsed_slice_dims", Self::VT_COLLAPSED_SLICE_DIMS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_index_map", Self::VT_START_INDEX_MAP, false)?
      .visit_field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
      .visit_field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloGatherOptionsArgs<'a> {
-    pub offset_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub collapsed_slice_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub start_index_map: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub offset_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub collapsed_slice_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub start_index_map: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub index_vector_dim: i64,
-    pub slice_sizes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub slice_sizes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub indices_are_sorted: bool,
 }
 impl<'a> Default for StablehloGatherOptionsArgs<'a> {
@@ -5232,15 +5327,15 @@ pub struct StablehloGatherOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloGatherOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_offset_dims(&mut self, offset_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_offset_dims(&mut self, offset_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloGatherOptions::VT_OFFSET_DIMS, offset_dims);
   }
   #[inline]
-  pub fn add_collapsed_slice_dims(&mut self, collapsed_slice_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_collapsed_slice_dims(&mut self, collapsed_slice_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloGatherOptions::VT_COLLAPSED_SLICE_DIMS, collapsed_slice_dims);
   }
   #[inline]
-  pub fn add_start_index_map(&mut self, start_index_map: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_start_index_map(&mut self, start_index_map: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloGatherOptions::VT_START_INDEX_MAP, start_index_map);
   }
   #[inline]
@@ -5248,7 +5343,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloGatherOptionsBuilder
     self.fbb_.push_slot::<i64>(StablehloGatherOptions::VT_INDEX_VECTOR_DIM, index_vector_dim, 0);
   }
   #[inline]
-  pub fn add_slice_sizes(&mut self, slice_sizes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_slice_sizes(&mut self, slice_sizes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloGatherOptions::VT_SLICE_SIZES, slice_sizes);
   }
   #[inline]
@@ -5316,11 +5411,11 @@ impl<'a> StablehloTransposeOptions<'a> {
 
 
   #[inline]
-  pub fn permutation(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn permutation(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloTransposeOptions::VT_PERMUTATION, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloTransposeOptions::VT_PERMUTATION, None)}
   }
 }
 
@@ -5330,13 +5425,13 @@ impl ::flatbuffers::Verifiable for StablehloTransposeOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("permutation", Self::VT_PERMUTATION, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("permutation", Self::VT_PERMUTATION, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloTransposeOptionsArgs<'a> {
-    pub permutation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub permutation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
 }
 impl<'a> Default for StablehloTransposeOptionsArgs<'a> {
   #[inline]
@@ -5353,7 +5448,7 @@ pub struct StablehloTransposeOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Alloca
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloTransposeOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_permutation(&mut self, permutation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_permutation(&mut self, permutation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloTransposeOptions::VT_PERMUTATION, permutation);
   }
   #[inline]
@@ -5420,32 +5515,32 @@ impl<'a> StablehloDotGeneralOptions<'a> {
 
 
   #[inline]
-  pub fn lhs_batching_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn lhs_batching_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloDotGeneralOptions::VT_LHS_BATCHING_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloDotGeneralOptions::VT_LHS_BATCHING_DIMENSIONS, None)}
   }
   #[inline]
-  pub fn rhs_batching_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn rhs_batching_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloDotGeneralOptions::VT_RHS_BATCHING_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloDotGeneralOptions::VT_RHS_BATCHING_DIMENSIONS, None)}
   }
   #[inline]
-  pub fn lhs_contracting_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn lhs_contracting_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloDotGeneralOptions::VT_LHS_CONTRACTING_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloDotGeneralOptions::VT_LHS_CONTRACTING_DIMENSIONS, None)}
   }
   #[inline]
-  pub fn rhs_contracting_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn rhs_contracting_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloDotGeneralOptions::VT_RHS_CONTRACTING_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloDotGeneralOptions::VT_RHS_CONTRACTING_DIMENSIONS, None)}
   }
   #[inline]
   pub fn precision_config(&self) -> Option<::flatbuffers::Vector<'a, StablehloPrecisionConfig>> {
@@ -5462,20 +5557,20 @@ impl ::flatbuffers::Verifiable for StablehloDotGeneralOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("lhs_batching_dimensions", Self::VT_LHS_BATCHING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("rhs_batching_dimensions", Self::VT_RHS_BATCHING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("lhs_contracting_dimensions", Self::VT_LHS_CONTRACTING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("rhs_contracting_dimensions", Self::VT_RHS_CONTRACTING_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_batching_dimensions", Self::VT_LHS_BATCHING_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_batching_dimensions", Self::VT_RHS_BATCHING_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_contracting_dimensions", Self::VT_LHS_CONTRACTING_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_contracting_dimensions", Self::VT_RHS_CONTRACTING_DIMENSIONS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloDotGeneralOptionsArgs<'a> {
-    pub lhs_batching_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub rhs_batching_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub lhs_contracting_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub rhs_contracting_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub lhs_batching_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub rhs_batching_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub lhs_contracting_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub rhs_contracting_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub precision_config: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, StablehloPrecisionConfig>>>,
 }
 impl<'a> Default for StablehloDotGeneralOptionsArgs<'a> {
@@ -5497,19 +5592,19 @@ pub struct StablehloDotGeneralOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Alloc
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloDotGeneralOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_lhs_batching_dimensions(&mut self, lhs_batching_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_lhs_batching_dimensions(&mut self, lhs_batching_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloDotGeneralOptions::VT_LHS_BATCHING_DIMENSIONS, lhs_batching_dimensions);
   }
   #[inline]
-  pub fn add_rhs_batching_dimensions(&mut self, rhs_batching_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_rhs_batching_dimensions(&mut self, rhs_batching_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloDotGeneralOptions::VT_RHS_BATCHING_DIMENSIONS, rhs_batching_dimensions);
   }
   #[inline]
-  pub fn add_lhs_contracting_dimensions(&mut self, lhs_contracting_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_lhs_contracting_dimensions(&mut self, lhs_contracting_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloDotGeneralOptions::VT_LHS_CONTRACTING_DIMENSIONS, lhs_contracting_dimensions);
   }
   #[inline]
-  pub fn add_rhs_contracting_dimensions(&mut self, rhs_contracting_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_rhs_contracting_dimensions(&mut self, rhs_contracting_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloDotGeneralOptions::VT_RHS_CONTRACTING_DIMENSIONS, rhs_contracting_dimensions);
   }
   #[inline]
@@ -5586,39 +5681,39 @@ impl<'a> StablehloReduceWindowOptions<'a> {
 
 
   #[inline]
-  pub fn window_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn window_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceWindowOptions::VT_WINDOW_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceWindowOptions::VT_WINDOW_DIMENSIONS, None)}
   }
   #[inline]
-  pub fn window_strides(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn window_strides(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceWindowOptions::VT_WINDOW_STRIDES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceWindowOptions::VT_WINDOW_STRIDES, None)}
   }
   #[inline]
-  pub fn base_dilations(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn base_dilations(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceWindowOptions::VT_BASE_DILATIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceWindowOptions::VT_BASE_DILATIONS, None)}
   }
   #[inline]
-  pub fn window_dilations(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn window_dilations(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceWindowOptions::VT_WINDOW_DILATIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceWindowOptions::VT_WINDOW_DILATIONS, None)}
   }
   #[inline]
-  pub fn padding(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn padding(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceWindowOptions::VT_PADDING, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceWindowOptions::VT_PADDING, None)}
   }
   #[inline]
   pub fn body_subgraph_index(&self) -> i32 {
@@ -5635,22 +5730,22 @@ impl ::flatbuffers::Verifiable for StablehloReduceWindowOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("window_dimensions", Self::VT_WINDOW_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("base_dilations", Self::VT_BASE_DILATIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("window_dilations", Self::VT_WINDOW_DILATIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("padding", Self::VT_PADDING, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dimensions", Self::VT_WINDOW_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("base_dilations", Self::VT_BASE_DILATIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dilations", Self::VT_WINDOW_DILATIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
      .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloReduceWindowOptionsArgs<'a> {
-    pub window_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub window_strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub base_dilations: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub window_dilations: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub window_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub window_strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub base_dilations: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub window_dilations: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub body_subgraph_index: i32,
 }
 impl<'a> Default for StablehloReduceWindowOptionsArgs<'a> {
@@ -5673,23 +5768,23 @@ pub struct StablehloReduceWindowOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::All
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloReduceWindowOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_window_dimensions(&mut self, window_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_window_dimensions(&mut self, window_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceWindowOptions::VT_WINDOW_DIMENSIONS, window_dimensions);
   }
   #[inline]
-  pub fn add_window_strides(&mut self, window_strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_window_strides(&mut self, window_strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceWindowOptions::VT_WINDOW_STRIDES, window_strides);
   }
   #[inline]
-  pub fn add_base_dilations(&mut self, base_dilations: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_base_dilations(&mut self, base_dilations: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceWindowOptions::VT_BASE_DILATIONS, base_dilations);
   }
   #[inline]
-  pub fn add_window_dilations(&mut self, window_dilations: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_window_dilations(&mut self, window_dilations: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceWindowOptions::VT_WINDOW_DILATIONS, window_dilations);
   }
   #[inline]
-  pub fn add_padding(&mut self, padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_padding(&mut self, padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceWindowOptions::VT_PADDING, padding);
   }
   #[inline]
@@ -6096,11 +6191,11 @@ impl<'a> StablehloBroadcastInDimOptions<'a> {
 
 
   #[inline]
-  pub fn broadcast_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn broadcast_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloBroadcastInDimOptions::VT_BROADCAST_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloBroadcastInDimOptions::VT_BROADCAST_DIMENSIONS, None)}
   }
 }
 
@@ -6110,13 +6205,13 @@ impl ::flatbuffers::Verifiable for StablehloBroadcastInDimOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("broadcast_dimensions", Self::VT_BROADCAST_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("broadcast_dimensions", Self::VT_BROADCAST_DIMENSIONS, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloBroadcastInDimOptionsArgs<'a> {
-    pub broadcast_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub broadcast_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
 }
 impl<'a> Default for StablehloBroadcastInDimOptionsArgs<'a> {
   #[inline]
@@ -6133,7 +6228,7 @@ pub struct StablehloBroadcastInDimOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::A
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloBroadcastInDimOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_broadcast_dimensions(&mut self, broadcast_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_broadcast_dimensions(&mut self, broadcast_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloBroadcastInDimOptions::VT_BROADCAST_DIMENSIONS, broadcast_dimensions);
   }
   #[inline]
@@ -6305,11 +6400,11 @@ impl<'a> StablehloDynamicSliceOptions<'a> {
 
 
   #[inline]
-  pub fn slice_sizes(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn slice_sizes(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloDynamicSliceOptions::VT_SLICE_SIZES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloDynamicSliceOptions::VT_SLICE_SIZES, None)}
   }
 }
 
@@ -6319,13 +6414,13 @@ impl ::flatbuffers::Verifiable for StablehloDynamicSliceOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloDynamicSliceOptionsArgs<'a> {
-    pub slice_sizes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub slice_sizes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
 }
 impl<'a> Default for StablehloDynamicSliceOptionsArgs<'a> {
   #[inline]
@@ -6342,7 +6437,7 @@ pub struct StablehloDynamicSliceOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::All
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloDynamicSliceOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_slice_sizes(&mut self, slice_sizes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_slice_sizes(&mut self, slice_sizes: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloDynamicSliceOptions::VT_SLICE_SIZES, slice_sizes);
   }
   #[inline]
@@ -6405,25 +6500,25 @@ impl<'a> StablehloPadOptions<'a> {
 
 
   #[inline]
-  pub fn edge_padding_low(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn edge_padding_low(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloPadOptions::VT_EDGE_PADDING_LOW, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloPadOptions::VT_EDGE_PADDING_LOW, None)}
   }
   #[inline]
-  pub fn edge_padding_high(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn edge_padding_high(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloPadOptions::VT_EDGE_PADDING_HIGH, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloPadOptions::VT_EDGE_PADDING_HIGH, None)}
   }
   #[inline]
-  pub fn interior_padding(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn interior_padding(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloPadOptions::VT_INTERIOR_PADDING, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloPadOptions::VT_INTERIOR_PADDING, None)}
   }
 }
 
@@ -6433,17 +6528,17 @@ impl ::flatbuffers::Verifiable for StablehloPadOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("edge_padding_low", Self::VT_EDGE_PADDING_LOW, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("edge_padding_high", Self::VT_EDGE_PADDING_HIGH, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("interior_padding", Self::VT_INTERIOR_PADDING, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_low", Self::VT_EDGE_PADDING_LOW, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_high", Self::VT_EDGE_PADDING_HIGH, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("interior_padding", Self::VT_INTERIOR_PADDING, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloPadOptionsArgs<'a> {
-    pub edge_padding_low: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub edge_padding_high: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub interior_padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub edge_padding_low: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub edge_padding_high: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub interior_padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
 }
 impl<'a> Default for StablehloPadOptionsArgs<'a> {
   #[inline]
@@ -6462,15 +6557,15 @@ pub struct StablehloPadOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloPadOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_edge_padding_low(&mut self, edge_padding_low: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_edge_padding_low(&mut self, edge_padding_low: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloPadOptions::VT_EDGE_PADDING_LOW, edge_padding_low);
   }
   #[inline]
-  pub fn add_edge_padding_high(&mut self, edge_padding_high: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_edge_padding_high(&mut self, edge_padding_high: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloPadOptions::VT_EDGE_PADDING_HIGH, edge_padding_high);
   }
   #[inline]
-  pub fn add_interior_padding(&mut self, interior_padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_interior_padding(&mut self, interior_padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloPadOptions::VT_INTERIOR_PADDING, interior_padding);
   }
   #[inline]
@@ -6810,11 +6905,11 @@ impl<'a> StablehloReduceOptions<'a> {
 
 
   #[inline]
-  pub fn dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloReduceOptions::VT_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloReduceOptions::VT_DIMENSIONS, None)}
   }
   #[inline]
   pub fn body_subgraph_index(&self) -> i32 {
@@ -6831,14 +6926,14 @@ impl ::flatbuffers::Verifiable for StablehloReduceOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("dimensions", Self::VT_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("dimensions", Self::VT_DIMENSIONS, false)?
      .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloReduceOptionsArgs<'a> {
-    pub dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub body_subgraph_index: i32,
 }
 impl<'a> Default for StablehloReduceOptionsArgs<'a> {
@@ -6857,7 +6952,7 @@ pub struct StablehloReduceOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloReduceOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_dimensions(&mut self, dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_dimensions(&mut self, dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloReduceOptions::VT_DIMENSIONS, dimensions);
   }
   #[inline]
@@ -6925,25 +7020,25 @@ impl<'a> StablehloSliceOptions<'a> {
 
 
   #[inline]
-  pub fn start_indices(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn start_indices(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloSliceOptions::VT_START_INDICES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloSliceOptions::VT_START_INDICES, None)}
   }
   #[inline]
-  pub fn limit_indices(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn limit_indices(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloSliceOptions::VT_LIMIT_INDICES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloSliceOptions::VT_LIMIT_INDICES, None)}
   }
   #[inline]
-  pub fn strides(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn strides(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloSliceOptions::VT_STRIDES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloSliceOptions::VT_STRIDES, None)}
   }
 }
 
@@ -6953,17 +7048,17 @@ impl ::flatbuffers::Verifiable for StablehloSliceOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("start_indices", Self::VT_START_INDICES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("limit_indices", Self::VT_LIMIT_INDICES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("strides", Self::VT_STRIDES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_indices", Self::VT_START_INDICES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("limit_indices", Self::VT_LIMIT_INDICES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("strides", Self::VT_STRIDES, false)?
      .finish();
     Ok(())
   }
 }
 pub struct StablehloSliceOptionsArgs<'a> {
-    pub start_indices: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub limit_indices: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub start_indices: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub limit_indices: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
 }
 impl<'a> Default for StablehloSliceOptionsArgs<'a> {
   #[inline]
@@ -6982,15 +7077,15 @@ pub struct StablehloSliceOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator 
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloSliceOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_start_indices(&mut self, start_indices: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_start_indices(&mut self, start_indices: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloSliceOptions::VT_START_INDICES, start_indices);
   }
   #[inline]
-  pub fn add_limit_indices(&mut self, limit_indices: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_limit_indices(&mut self, limit_indices: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloSliceOptions::VT_LIMIT_INDICES, limit_indices);
   }
   #[inline]
-  pub fn add_strides(&mut self, strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_strides(&mut self, strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloSliceOptions::VT_STRIDES, strides);
   }
   #[inline]
@@ -7083,32 +7178,32 @@ impl<'a> StablehloConvolutionOptions<'a> {
 
 
   #[inline]
-  pub fn window_strides(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn window_strides(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_WINDOW_STRIDES, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_WINDOW_STRIDES, None)}
   }
   #[inline]
-  pub fn padding(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn padding(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_PADDING, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_PADDING, None)}
   }
   #[inline]
-  pub fn lhs_dilation(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn lhs_dilation(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_LHS_DILATION, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_LHS_DILATION, None)}
   }
   #[inline]
-  pub fn rhs_dilation(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn rhs_dilation(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_RHS_DILATION, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_RHS_DILATION, None)}
   }
   #[inline]
   pub fn window_reversal(&self) -> Option<::flatbuffers::Vector<'a, bool>> {
@@ -7132,11 +7227,11 @@ impl<'a> StablehloConvolutionOptions<'a> {
     unsafe { self._tab.get::<i64>(StablehloConvolutionOptions::VT_INPUT_FEATURE_DIMENSION, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn input_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn input_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_INPUT_SPATIAL_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_INPUT_SPATIAL_DIMENSIONS, None)}
   }
   #[inline]
   pub fn kernel_input_feature_dimension(&self) -> i64 {
@@ -7153,11 +7248,11 @@ impl<'a> StablehloConvolutionOptions<'a> {
     unsafe { self._tab.get::<i64>(StablehloConvolutionOptions::VT_KERNEL_OUTPUT_FEATURE_DIMENSION, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn kernel_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn kernel_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_KERNEL_SPATIAL_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_KERNEL_SPATIAL_DIMENSIONS, None)}
   }
   #[inline]
   pub fn output_batch_dimension(&self) -> i64 {
@@ -7174,11 +7269,11 @@ impl<'a> StablehloConvolutionOptions<'a> {
     unsafe { self._tab.get::<i64>(StablehloConvolutionOptions::VT_OUTPUT_FEATURE_DIMENSION, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn output_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn output_spatial_dimensions(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloConvolutionOptions::VT_OUTPUT_SPATIAL_DIMENSIONS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloConvolutionOptions::VT_OUTPUT_SPATIAL_DIMENSIONS, None)}
   }
   #[inline]
   pub fn feature_group_count(&self) -> i64 {
@@ -7209,20 +7304,20 @@ impl ::flatbuffers::Verifiable for StablehloConvolutionOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("padding", Self::VT_PADDING, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("lhs_dilation", Self::VT_LHS_DILATION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("rhs_dilation", Self::VT_RHS_DILATION, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_dilation", Self::VT_LHS_DILATION, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_dilation", Self::VT_RHS_DILATION, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, bool>>>("window_reversal", Self::VT_WINDOW_REVERSAL, false)?
      .visit_field::<i64>("input_batch_dimension", Self::VT_INPUT_BATCH_DIMENSION, false)?
      .visit_field::<i64>("input_feature_dimension", Self::VT_INPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("input_spatial_dimensions", Self::VT_INPUT_SPATIAL_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("input_spatial_dimensions", Self::VT_INPUT_SPATIAL_DIMENSIONS, false)?
      .visit_field::<i64>("kernel_input_feature_dimension", Self::VT_KERNEL_INPUT_FEATURE_DIMENSION, false)?
      .visit_field::<i64>("kernel_output_feature_dimension", Self::VT_KERNEL_OUTPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("kernel_spatial_dimensions", Self::VT_KERNEL_SPATIAL_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("kernel_spatial_dimensions", Self::VT_KERNEL_SPATIAL_DIMENSIONS, false)?
      .visit_field::<i64>("output_batch_dimension", Self::VT_OUTPUT_BATCH_DIMENSION, false)?
      .visit_field::<i64>("output_feature_dimension", Self::VT_OUTPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("output_spatial_dimensions", Self::VT_OUTPUT_SPATIAL_DIMENSIONS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("output_spatial_dimensions", Self::VT_OUTPUT_SPATIAL_DIMENSIONS, false)?
      .visit_field::<i64>("feature_group_count", Self::VT_FEATURE_GROUP_COUNT, false)?
      .visit_field::<i64>("batch_group_count", Self::VT_BATCH_GROUP_COUNT, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
@@ -7231,20 +7326,20 @@ impl ::flatbuffers::Verifiable for StablehloConvolutionOptions<'_> {
   }
 }
 pub struct StablehloConvolutionOptionsArgs<'a> {
-    pub window_strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub lhs_dilation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub rhs_dilation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub window_strides: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub padding: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub lhs_dilation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub rhs_dilation: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub window_reversal: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, bool>>>,
     pub input_batch_dimension: i64,
     pub input_feature_dimension: i64,
-    pub input_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub input_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub kernel_input_feature_dimension: i64,
     pub kernel_output_feature_dimension: i64,
-    pub kernel_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub kernel_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub output_batch_dimension: i64,
     pub output_feature_dimension: i64,
-    pub output_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub output_spatial_dimensions: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub feature_group_count: i64,
     pub batch_group_count: i64,
     pub precision_config: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, StablehloPrecisionConfig>>>,
@@ -7280,19 +7375,19 @@ pub struct StablehloConvolutionOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allo
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloConvolutionOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_window_strides(&mut self, window_strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_window_strides(&mut self, window_strides: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_WINDOW_STRIDES, window_strides);
   }
   #[inline]
-  pub fn add_padding(&mut self, padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_padding(&mut self, padding: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_PADDING, padding);
   }
   #[inline]
-  pub fn add_lhs_dilation(&mut self, lhs_dilation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_lhs_dilation(&mut self, lhs_dilation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_LHS_DILATION, lhs_dilation);
   }
   #[inline]
-  pub fn add_rhs_dilation(&mut self, rhs_dilation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_rhs_dilation(&mut self, rhs_dilation: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_RHS_DILATION, rhs_dilation);
   }
   #[inline]
@@ -7308,7 +7403,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloConvolutionOptionsBu
     self.fbb_.push_slot::<i64>(StablehloConvolutionOptions::VT_INPUT_FEATURE_DIMENSION, input_feature_dimension, 0);
   }
   #[inline]
-  pub fn add_input_spatial_dimensions(&mut self, input_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_input_spatial_dimensions(&mut self, input_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_INPUT_SPATIAL_DIMENSIONS, input_spatial_dimensions);
   }
   #[inline]
@@ -7320,7 +7415,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloConvolutionOptionsBu
     self.fbb_.push_slot::<i64>(StablehloConvolutionOptions::VT_KERNEL_OUTPUT_FEATURE_DIMENSION, kernel_output_feature_dimension, 0);
   }
   #[inline]
-  pub fn add_kernel_spatial_dimensions(&mut self, kernel_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_kernel_spatial_dimensions(&mut self, kernel_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_KERNEL_SPATIAL_DIMENSIONS, kernel_spatial_dimensions);
   }
   #[inline]
@@ -7332,7 +7427,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloConvolutionOptionsBu
     self.fbb_.push_slot::<i64>(StablehloConvolutionOptions::VT_OUTPUT_FEATURE_DIMENSION, output_feature_dimension, 0);
   }
   #[inline]
-  pub fn add_output_spatial_dimensions(&mut self, output_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_output_spatial_dimensions(&mut self, output_spatial_dimensions: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloConvolutionOptions::VT_OUTPUT_SPATIAL_DIMENSIONS, output_spatial_dimensions);
   }
   #[inline]
@@ -7438,25 +7533,25 @@ impl<'a> StablehloScatterOptions<'a> {
     unsafe { self._tab.get::<bool>(StablehloScatterOptions::VT_INDICES_ARE_SORTED, Some(false)).unwrap()}
   }
   #[inline]
-  pub fn update_window_dims(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn update_window_dims(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloScatterOptions::VT_UPDATE_WINDOW_DIMS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloScatterOptions::VT_UPDATE_WINDOW_DIMS, None)}
   }
   #[inline]
-  pub fn inserted_window_dims(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn inserted_window_dims(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloScatterOptions::VT_INSERTED_WINDOW_DIMS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloScatterOptions::VT_INSERTED_WINDOW_DIMS, None)}
   }
   #[inline]
-  pub fn scatter_dims_to_operand_dims(&self) -> Option<::flatbuffers::Vector<'a, i64>> {
+  pub fn scatter_dims_to_operand_dims(&self) -> Option<::flatbuffers::Vector<'a, Int64>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, i64>>>(StablehloScatterOptions::VT_SCATTER_DIMS_TO_OPERAND_DIMS, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, Int64>>>(StablehloScatterOptions::VT_SCATTER_DIMS_TO_OPERAND_DIMS, None)}
   }
   #[inline]
   pub fn index_vector_dim(&self) -> i64 {
@@ -7488,9 +7583,9 @@ impl ::flatbuffers::Verifiable for StablehloScatterOptions<'_> {
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
      .visit_field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("update_window_dims", Self::VT_UPDATE_WINDOW_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("inserted_window_dims", Self::VT_INSERTED_WINDOW_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i64>>>("scatter_dims_to_operand_dims", Self::VT_SCATTER_DIMS_TO_OPERAND_DIMS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("update_window_dims", Self::VT_UPDATE_WINDOW_DIMS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("inserted_window_dims", Self::VT_INSERTED_WINDOW_DIMS, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("scatter_dims_to_operand_dims", Self::VT_SCATTER_DIMS_TO_OPERAND_DIMS, false)?
      .visit_field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
      .visit_field::<bool>("unique_indices", Self::VT_UNIQUE_INDICES, false)?
      .visit_field::<i32>("update_computation_subgraph_index", Self::VT_UPDATE_COMPUTATION_SUBGRAPH_INDEX, false)?
@@ -7500,9 +7595,9 @@ impl ::flatbuffers::Verifiable for StablehloScatterOptions<'_> {
 }
 pub struct StablehloScatterOptionsArgs<'a> {
     pub indices_are_sorted: bool,
-    pub update_window_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub inserted_window_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
-    pub scatter_dims_to_operand_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i64>>>,
+    pub update_window_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub inserted_window_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
+    pub scatter_dims_to_operand_dims: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, Int64>>>,
     pub index_vector_dim: i64,
     pub unique_indices: bool,
     pub update_computation_subgraph_index: i32,
@@ -7532,15 +7627,15 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloScatterOptionsBuilde
     self.fbb_.push_slot::<bool>(StablehloScatterOptions::VT_INDICES_ARE_SORTED, indices_are_sorted, false);
   }
   #[inline]
-  pub fn add_update_window_dims(&mut self, update_window_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_update_window_dims(&mut self, update_window_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloScatterOptions::VT_UPDATE_WINDOW_DIMS, update_window_dims);
   }
   #[inline]
-  pub fn add_inserted_window_dims(&mut self, inserted_window_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_inserted_window_dims(&mut self, inserted_window_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloScatterOptions::VT_INSERTED_WINDOW_DIMS, inserted_window_dims);
   }
   #[inline]
-  pub fn add_scatter_dims_to_operand_dims(&mut self, scatter_dims_to_operand_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , i64>>) {
+  pub fn add_scatter_dims_to_operand_dims(&mut self, scatter_dims_to_operand_dims: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , Int64>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloScatterOptions::VT_SCATTER_DIMS_TO_OPERAND_DIMS, scatter_dims_to_operand_dims);
   }
   #[inline]

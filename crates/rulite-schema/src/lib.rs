@@ -1,10 +1,48 @@
 //! The .tflite file format: verified loading and a small model writer.
+//!
+//! A [`Model`] is a file whose layout has been verified. It hands out its [`Subgraph`]s as plain
+//! data, just as the file states them; whether their indices and shapes make sense is for
+//! `rulite-graph` to check. A [`ModelWriter`] turns the same data back into a file.
+//!
+//! ```
+//! use rulite_schema::{Builtin, ModelWriter, Options, Subgraph, Tensor, TensorType};
+//!
+//! let mut graph = Subgraph::default();
+//! let x = graph.input(Tensor::new(TensorType::Float32, &[2]).named("x"));
+//! let bias = graph.tensor(Tensor::constant(&[2], &[0.5f32, 1.5]));
+//! let sum = graph.apply(Builtin::Add, &[x, bias], Options::None, Tensor::new(TensorType::Float32, &[2]));
+//! graph.outputs.push(sum);
+//!
+//! let model = rulite_schema::Model::from_bytes(ModelWriter::from(graph).finish())?;
+//! assert_eq!(model.subgraphs()?[0].nodes[0].inputs, [x, bias]);
+//! # Ok::<(), rulite_schema::Error>(())
+//! ```
 
 mod builtin;
+mod bytes;
+mod compose;
+mod control_edges;
+mod error;
+mod external;
+mod field;
+mod foreign;
 #[rustfmt::skip]
 #[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, unreachable_pub, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated;
+mod model;
 pub mod options;
+mod read;
+mod structure;
+#[cfg(test)]
+mod tests;
+mod write;
 
 pub use builtin::Builtin;
+pub use bytes::Bytes;
+pub use compose::Scalar;
+pub use error::{Error, Fault, Place};
+pub use foreign::ForeignFile;
+pub use model::Model;
 pub use options::{OptionTable, Options, TensorType};
+pub use structure::{ABSENT, Node, OperatorCode, Quantization, Signature, SparseDimension, Sparsity, Subgraph, Tensor};
+pub use write::ModelWriter;

@@ -16,7 +16,7 @@ macro_rules! option_tables {
         $($(#[$doc:meta])* $table:ident($args:ident) { $($field:ident: $type:ty $(= $default:expr)?,)* })*
     })*) => {
         use $crate::generated as fb;
-        use $crate::options::field::{Field, UnknownValue};
+        use $crate::{error::Fault, field::Field};
 
         /// What a node carries besides its tensors.
         #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,7 +61,7 @@ macro_rules! option_tables {
         impl Options {
             /// The table that a verified operator carries in either of its unions.
             #[expect(unsafe_code, reason = "does what the generated union accessors do")]
-            pub(crate) fn read_table(operator: fb::Operator<'_>) -> Result<Self, UnknownValue> {
+            pub(crate) fn read_table(operator: fb::Operator<'_>) -> Result<Self, Fault> {
                 $(match operator.$tag() {
                     $(fb::$union::$table => if let Some(table) = operator.$value() {
                         // SAFETY: the verifier checked `table` as the type that the union's tag names.

@@ -2,7 +2,8 @@
 
 use flatbuffers::FlatBufferBuilder;
 
-use super::field::{Field, UnknownValue};
+use crate::error::Fault;
+use crate::field::Field;
 use crate::generated as fb;
 
 macro_rules! format_enums {
@@ -20,11 +21,11 @@ macro_rules! format_enums {
             type Read = fb::$stored;
             type Written = fb::$stored;
 
-            fn read(stored: fb::$stored) -> Result<Self, UnknownValue> {
+            fn read(stored: fb::$stored) -> Result<Self, Fault> {
                 match stored {
                     fb::$stored::$zero => Ok(Self::$first),
                     $(fb::$stored::$value => Ok(Self::$variant),)*
-                    _ => Err(UnknownValue { of: stringify!($stored), value: stored.0.into() }),
+                    _ => Err(Fault::Unknown { of: stringify!($stored), value: stored.0.into() }),
                 }
             }
 

@@ -10,7 +10,6 @@
 
 mod declare;
 mod enums;
-mod field;
 mod tables;
 
 pub use enums::*;

@@ -1,0 +1,55 @@
+//! Recognizes files that people mistake for models.
+
+/// What a file that is not a `.tflite` model seems to be. Its text says what to do about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains it")]
+pub enum ForeignFile {
+    #[error("the file is empty; download or export the model again")]
+    Empty,
+    #[error("this is a Git LFS pointer, not the model; run `git lfs pull`, or download the file itself")]
+    GitLfsPointer,
+    #[error("this is a web page (HTML), not the model; download from the page's raw or download link")]
+    WebPage,
+    #[error("this file is compressed with gzip; unpack it first, with `gunzip` or `tar xf`")]
+    Gzip,
+    #[error(
+        "this is a zip archive; if it is a .task bundle, load a .tflite file from it; if it is a Keras or PyTorch model, convert it to .tflite"
+    )]
+    Zip,
+    #[error("this is an HDF5 file, as Keras writes; convert it with `tf.lite.TFLiteConverter.from_keras_model`")]
+    Hdf5,
+    #[error("this is a LiteRT-LM bundle (.litertlm); run it with LiteRT-LM, or extract a .tflite model from it")]
+    LiteRtLm,
+    #[error("this is a GGUF file, made for llama.cpp; export the original model to .tflite")]
+    Gguf,
+    #[error("this looks like a safetensors file, which holds weights only; export the whole model to .tflite")]
+    Safetensors,
+    #[error("this looks like a protocol buffer, such as an ONNX or TensorFlow model; convert it to .tflite")]
+    ProtocolBuffer,
+    #[error("this is not a .tflite model: bytes 4 to 7 are not `TFL3`; check the path, or export the model again")]
+    Unknown,
+}
+
+impl ForeignFile {
+    pub(crate) fn recognize(bytes: &[u8]) -> Self {
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
+        let opens_with = |tag: &[u8]| text.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag));
+        match bytes {
+            [] => Self::Empty,
+            [0x1f, 0x8b, ..] => Self::Gzip,
+            // MediaPipe puts two zeros before a bundle, to align the models in it.
+            [b'P', b'K', 3, 4, ..] | [0, 0, b'P', b'K', 3, 4, ..] => Self::Zip,
+            _ if bytes.starts_with(b"\x89HDF\r\n\x1a\n") => Self::Hdf5,
+            _ if bytes.starts_with(b"LITERTLM") => Self::LiteRtLm,
+            _ if bytes.starts_with(b"GGUF") => Self::Gguf,
+            _ if opens_with(b"version https://git-lfs") => Self::GitLfsPointer,
+            _ if opens_with(b"<!doctype html") || opens_with(b"<html") => Self::WebPage,
+            // The length of a JSON header, then the header.
+            [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => Self::Safetensors,
+            // A small version number in field 1, then a length-delimited field.
+            [0x08, 1..=0x1f, tag, ..] if tag & 7 == 2 => Self::ProtocolBuffer,
+            _ => Self::Unknown,
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A verified file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
+
+use crate::read::{self, Reader};
+use crate::{Bytes, Error, ForeignFile, Place, Signature, Subgraph, control_edges, external, generated as fb};
+
+pub(crate) const FORMAT_VERSION: u32 = 3;
+
+/// A node with its options, result, quantization and buffer takes about five.
+pub(crate) const MAX_TABLES: usize = 1 << 23;
+
+/// A `.tflite` file whose layout has been verified. Cheap to clone.
+#[derive(Clone)]
+pub struct Model(Arc<Contents>);
+
+struct Contents {
+    /// Passed [`verify`].
+    bytes: Bytes,
+    external_buffers: HashMap<u32, Bytes>,
+    metadata: BTreeMap<String, Bytes>,
+}
+
+impl Model {
+    /// Maps a file, and any weight files that it names in its own folder or below.
+    ///
+    /// The files must not change while the model, or any bytes taken from it, are alive.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let bytes = Bytes::map(path).map_err(|reason| Error::Io { path: path.to_owned(), reason })?;
+        Self::load(bytes, path.parent())
+    }
+
+    /// Reads a model in place from any owner of bytes, at any alignment.
+    pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
+        Self::load(Bytes::new(bytes), None)
+    }
+
+    fn load(bytes: Bytes, folder: Option<&Path>) -> Result<Self, Error> {
+        let _span = tracing::debug_span!("verify", bytes = bytes.len()).entered();
+        let root = verify(&bytes)?;
+        if root.version() != FORMAT_VERSION {
+            return Err(Error::Version(root.version()));
+        }
+        let external_buffers = external::map_buffers(root, folder)?;
+        let mut metadata = BTreeMap::new();
+        for (index, entry) in root.metadata().into_iter().flatten().enumerate() {
+            let data = read::buffer(root, &bytes, entry.buffer()).map_err(|fault| fault.at(Place::Metadata(index)))?;
+            if let (Some(name), Some(data)) = (entry.name(), data) {
+                metadata.insert(name.to_owned(), data);
+            }
+        }
+        Ok(Self(Arc::new(Contents { bytes, external_buffers, metadata })))
+    }
+
+    #[expect(unsafe_code, reason = "saves verifying the file again")]
+    fn root(&self) -> fb::Model<'_> {
+        // SAFETY: `load`, the only constructor, verified these bytes, and `Bytes` never change.
+        unsafe { fb::root_as_model_unchecked(&self.0.bytes) }
+    }
+
+    /// The whole file, with whatever follows the model, such as a zip archive of labels.
+    pub fn bytes(&self) -> &Bytes {
+        &self.0.bytes
+    }
+
+    /// What the converter said about the model. May be empty.
+    pub fn description(&self) -> &str {
+        self.root().description().unwrap_or_default()
+    }
+
+    /// The metadata entries that have data, sorted by name. Of several with one name, the last counts.
+    pub fn metadata(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.metadata.iter().map(|(name, data)| (name.as_str(), &**data))
+    }
+
+    /// Copies the subgraphs' structure out of the file. Constants stay where they are.
+    pub fn subgraphs(&self) -> Result<Vec<Subgraph>, Error> {
+        Reader::new(self.root(), &self.0.bytes, &self.0.external_buffers).subgraphs()
+    }
+
+    /// The named entry points, in the file's order.
+    pub fn signatures(&self) -> Vec<Signature> {
+        self.root().signature_defs().into_iter().flatten().map(read::signature).collect()
+    }
+
+    /// For each subgraph, pairs of nodes of which the first must run before the second.
+    ///
+    /// `None` if the model states none. Like LiteRT, this ignores a malformed statement.
+    pub fn control_edges(&self) -> Option<Vec<Vec<(i32, i32)>>> {
+        let edges = control_edges::parse(self.0.metadata.get(control_edges::METADATA_NAME)?)?;
+        (edges.len() == self.root().subgraphs()?.len()).then_some(edges)
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model").field("bytes", self.bytes()).field("description", &self.description()).finish()
+    }
+}
+
+fn verify(bytes: &[u8]) -> Result<fb::Model<'_>, Error> {
+    if bytes.get(4..8) != Some(fb::MODEL_IDENTIFIER.as_bytes()) {
+        return Err(Error::NotAModel(ForeignFile::recognize(bytes)));
+    }
+    // Many offsets may lead to one table or vector, which would then be copied many times. These
+    // limits keep what is visited in proportion to the file: a table of its own takes at least 8
+    // bytes, and the verifier counts up to 128 more for the layout that it shares with others.
+    let len = bytes.len();
+    let max_tables = (len / 8).min(MAX_TABLES);
+    let max_apparent_size = len.saturating_add(128 * max_tables);
+    let limits = VerifierOptions { max_tables, max_apparent_size, ..Default::default() };
+    fb::root_as_model_with_opts(&limits, bytes).map_err(|invalid| match invalid {
+        InvalidFlatbuffer::RangeOutOfBounds { .. } | InvalidFlatbuffer::SignedOffsetOutOfBounds { .. } => {
+            Error::Truncated { len }
+        }
+        InvalidFlatbuffer::MissingNullTerminator { range, .. } if range.end == len => Error::Truncated { len },
+        InvalidFlatbuffer::TooManyTables | InvalidFlatbuffer::ApparentSizeTooLarge => Error::Oversized { len },
+        other => Error::Damaged { detail: other.to_string().lines().next().unwrap_or_default().to_owned() },
+    })
+}
