@@ -5,9 +5,14 @@
 
 #![allow(unsafe_code)]
 
+mod context;
 mod isa;
 mod simd;
 
+pub use context::{
+    CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, PackRequest, PackedWeights,
+    ThreadHold, WeightKey,
+};
 pub use isa::Isa;
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.

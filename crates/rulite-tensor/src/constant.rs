@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::{Buffer, Error, Result};
 
@@ -32,6 +32,20 @@ struct Inner {
     id: ConstantId,
     backing: Arc<dyn Backing>,
     range: Range<usize>,
+    observers: Mutex<Vec<Weak<dyn ConstantObserver>>>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        let observers = self.observers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        observers.iter().filter_map(Weak::upgrade).for_each(|observer| observer.constant_dropped(self.id));
+    }
+}
+
+/// Keeps something derived from constants, and so needs to know when one is gone.
+pub trait ConstantObserver: Send + Sync {
+    /// The last clone of that constant has been dropped.
+    fn constant_dropped(&self, constant: ConstantId);
 }
 
 impl Constant {
@@ -47,7 +61,8 @@ impl Constant {
 
     fn new(backing: Arc<dyn Backing>, range: Range<usize>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self(Arc::new(Inner { id: ConstantId(NEXT_ID.fetch_add(1, Ordering::Relaxed)), backing, range }))
+        let id = ConstantId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        Self(Arc::new(Inner { id, backing, range, observers: Mutex::default() }))
     }
 
     /// The identity of these bytes.
@@ -66,9 +81,11 @@ impl Constant {
         self.0.backing.release(self.0.range.clone());
     }
 
-    /// A handle that tells whether any clone is left, without keeping the bytes.
-    pub fn downgrade(&self) -> WeakConstant {
-        WeakConstant(Arc::downgrade(&self.0))
+    /// Has `observer` told, once, when the last clone is dropped.
+    pub fn observe(&self, observer: Weak<dyn ConstantObserver>) {
+        let mut observers = self.0.observers.lock().unwrap_or_else(PoisonError::into_inner);
+        observers.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&observer));
+        observers.push(observer);
     }
 }
 
@@ -82,17 +99,6 @@ impl From<Buffer> for Constant {
 impl fmt::Debug for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Constant({}, {} bytes)", self.0.id.0, self.0.range.len())
-    }
-}
-
-/// A [`Constant`] that may be gone.
-#[derive(Clone, Debug)]
-pub struct WeakConstant(Weak<Inner>);
-
-impl WeakConstant {
-    /// The constant, if a clone of it is left.
-    pub fn upgrade(&self) -> Option<Constant> {
-        self.0.upgrade().map(Constant)
     }
 }
 

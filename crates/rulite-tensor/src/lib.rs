@@ -23,7 +23,7 @@ mod tensor;
 mod view;
 
 pub use buffer::{ALIGNMENT, Buffer};
-pub use constant::{Backing, Constant, ConstantId, WeakConstant};
+pub use constant::{Backing, Constant, ConstantId, ConstantObserver};
 pub use dtype::{Bool, DType, Element};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
