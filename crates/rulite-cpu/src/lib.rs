@@ -5,16 +5,28 @@
 
 #![allow(unsafe_code)]
 
+mod arithmetic;
 mod context;
+mod in_out;
 mod isa;
+mod multiplier;
+mod scratch;
 mod simd;
+mod sweep;
 
+pub use arithmetic::Arithmetic;
 pub use context::{
     CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, PackRequest, PackedWeights,
     ThreadHold, WeightKey,
 };
+pub use in_out::InOut;
 pub use isa::Isa;
+pub use multiplier::Multiplier;
+pub use scratch::Scratch;
+pub use sweep::{Padding, Sweep};
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
-pub mod internal {}
+pub mod internal {
+    pub use crate::multiplier::{mul_q31, rounding_shift_right};
+}

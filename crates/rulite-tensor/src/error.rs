@@ -25,4 +25,15 @@ pub enum Error {
 
     #[error("the string tensor is malformed: {reason}")]
     BadStrings { reason: &'static str },
+
+    /// An argument that makes no sense, such as a stride of zero.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Error {
+    /// An [`Error::Invalid`] with this message.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(message.into())
+    }
 }

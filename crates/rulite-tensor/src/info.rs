@@ -55,3 +55,10 @@ impl TensorInfo {
         }
     }
 }
+
+/// A scalar that is not quantized.
+impl From<DType> for TensorInfo {
+    fn from(dtype: DType) -> Self {
+        Self::new(dtype, Shape::scalar())
+    }
+}

@@ -114,6 +114,12 @@ impl<'a> TensorViewMut<'a> {
         TensorView { info: self.info, bytes: self.bytes }
     }
 
+    /// The same tensor, for reading from now on.
+    #[inline]
+    pub fn into_view(self) -> TensorView<'a> {
+        TensorView { info: self.info, bytes: self.bytes }
+    }
+
     /// The same tensor, borrowed for a shorter time.
     #[inline]
     pub fn reborrow(&mut self) -> TensorViewMut<'_> {

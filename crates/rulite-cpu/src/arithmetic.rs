@@ -1,0 +1,11 @@
+/// How quantized operators round. Floating-point operators are not affected.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Arithmetic {
+    /// The fastest rounding, which may differ from LiteRT's reference kernels by a step in each operator, as LiteRT's own
+    /// fast kernels do. An integer-only model gives the same bytes on every instruction set and thread count.
+    #[default]
+    Fast,
+    /// Bit for bit what LiteRT's reference kernels give.
+    Exact,
+}

@@ -1,0 +1,49 @@
+/// The result of preparing or running an operator.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operator could not be prepared or run. An interpreter adds which node it was.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The shapes, types, options or values make no sense for the operator.
+    #[error("{0}")]
+    Invalid(String),
+
+    /// They make sense, but the kernel does not implement them.
+    #[error("{0} is not supported")]
+    Unsupported(String),
+
+    /// A tensor could not be read or allocated.
+    #[error(transparent)]
+    Tensor(#[from] rulite_tensor::Error),
+
+    /// Preparation needs this input's values, which exist only once the graph runs. Pass it on: it is tried again then.
+    #[error("the values of input {0} are not known yet")]
+    NeedsValue(usize),
+
+    /// Whatever else went wrong, in a custom operator, say.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// Makes an [`Error::Invalid`] from a format string.
+macro_rules! invalid {
+    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+}
+
+/// Makes an [`Error::Unsupported`] from a format string that names the thing, such as `"{dtype} input"`.
+macro_rules! unsupported {
+    ($($thing:tt)*) => { $crate::Error::Unsupported(format!($($thing)*)) };
+}
+
+/// Returns an [`Error::Invalid`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::invalid!($($message)*));
+        }
+    };
+}
+
+pub(crate) use {ensure, invalid, unsupported};

@@ -1,0 +1,169 @@
+use std::mem;
+
+use rulite_cpu::{Cpu, InOut, Scratch};
+use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
+
+use super::missing;
+use crate::Result;
+use crate::error::invalid;
+
+/// The tensors of one run of an operator.
+///
+/// Views outlive the call that gave them, so any number can be held at once. In return, what can be written (an output,
+/// a variable, the scratch) is given out only once.
+pub struct EvalNode<'a> {
+    inputs: Vec<EvalInput<'a>>,
+    outputs: Vec<EvalOutput<'a>>,
+    scratch: &'a mut [u8],
+    cpu: &'a Cpu,
+}
+
+/// An input at run time.
+#[derive(Debug)]
+pub enum EvalInput<'a> {
+    /// An optional input that is left out.
+    Omitted,
+    /// An ordinary input.
+    Shared(TensorView<'a>),
+    /// State that the node may update.
+    Variable(TensorViewMut<'a>),
+    /// An input whose elements are in the memory of this output.
+    InPlace(&'a TensorInfo, usize),
+    /// An input whose elements are out of reach.
+    InfoOnly(&'a TensorInfo),
+}
+
+/// An output at run time.
+#[derive(Debug)]
+pub enum EvalOutput<'a> {
+    /// One whose shape was fixed in `prepare`.
+    Planned(TensorViewMut<'a>),
+    /// One in memory of its own, which `eval` may resize.
+    Dynamic(&'a mut Tensor),
+    /// One that was given out.
+    Taken,
+}
+
+impl<'a> EvalNode<'a> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn new(inputs: Vec<EvalInput<'a>>, outputs: Vec<EvalOutput<'a>>, scratch: &'a mut [u8], cpu: &'a Cpu) -> Self {
+        Self { inputs, outputs, scratch, cpu }
+    }
+
+    /// Gives the lists back, so that their memory can serve the next node.
+    #[doc(hidden)]
+    #[inline]
+    pub fn into_lists(self) -> (Vec<EvalInput<'a>>, Vec<EvalOutput<'a>>) {
+        (self.inputs, self.outputs)
+    }
+
+    /// The instruction set and threads to run with.
+    pub fn cpu(&self) -> &'a Cpu {
+        self.cpu
+    }
+
+    /// How many inputs the node lists, counting optional ones that are left out.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// How many outputs the node has.
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// An input. A variable that is read this way can no longer be updated in this run.
+    #[inline]
+    pub fn input(&mut self, index: usize) -> Result<TensorView<'a>> {
+        self.optional_input(index)?.ok_or_else(|| missing("input", index))
+    }
+
+    /// An input that the node may leave out.
+    pub fn optional_input(&mut self, index: usize) -> Result<Option<TensorView<'a>>> {
+        match self.inputs.get(index) {
+            None | Some(EvalInput::Omitted) => Ok(None),
+            Some(EvalInput::Shared(view)) => Ok(Some(*view)),
+            Some(EvalInput::Variable(_)) => {
+                let view = self.variable(index)?.into_view();
+                self.inputs[index] = EvalInput::Shared(view);
+                Ok(Some(view))
+            }
+            Some(EvalInput::InPlace(_, output)) => {
+                Err(invalid!("input {index} is in place; read it in output {output}"))
+            }
+            Some(EvalInput::InfoOnly(_)) => Err(invalid!("the elements of input {index} cannot be read here")),
+        }
+    }
+
+    /// An input's type, shape and quantization, wherever its elements are.
+    pub fn input_info(&self, index: usize) -> Result<&'a TensorInfo> {
+        match self.inputs.get(index) {
+            None | Some(EvalInput::Omitted) => Err(missing("input", index)),
+            Some(EvalInput::Shared(view)) => Ok(view.info()),
+            Some(EvalInput::Variable(view)) => Ok(view.info()),
+            Some(EvalInput::InPlace(info, _) | EvalInput::InfoOnly(info)) => Ok(info),
+        }
+    }
+
+    /// Whether this input's elements are already in the output that was allowed to overwrite it, and only there.
+    #[inline]
+    pub fn in_place(&self, input: usize) -> bool {
+        matches!(self.inputs.get(input), Some(EvalInput::InPlace(..)))
+    }
+
+    /// An input that is state, for reading and updating.
+    pub fn variable(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
+        let info = self.input_info(index)?;
+        match mem::replace(&mut self.inputs[index], EvalInput::InfoOnly(info)) {
+            EvalInput::Variable(view) => Ok(view),
+            other => {
+                self.inputs[index] = other;
+                Err(invalid!("input {index} must be a variable tensor, listed once and not read before"))
+            }
+        }
+    }
+
+    /// An output whose shape `prepare` fixed. Its elements are unspecified, unless it is in place.
+    #[inline]
+    pub fn output(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
+        match self.take_output(index)? {
+            EvalOutput::Planned(view) => Ok(view),
+            EvalOutput::Dynamic(tensor) => Ok(tensor.view_mut()),
+            EvalOutput::Taken => Err(invalid!("output {index} was asked for twice")),
+        }
+    }
+
+    /// An output that `prepare` gave no shape, in this one. Its elements are unspecified.
+    pub fn resize_output(&mut self, index: usize, shape: impl Into<Shape>) -> Result<TensorViewMut<'a>> {
+        let tensor = self.dynamic_output(index)?;
+        tensor.resize(shape)?;
+        Ok(tensor.view_mut())
+    }
+
+    /// An output that `prepare` gave no shape, or one of strings or variants, to be assigned as a whole.
+    pub fn dynamic_output(&mut self, index: usize) -> Result<&'a mut Tensor> {
+        match self.take_output(index)? {
+            EvalOutput::Dynamic(tensor) => Ok(tensor),
+            _ => {
+                Err(invalid!("output {index} cannot be resized: `prepare` fixed its shape, or it was asked for twice"))
+            }
+        }
+    }
+
+    /// Input 0 and output 0, in place or not.
+    pub fn unary<T: Element>(&mut self) -> Result<InOut<'a, T>> {
+        let input = if self.in_place(0) { None } else { Some(self.input(0)?.data()?) };
+        Ok(InOut::join(input, self.output(0)?.into_data()?))
+    }
+
+    /// The working memory that `prepare` reserved.
+    pub fn scratch(&mut self) -> Scratch<'a> {
+        Scratch::new(mem::take(&mut self.scratch))
+    }
+
+    fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {
+        let slot = self.outputs.get_mut(index).ok_or_else(|| missing("output", index))?;
+        Ok(mem::replace(slot, EvalOutput::Taken))
+    }
+}

@@ -1,0 +1,28 @@
+//! The contract between an operator and whatever runs it.
+
+mod eval;
+mod prepare;
+mod standalone;
+
+pub use eval::{EvalInput, EvalNode, EvalOutput};
+pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode, Sharing};
+pub use standalone::Standalone;
+
+use crate::Result;
+
+/// The computation of one node. Each node owns one, made by a factory in the [`Registry`](crate::Registry).
+pub trait Operator: Send {
+    /// Checks the inputs, gives every output its shape, and does all the work that does not need the inputs' values.
+    ///
+    /// It runs before the first [`eval`](Self::eval) and again whenever an input's shape changes.
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()>;
+
+    /// Writes every element of every output. The inputs have the types and shapes that `prepare` last accepted.
+    ///
+    /// It is skipped if the node has outputs and `prepare` gave them all empty shapes.
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()>;
+}
+
+fn missing(kind: &str, index: usize) -> crate::Error {
+    crate::error::invalid!("the operator needs {kind} {index}, but the node does not have it")
+}

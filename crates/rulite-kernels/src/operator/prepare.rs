@@ -1,0 +1,213 @@
+use std::ops::RangeInclusive;
+
+use rulite_cpu::{Arithmetic, Cpu, Scratch};
+use rulite_tensor::{Constant, Shape, TensorInfo, TensorView};
+
+use super::missing;
+use crate::error::{ensure, invalid};
+use crate::{Error, Result};
+
+/// What an operator sees, and what it declares, while it is prepared.
+pub struct PrepareNode<'a> {
+    inputs: &'a [Option<PrepareInput<'a>>],
+    outputs: &'a [&'a TensorInfo],
+    intermediates: &'a [&'a TensorInfo],
+    cpu: &'a Cpu,
+    arithmetic: Arithmetic,
+    plan: NodePlan,
+}
+
+/// An input at the time of preparation.
+#[derive(Clone, Copy, Debug)]
+pub struct PrepareInput<'a> {
+    /// Its type, shape and quantization.
+    pub info: &'a TensorInfo,
+    /// What is known of its elements.
+    pub known: Known<'a>,
+}
+
+/// What is known of an input's elements.
+#[derive(Clone, Copy, Debug)]
+pub enum Known<'a> {
+    /// Nothing.
+    Nothing,
+    /// They are state that the node may update.
+    Variable,
+    /// These bytes, until the node is prepared again.
+    Value(&'a [u8]),
+    /// These bytes, for good.
+    Constant(&'a Constant),
+}
+
+/// What an operator declared.
+#[derive(Clone, Debug, Default)]
+pub struct NodePlan {
+    /// One for each output.
+    pub outputs: Vec<OutputPlan>,
+    /// The working memory that `eval` needs.
+    pub scratch_bytes: usize,
+    /// The inputs whose values `prepare` read: it must run again when they change.
+    pub values_read: Vec<usize>,
+    /// Whether `eval` looks only at its inputs' shapes, so that its result is known once they are.
+    pub reads_only_shapes: bool,
+}
+
+/// What an operator declared of one output.
+#[derive(Clone, Debug, Default)]
+pub struct OutputPlan {
+    /// `None` if `eval` decides it.
+    pub shape: Option<Shape>,
+    /// Ways to share an input's memory, best first.
+    pub sharing: Vec<Sharing>,
+}
+
+/// A way for an output to use an input's memory. It is a permission, which the planner may leave unused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sharing {
+    /// The output may overwrite this input, if they are of one size.
+    InPlace(usize),
+    /// The output is a run of an input's bytes.
+    View {
+        /// Which input.
+        input: usize,
+        /// Where in its bytes the run starts.
+        offset: usize,
+    },
+}
+
+impl<'a> PrepareNode<'a> {
+    /// `outputs` are as the model declares them.
+    #[doc(hidden)]
+    pub fn new(
+        inputs: &'a [Option<PrepareInput<'a>>],
+        outputs: &'a [&'a TensorInfo],
+        intermediates: &'a [&'a TensorInfo],
+        cpu: &'a Cpu,
+        arithmetic: Arithmetic,
+    ) -> Self {
+        let plan = NodePlan { outputs: vec![OutputPlan::default(); outputs.len()], ..NodePlan::default() };
+        Self { inputs, outputs, intermediates, cpu, arithmetic, plan }
+    }
+
+    #[doc(hidden)]
+    pub fn into_plan(self) -> NodePlan {
+        self.plan
+    }
+
+    /// The instruction set, threads and weight cache that the node will run with.
+    pub fn cpu(&self) -> &'a Cpu {
+        self.cpu
+    }
+
+    /// How quantized results are to be rounded.
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.arithmetic
+    }
+
+    /// How many inputs the node lists, counting optional ones that are left out.
+    pub fn input_count(&self) -> usize {
+        self.inputs.len()
+    }
+
+    /// How many outputs the node has.
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// Checks how many inputs and outputs the node lists.
+    pub fn expect(&self, inputs: RangeInclusive<usize>, outputs: usize) -> Result<()> {
+        let (given_inputs, given_outputs) = (self.input_count(), self.output_count());
+        ensure!(given_inputs >= *inputs.start(), "it has {given_inputs} inputs, but needs {}", inputs.start());
+        ensure!(given_inputs <= *inputs.end(), "it has {given_inputs} inputs, but takes at most {}", inputs.end());
+        ensure!(given_outputs == outputs, "it has {given_outputs} outputs, but must have {outputs}");
+        Ok(())
+    }
+
+    /// An input's type, shape and quantization. The shape has passed [`Shape::check`].
+    pub fn input(&self, index: usize) -> Result<&'a TensorInfo> {
+        self.optional_input(index).ok_or_else(|| missing("input", index))
+    }
+
+    /// An input that the node may leave out.
+    pub fn optional_input(&self, index: usize) -> Option<&'a TensorInfo> {
+        self.slot(index).map(|input| input.info)
+    }
+
+    /// An input's elements, if they never change. Derive weights from these.
+    pub fn constant(&self, index: usize) -> Option<&'a Constant> {
+        match self.slot(index)?.known {
+            Known::Constant(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// Whether an input is state that the node may update through [`EvalNode::variable`](super::EvalNode::variable).
+    pub fn is_variable(&self, index: usize) -> bool {
+        self.slot(index).is_some_and(|input| matches!(input.known, Known::Variable))
+    }
+
+    /// The values of an input that decides shapes, such as a list of axes.
+    ///
+    /// If they depend on the model's inputs, this fails with [`Error::NeedsValue`]. Pass that on: the node is then
+    /// prepared in the course of each run, when they are known.
+    pub fn value(&mut self, index: usize) -> Result<TensorView<'a>> {
+        let input = self.slot(index).ok_or_else(|| missing("input", index))?;
+        self.plan.values_read.push(index);
+        let bytes = match input.known {
+            Known::Value(bytes) => bytes,
+            Known::Constant(constant) => constant.bytes(),
+            Known::Nothing | Known::Variable => return Err(Error::NeedsValue(index)),
+        };
+        Ok(TensorView::from_bytes(input.info, bytes)?)
+    }
+
+    /// An output's type and quantization. Its shape is merely the one stored in the model.
+    pub fn output(&self, index: usize) -> Result<&'a TensorInfo> {
+        self.outputs.get(index).copied().ok_or_else(|| missing("output", index))
+    }
+
+    /// The quantization of values inside the operator, for the few that have such.
+    pub fn intermediates(&self) -> &'a [&'a TensorInfo] {
+        self.intermediates
+    }
+
+    /// Fixes an output's shape. An output that gets none, like any of strings, is sized in `eval`.
+    pub fn set_output_shape(&mut self, index: usize, shape: impl Into<Shape>) -> Result<()> {
+        let info = self.output(index)?.with_shape(shape);
+        info.byte_len()?;
+        self.plan.outputs[index].shape = Some(info.shape);
+        Ok(())
+    }
+
+    /// Lets an output overwrite an input of the same size. See [`EvalNode::in_place`](super::EvalNode::in_place).
+    pub fn allow_in_place(&mut self, output: usize, input: usize) -> Result<()> {
+        self.allow(output, input, Sharing::InPlace(input))
+    }
+
+    /// Declares that an output is a run of an input's bytes from `offset` on. `eval` must still copy them: it is skipped
+    /// only if every output of the node can stay where it is.
+    pub fn allow_view(&mut self, output: usize, input: usize, offset: usize) -> Result<()> {
+        self.allow(output, input, Sharing::View { input, offset })
+    }
+
+    /// Reserves working memory for one [`Scratch::take`] of `count` elements.
+    pub fn reserve_scratch<T>(&mut self, count: usize) {
+        self.plan.scratch_bytes = self.plan.scratch_bytes.saturating_add(Scratch::bytes_for::<T>(count));
+    }
+
+    /// Declares that `eval` reads only [`EvalNode::input_info`](super::EvalNode::input_info), never elements.
+    pub fn reads_only_shapes(&mut self) {
+        self.plan.reads_only_shapes = true;
+    }
+
+    fn allow(&mut self, output: usize, input: usize, sharing: Sharing) -> Result<()> {
+        self.input(input)?;
+        let plan = self.plan.outputs.get_mut(output).ok_or_else(|| invalid!("there is no output {output}"))?;
+        plan.sharing.push(sharing);
+        Ok(())
+    }
+
+    fn slot(&self, index: usize) -> Option<PrepareInput<'a>> {
+        self.inputs.get(index).copied().flatten()
+    }
+}

@@ -1,0 +1,146 @@
+use rulite_cpu::{Arithmetic, Cpu};
+use rulite_graph::{Node, OpCode, Options};
+use rulite_tensor::{Buffer, Constant, Tensor, TensorInfo, TensorView};
+
+use super::{EvalInput, EvalNode, EvalOutput, Known, Operator, PrepareInput, PrepareNode};
+use crate::error::invalid;
+use crate::{Registry, Result};
+
+/// One operator, run on tensors of your own with no model and no interpreter. List its inputs and outputs in order.
+#[must_use]
+pub struct Standalone {
+    operator: Box<dyn Operator>,
+    inputs: Vec<Input>,
+    outputs: Vec<TensorInfo>,
+    intermediates: Vec<TensorInfo>,
+    cpu: Cpu,
+    arithmetic: Arithmetic,
+}
+
+enum Input {
+    Omitted,
+    Plain(Tensor),
+    Constant(TensorInfo, Constant),
+    Variable(Tensor),
+}
+
+impl Standalone {
+    /// One of rulite's own operators, by its builtin code or custom name.
+    pub fn new(op: impl Into<OpCode>, options: impl Into<Options>) -> Result<Self> {
+        let mut node = Node::new(op, options);
+        let registry = Registry::builtin();
+        node.version = registry.versions(&node.op).map_or(1, |versions| *versions.end());
+        Ok(Self::of(registry.instantiate(&node)?))
+    }
+
+    /// Any operator.
+    pub fn of(operator: Box<dyn Operator>) -> Self {
+        let (inputs, outputs, intermediates) = Default::default();
+        Self { operator, inputs, outputs, intermediates, cpu: Cpu::default(), arithmetic: Arithmetic::default() }
+    }
+
+    /// Adds an input.
+    pub fn input(self, tensor: Tensor) -> Self {
+        self.with_input(Input::Plain(tensor))
+    }
+
+    /// Adds an input that never changes, so that the operator may pack it once.
+    pub fn constant(self, tensor: Tensor) -> Self {
+        let (info, constant) = tensor.into_constant();
+        self.with_input(Input::Constant(info, constant))
+    }
+
+    /// Adds an input that the operator updates, and that keeps its value between runs.
+    pub fn variable(self, tensor: Tensor) -> Self {
+        self.with_input(Input::Variable(tensor))
+    }
+
+    /// Leaves an optional input out.
+    pub fn omitted(self) -> Self {
+        self.with_input(Input::Omitted)
+    }
+
+    /// Adds an output of this type and quantization. The operator decides its shape.
+    pub fn output(mut self, info: impl Into<TensorInfo>) -> Self {
+        self.outputs.push(info.into());
+        self
+    }
+
+    /// Adds the quantization of a value inside the operator.
+    pub fn intermediate(mut self, info: TensorInfo) -> Self {
+        self.intermediates.push(info);
+        self
+    }
+
+    /// Chooses the instruction set and threads. The default is the best set, and one thread.
+    pub fn cpu(self, cpu: Cpu) -> Self {
+        Self { cpu, ..self }
+    }
+
+    /// Chooses how quantized results are rounded.
+    pub fn arithmetic(self, arithmetic: Arithmetic) -> Self {
+        Self { arithmetic, ..self }
+    }
+
+    /// An input that is not constant, to change it between runs or to read a variable.
+    pub fn input_mut(&mut self, index: usize) -> Result<&mut Tensor> {
+        match self.inputs.get_mut(index) {
+            Some(Input::Plain(tensor) | Input::Variable(tensor)) => Ok(tensor),
+            _ => Err(invalid!("input {index} is constant or missing; add it with `input` to change it")),
+        }
+    }
+
+    /// Prepares and runs the operator, and returns its outputs.
+    pub fn run(&mut self) -> Result<Vec<Tensor>> {
+        let inputs: Vec<_> = self.inputs.iter().map(Input::to_prepare).collect();
+        let (outputs, intermediates) = (Vec::from_iter(&self.outputs), Vec::from_iter(&self.intermediates));
+        let mut node = PrepareNode::new(&inputs, &outputs, &intermediates, &self.cpu, self.arithmetic);
+        self.operator.prepare(&mut node)?;
+        let plan = node.into_plan();
+
+        let mut results = Vec::new();
+        for (info, output) in self.outputs.iter().zip(&plan.outputs) {
+            let mut tensor = Tensor::zeroed(info.with_shape(output.shape.clone().unwrap_or([0].into())))?;
+            if info.dtype.bits().is_some() {
+                // As in an arena, an element that the operator forgets is not zero.
+                tensor.view_mut().into_bytes().fill(0xA5);
+            }
+            results.push(tensor);
+        }
+        let is_empty = |output: &super::OutputPlan| output.shape.as_ref().is_some_and(|shape| shape.elements() == 0);
+        if plan.outputs.is_empty() || !plan.outputs.iter().all(is_empty) {
+            let mut scratch = Buffer::zeroed(plan.scratch_bytes)?;
+            scratch.fill(0xA5);
+            let inputs = self.inputs.iter_mut().map(Input::to_eval).collect::<Result<_>>()?;
+            let outputs = results.iter_mut().map(EvalOutput::Dynamic).collect();
+            self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, &self.cpu))?;
+        }
+        Ok(results)
+    }
+
+    fn with_input(mut self, input: Input) -> Self {
+        self.inputs.push(input);
+        self
+    }
+}
+
+impl Input {
+    fn to_prepare(&self) -> Option<PrepareInput<'_>> {
+        let (info, known) = match self {
+            Self::Omitted => return None,
+            Self::Plain(tensor) => (tensor.info(), Known::Value(tensor.view().bytes())),
+            Self::Constant(info, constant) => (info, Known::Constant(constant)),
+            Self::Variable(tensor) => (tensor.info(), Known::Variable),
+        };
+        Some(PrepareInput { info, known })
+    }
+
+    fn to_eval(&mut self) -> Result<EvalInput<'_>> {
+        Ok(match self {
+            Self::Omitted => EvalInput::Omitted,
+            Self::Plain(tensor) => EvalInput::Shared(tensor.view()),
+            Self::Constant(info, constant) => EvalInput::Shared(TensorView::from_bytes(info, constant.bytes())?),
+            Self::Variable(tensor) => EvalInput::Variable(tensor.view_mut()),
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! Convolutions and matrix products.
+
+use super::Entry;
+
+pub(super) const OPERATORS: &[Entry] = &[];

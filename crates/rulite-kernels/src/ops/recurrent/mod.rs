@@ -1,0 +1,5 @@
+//! Recurrent cells and sequences of them.
+
+use super::Entry;
+
+pub(super) const OPERATORS: &[Entry] = &[];

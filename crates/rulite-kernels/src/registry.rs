@@ -1,0 +1,64 @@
+//! Which operators there are, and how to make one for a node.
+
+use std::collections::HashMap;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, LazyLock};
+
+use rulite_graph::{Node, OpCode};
+
+use crate::error::unsupported;
+use crate::ops::{self, Entry};
+use crate::{Operator, Result};
+
+type Factory = Arc<dyn Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync>;
+
+/// Factories of operators, by code and version.
+#[derive(Clone, Default)]
+pub struct Registry {
+    /// Later registrations win.
+    factories: HashMap<OpCode, Vec<(RangeInclusive<u32>, Factory)>>,
+}
+
+impl Registry {
+    /// Every operator that rulite has.
+    pub fn builtin() -> &'static Self {
+        static BUILTIN: LazyLock<Registry> = LazyLock::new(|| {
+            let mut registry = Registry::default();
+            for entry in ops::FAMILIES.iter().copied().flatten() {
+                match *entry {
+                    Entry::Builtin(op, factory) => registry.add(op, op.versions().unwrap_or(1..=1), factory),
+                    Entry::Custom(name, factory) => registry.add(name, 1..=1, factory),
+                }
+            }
+            registry
+        });
+        &BUILTIN
+    }
+
+    /// Adds an operator, or overrides these versions of one.
+    pub fn add(
+        &mut self,
+        op: impl Into<OpCode>,
+        versions: RangeInclusive<u32>,
+        factory: impl Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync + 'static,
+    ) {
+        self.factories.entry(op.into()).or_default().push((versions, Arc::new(factory)));
+    }
+
+    /// The lowest and highest version of an operator, if it is here.
+    pub fn versions(&self, op: &OpCode) -> Option<RangeInclusive<u32>> {
+        let ranges = self.factories.get(op)?.iter().map(|(versions, _)| versions.clone());
+        ranges.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
+    }
+
+    /// Makes the operator for a node.
+    pub fn instantiate(&self, node: &Node) -> Result<Box<dyn Operator>> {
+        let Node { op, version, .. } = node;
+        let mut candidates = self.factories.get(op).into_iter().flatten().rev();
+        match (candidates.find(|(versions, _)| versions.contains(version)), self.versions(op)) {
+            (Some((_, factory)), _) => factory(node),
+            (None, Some(known)) => Err(unsupported!("version {version} of {op} (the highest is {})", known.end())),
+            (None, None) => Err(unsupported!("the operator {op}")),
+        }
+    }
+}
