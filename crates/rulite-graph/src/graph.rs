@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use rulite_tensor::{Constant, TensorInfo};
+use rulite_tensor::{Constant, TensorInfo, TensorView};
 
 use crate::Node;
 
@@ -53,6 +53,11 @@ impl TensorDef {
     pub fn new(name: impl Into<Arc<str>>, info: TensorInfo) -> Self {
         let shape_signature = Some(info.shape.iter().copied().map(Some).collect());
         Self { name: name.into(), info, shape_signature, is_variable: false, constant: None }
+    }
+
+    /// The elements, if this is a constant.
+    pub fn view(&self) -> Option<TensorView<'_>> {
+        TensorView::from_bytes(&self.info, self.constant.as_ref()?.bytes()).ok()
     }
 }
 

@@ -1,6 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use rulite_schema::options::{
+    CallOnceOptions, IfOptions, StableHLOCompositeOptions, StablehloCaseOptions, StablehloReduceWindowOptions,
+    StablehloScatterOptions, WhileOptions,
+};
 use rulite_schema::{Builtin, Options};
 
 /// Which operator a node applies.
@@ -65,6 +69,32 @@ impl Node {
             outputs: Vec::new(),
             intermediates: Vec::new(),
             sources: Vec::new(),
+        }
+    }
+
+    /// The subgraphs that the node runs, as its options number them.
+    pub fn callees(&self) -> Vec<i32> {
+        let OpCode::Builtin(builtin) = self.op else { return Vec::new() };
+        let options = &self.options;
+        match builtin {
+            Builtin::If => {
+                let IfOptions { then_subgraph_index, else_subgraph_index } = options.get();
+                vec![then_subgraph_index, else_subgraph_index]
+            }
+            Builtin::While => {
+                let WhileOptions { cond_subgraph_index, body_subgraph_index } = options.get();
+                vec![cond_subgraph_index, body_subgraph_index]
+            }
+            Builtin::CallOnce => vec![options.get::<CallOnceOptions>().init_subgraph_index],
+            Builtin::StablehloCase => options.get::<StablehloCaseOptions>().branch_subgraph_indices,
+            Builtin::StablehloComposite => {
+                vec![options.get::<StableHLOCompositeOptions>().decomposition_subgraph_index]
+            }
+            Builtin::StablehloReduceWindow => vec![options.get::<StablehloReduceWindowOptions>().body_subgraph_index],
+            Builtin::StablehloScatter => {
+                vec![options.get::<StablehloScatterOptions>().update_computation_subgraph_index]
+            }
+            _ => Vec::new(),
         }
     }
 }

@@ -7,23 +7,37 @@ use std::path::{Component, Path, PathBuf};
 use crate::read::{element, stored_at};
 use crate::{Bytes, Error, Fault, Place, generated as fb};
 
-/// The bytes of every external buffer, by its id. `folder` holds the model, if it is a file.
-pub(crate) fn map_buffers(model: fb::Model<'_>, folder: Option<&Path>) -> Result<HashMap<u32, Bytes>, Error> {
-    let mut files = HashMap::new();
+/// A model's weight files, mapped.
+pub(crate) struct External {
+    /// By their ids.
+    pub(crate) buffers: HashMap<u32, Bytes>,
+    /// The size of all the files together.
+    pub(crate) len: usize,
+}
+
+/// `folder` holds the model, if it is a file.
+pub(crate) fn map(model: fb::Model<'_>, folder: Option<&Path>) -> Result<External, Error> {
+    let (mut groups, mut files) = (HashMap::new(), HashMap::<PathBuf, Bytes>::new());
     let mut buffers = HashMap::new();
     for (index, buffer) in model.external_buffers().into_iter().flatten().enumerate() {
         let here = |fault: Fault| fault.at(Place::ExternalBuffer(index));
-        let file = match files.entry(buffer.group()) {
+        let file = match groups.entry(buffer.group()) {
             Entry::Occupied(mapped) => mapped.into_mut(),
             Entry::Vacant(unmapped) => {
                 let group = element(model.external_buffer_groups(), buffer.group(), "weight file").map_err(here)?;
                 let path = confine(group.name().unwrap_or_default(), folder)?;
-                unmapped.insert(Bytes::map(&path).map_err(|reason| Error::Io { path, reason })?)
+                if !files.contains_key(&path) {
+                    files.insert(
+                        path.clone(),
+                        Bytes::map(&path).map_err(|reason| Error::Io { path: path.clone(), reason })?,
+                    );
+                }
+                unmapped.insert(files[&path].clone())
             }
         };
         buffers.insert(buffer.id(), stored_at(file, buffer.offset(), buffer.length()).map_err(here)?);
     }
-    Ok(buffers)
+    Ok(External { buffers, len: files.values().map(|file| file.len()).sum() })
 }
 
 /// The file that `name` leads to, if it is in `folder` or below. The name is the model's word, and

@@ -1,12 +1,13 @@
 //! A verified file.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
 
+use crate::external::External;
 use crate::read::{self, Reader};
 use crate::{Bytes, Error, ForeignFile, Place, Signature, Subgraph, control_edges, external, generated as fb};
 
@@ -22,7 +23,7 @@ pub struct Model(Arc<Contents>);
 struct Contents {
     /// Passed [`verify`].
     bytes: Bytes,
-    external_buffers: HashMap<u32, Bytes>,
+    external: External,
     metadata: BTreeMap<String, Bytes>,
 }
 
@@ -47,7 +48,7 @@ impl Model {
         if root.version() != FORMAT_VERSION {
             return Err(Error::Version(root.version()));
         }
-        let external_buffers = external::map_buffers(root, folder)?;
+        let external = external::map(root, folder)?;
         let mut metadata = BTreeMap::new();
         for (index, entry) in root.metadata().into_iter().flatten().enumerate() {
             let data = read::buffer(root, &bytes, entry.buffer()).map_err(|fault| fault.at(Place::Metadata(index)))?;
@@ -55,7 +56,7 @@ impl Model {
                 metadata.insert(name.to_owned(), data);
             }
         }
-        Ok(Self(Arc::new(Contents { bytes, external_buffers, metadata })))
+        Ok(Self(Arc::new(Contents { bytes, external, metadata })))
     }
 
     #[expect(unsafe_code, reason = "saves verifying the file again")]
@@ -67,6 +68,11 @@ impl Model {
     /// The whole file, with whatever follows the model, such as a zip archive of labels.
     pub fn bytes(&self) -> &Bytes {
         &self.0.bytes
+    }
+
+    /// The size of the file and its weight files together.
+    pub fn stored_len(&self) -> usize {
+        self.0.bytes.len().saturating_add(self.0.external.len)
     }
 
     /// What the converter said about the model. May be empty.
@@ -81,7 +87,7 @@ impl Model {
 
     /// Copies the subgraphs' structure out of the file. Constants stay where they are.
     pub fn subgraphs(&self) -> Result<Vec<Subgraph>, Error> {
-        Reader::new(self.root(), &self.0.bytes, &self.0.external_buffers).subgraphs()
+        Reader::new(self.root(), &self.0.bytes, &self.0.external.buffers).subgraphs()
     }
 
     /// The named entry points, in the file's order.

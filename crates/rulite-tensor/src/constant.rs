@@ -1,17 +1,16 @@
 use std::fmt;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use crate::{Buffer, Error, Result};
+use crate::Buffer;
 
 /// An owner of immutable bytes, such as a mapped model file.
 pub trait Backing: Send + Sync + 'static {
     /// The bytes, which must be the same on every call.
     fn bytes(&self) -> &[u8];
 
-    /// A hint that this range will not be read again soon. It stays readable.
-    fn release(&self, _range: Range<usize>) {}
+    /// A hint that the bytes will not be read again soon. They stay readable.
+    fn release(&self) {}
 }
 
 impl Backing for Buffer {
@@ -30,8 +29,7 @@ pub struct Constant(Arc<Inner>);
 
 struct Inner {
     id: ConstantId,
-    backing: Arc<dyn Backing>,
-    range: Range<usize>,
+    backing: Box<dyn Backing>,
     observers: Mutex<Vec<Weak<dyn ConstantObserver>>>,
 }
 
@@ -49,20 +47,11 @@ pub trait ConstantObserver: Send + Sync {
 }
 
 impl Constant {
-    /// A range of `backing`, read in place if it has this `alignment` and copied if not. `None` if it is out of bounds.
-    pub fn in_place(backing: Arc<dyn Backing>, range: Range<usize>, alignment: usize) -> Option<Result<Self, Error>> {
-        let bytes = backing.bytes().get(range.clone())?;
-        Some(if bytes.as_ptr().addr().is_multiple_of(alignment) {
-            Ok(Self::new(backing, range))
-        } else {
-            Buffer::copy_of(bytes).map(Self::from)
-        })
-    }
-
-    fn new(backing: Arc<dyn Backing>, range: Range<usize>) -> Self {
+    /// The bytes of `backing`, read in place.
+    pub fn backed_by(backing: impl Backing) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = ConstantId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
-        Self(Arc::new(Inner { id, backing, range, observers: Mutex::default() }))
+        Self(Arc::new(Inner { id, backing: Box::new(backing), observers: Mutex::default() }))
     }
 
     /// The identity of these bytes.
@@ -73,12 +62,12 @@ impl Constant {
     /// The bytes.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        &self.0.backing.bytes()[self.0.range.clone()]
+        self.0.backing.bytes()
     }
 
     /// A hint that the bytes will not be read again soon, because they were packed, say. They stay readable.
     pub fn release(&self) {
-        self.0.backing.release(self.0.range.clone());
+        self.0.backing.release();
     }
 
     /// Has `observer` told, once, when the last clone is dropped.
@@ -91,30 +80,12 @@ impl Constant {
 
 impl From<Buffer> for Constant {
     fn from(buffer: Buffer) -> Self {
-        let range = 0..buffer.len();
-        Self::new(Arc::new(buffer), range)
+        Self::backed_by(buffer)
     }
 }
 
 impl fmt::Debug for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Constant({}, {} bytes)", self.0.id.0, self.0.range.len())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_misaligned_ranges_are_copied() {
-        let backing: Arc<dyn Backing> = Arc::new(Buffer::copy_of(&[0, 1, 2, 3, 4, 5, 6, 7, 8]).unwrap());
-        let constant = |range| Constant::in_place(backing.clone(), range, 4).map(Result::unwrap);
-        let (aligned, misaligned) = (constant(4..8).unwrap(), constant(1..5).unwrap());
-
-        assert_eq!(aligned.bytes().as_ptr(), backing.bytes()[4..].as_ptr());
-        assert_eq!((misaligned.bytes(), misaligned.bytes().as_ptr().addr() % 4), (&[1, 2, 3, 4][..], 0));
-        assert_ne!(aligned.id(), misaligned.id());
-        assert!(constant(8..12).is_none());
+        write!(f, "Constant({}, {} bytes)", self.0.id.0, self.bytes().len())
     }
 }
