@@ -1,0 +1,18 @@
+//! Every check that needs no program of ours to run.
+
+use anyhow::Result;
+
+use crate::python::Python;
+use crate::shell::{Run, cargo};
+
+pub(crate) fn run() -> Result<()> {
+    cargo("fmt --all --check").run()?;
+    cargo("clippy --workspace --all-targets -- --deny warnings").run()?;
+    cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
+    cargo("deny check bans licenses sources").run()?;
+
+    let python = Python::with("lint", &["ruff==0.17.8", "mypy==2.5.0", "numpy==2.4.6"])?;
+    python.command("-m ruff format --check").run()?;
+    python.command("-m ruff check").run()?;
+    python.command("-m mypy --config-file .config/mypy.ini").run()
+}

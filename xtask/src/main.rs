@@ -1,0 +1,37 @@
+//! The workspace's chores, run as `cargo xtask CHORE`.
+
+#![forbid(unsafe_code)]
+
+mod conformance;
+mod lint;
+mod python;
+mod shell;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::shell::{Run, cargo};
+
+/// The workspace's chores.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Chore {
+    /// Run every test. Needs only Rust
+    Test {
+        /// Passed on to `cargo test`, such as a filter
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Check formatting, clippy, documentation, dependencies and Python source
+    Lint,
+    /// Compare the release build's answers with those recorded from LiteRT
+    Conformance(conformance::Arguments),
+}
+
+fn main() -> Result<()> {
+    match Chore::parse() {
+        Chore::Test { arguments } => cargo("test --workspace").args(arguments).run(),
+        Chore::Lint => lint::run(),
+        Chore::Conformance(arguments) => conformance::run(&arguments),
+    }
+}

@@ -1,0 +1,69 @@
+//! Runs other programs from the workspace's root.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// The workspace's root.
+pub(crate) fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the workspace")
+}
+
+/// Where cargo puts what it builds.
+pub(crate) fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// A command that starts in the workspace's root, with `words` as its first arguments.
+pub(crate) fn command(program: impl AsRef<OsStr>, words: &str) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(root()).args(words.split_whitespace());
+    command
+}
+
+/// The cargo that is running this chore.
+pub(crate) fn cargo(words: &str) -> Command {
+    command(env::var_os("CARGO").unwrap_or("cargo".into()), words)
+}
+
+/// Builds the `rulite` program for release, and returns its path.
+pub(crate) fn release_program() -> Result<PathBuf> {
+    cargo("build --release --package rulite-cli").run()?;
+    Ok(target().join("release/rulite").with_extension(env::consts::EXE_EXTENSION))
+}
+
+/// Running a command, with any failure as an error that names it.
+pub(crate) trait Run {
+    /// Shows the command and runs it.
+    fn run(&mut self) -> Result<()>;
+
+    /// Runs the command quietly and returns its standard output.
+    fn read(&mut self) -> Result<String>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        eprintln!("$ {}", line(self));
+        let status = self.status().with_context(|| not_started(self))?;
+        ensure!(status.success(), "`{}` failed ({status})", line(self));
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<String> {
+        let output = self.stderr(Stdio::inherit()).output().with_context(|| not_started(self))?;
+        ensure!(output.status.success(), "`{}` failed ({})", line(self), output.status);
+        Ok(String::from_utf8(output.stdout)?)
+    }
+}
+
+fn line(command: &Command) -> String {
+    let program = Path::new(command.get_program()).file_name();
+    program.into_iter().chain(command.get_args()).map(OsStr::to_string_lossy).collect::<Vec<_>>().join(" ")
+}
+
+fn not_started(command: &Command) -> String {
+    format!("cannot start {}; docs/contributing.md lists what each chore needs", command.get_program().display())
+}
