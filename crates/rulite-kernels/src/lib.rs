@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod flexbuffer;
 #[cfg(feature = "operators")]
 mod operator;
 #[cfg(feature = "operators")]
@@ -17,6 +18,7 @@ mod shapes;
 mod types;
 
 pub use error::{Error, Result};
+pub use flexbuffer::FlexBuffer;
 #[cfg(feature = "operators")]
 pub use operator::{EvalNode, Operator, PrepareNode, Standalone};
 #[cfg(feature = "operators")]
