@@ -1,0 +1,120 @@
+use std::fmt;
+use std::sync::Arc;
+
+use rulite_cpu::{Arithmetic, CpuContext};
+use rulite_graph::{Graph, Node, Subgraph, TensorDef};
+use rulite_kernels::Registry;
+use rulite_tensor::Shape;
+
+use crate::DelegateResult;
+
+/// Claimed nodes that one kernel runs, as a small graph of their own. It is cheap to clone, and can be kept.
+///
+/// Its tensors are numbered from 0; [`source_tensor`](Self::source_tensor) gives their indices in the model.
+#[derive(Clone)]
+pub struct Subset {
+    cutout: Arc<Cutout>,
+    shapes: Vec<Option<Shape>>,
+}
+
+/// What never changes about a subset.
+pub struct Cutout {
+    /// Subgraph 0 is the subset. Those that it calls keep their indices, and the rest are empty.
+    pub graph: Arc<Graph>,
+    /// The subgraph that it was cut from.
+    pub source_subgraph: usize,
+    /// The index there of each tensor.
+    pub source_tensors: Vec<usize>,
+    /// The settings of the interpreter that it belongs to.
+    pub host: Host,
+}
+
+/// What it takes to run a subset as its interpreter would have.
+#[derive(Clone)]
+#[allow(missing_docs, reason = "the types say it")]
+pub struct Host {
+    pub registry: Arc<Registry>,
+    pub context: CpuContext,
+    pub thread_limit: usize,
+    pub arithmetic: Arithmetic,
+}
+
+impl Subset {
+    #[doc(hidden)]
+    pub fn new(cutout: Cutout) -> Self {
+        let tensors = cutout.graph.subgraphs[0].tensors.iter();
+        let shapes = tensors.map(|tensor| tensor.constant.as_ref().map(|_| tensor.info.shape.clone())).collect();
+        Self { cutout: Arc::new(cutout), shapes }
+    }
+
+    #[doc(hidden)]
+    pub fn cutout(&self) -> &Cutout {
+        &self.cutout
+    }
+
+    #[doc(hidden)]
+    pub fn shapes_mut(&mut self) -> &mut [Option<Shape>] {
+        &mut self.shapes
+    }
+
+    /// The nodes, in an order in which they can run.
+    pub fn nodes(&self) -> &[Node] {
+        &self.graph().nodes
+    }
+
+    /// The tensors that the nodes use, weights included. Their shapes are the stored ones: see [`shape`](Self::shape).
+    pub fn tensors(&self) -> &[TensorDef] {
+        &self.graph().tensors
+    }
+
+    /// The tensors that each run supplies, in the order of an [`Invocation`](crate::Invocation). None is a constant.
+    pub fn inputs(&self) -> &[usize] {
+        &self.graph().inputs
+    }
+
+    /// The tensors that each run must deliver, in the order of an [`Invocation`](crate::Invocation).
+    pub fn outputs(&self) -> &[usize] {
+        &self.graph().outputs
+    }
+
+    /// A tensor's present shape, if it is known: always for constants, for inputs from `prepare` on, and for the rest if
+    /// shapes are [propagated](crate::DelegateFlags::propagated_shapes).
+    pub fn shape(&self, tensor: usize) -> Option<&Shape> {
+        self.shapes.get(tensor)?.as_ref()
+    }
+
+    /// Fixes the shape of the output at this position of [`outputs`](Self::outputs).
+    ///
+    /// # Errors
+    /// If there is no such output.
+    pub fn set_output_shape(&mut self, position: usize, shape: impl Into<Shape>) -> DelegateResult {
+        let &tensor = self.outputs().get(position).ok_or_else(|| format!("the subset has no output {position}"))?;
+        self.shapes[tensor] = Some(shape.into());
+        Ok(())
+    }
+
+    /// Which of the model's subgraphs the nodes come from.
+    pub fn source_subgraph(&self) -> usize {
+        self.cutout.source_subgraph
+    }
+
+    /// The index of a tensor in that subgraph.
+    pub fn source_tensor(&self, tensor: usize) -> Option<usize> {
+        self.cutout.source_tensors.get(tensor).copied()
+    }
+
+    /// How the interpreter's user wants quantized results rounded.
+    pub fn arithmetic(&self) -> Arithmetic {
+        self.cutout.host.arithmetic
+    }
+
+    fn graph(&self) -> &Subgraph {
+        &self.cutout.graph.subgraphs[0]
+    }
+}
+
+impl fmt::Debug for Subset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Subset").field("graph", self.graph()).field("shapes", &self.shapes).finish_non_exhaustive()
+    }
+}
