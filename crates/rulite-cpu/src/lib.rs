@@ -7,8 +7,10 @@
 
 mod arithmetic;
 mod context;
+mod elementwise;
 mod in_out;
 mod isa;
+mod math;
 mod multiplier;
 mod scratch;
 mod simd;
@@ -18,6 +20,10 @@ pub use arithmetic::Arithmetic;
 pub use context::{
     CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, PackRequest, PackedWeights,
     ThreadHold, WeightKey,
+};
+pub use elementwise::{
+    Activation, FloatBinary, Operands, Quantized, QuantizedBinary, QuantizedTypes, dequantize, lookup, quantize,
+    widen_halves,
 };
 pub use in_out::InOut;
 pub use isa::Isa;

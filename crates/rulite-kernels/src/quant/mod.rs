@@ -1,5 +1,8 @@
 //! What quantized operators share: checked parameters and LiteRT's fixed-point arithmetic.
 
+pub(crate) mod fixed_point;
+pub(crate) mod interpolated;
+
 use rulite_tensor::{Affine, DType, Quantization, TensorInfo};
 
 use crate::Result;

@@ -1,0 +1,65 @@
+//! Conversions between `f32` and narrower types.
+
+use rulite_tensor::{Affine, f16};
+
+use super::quantized::{Quantized, with_lane};
+use super::run::{Run, vectorized};
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Simd};
+use crate::{Arithmetic, Isa};
+
+/// Writes the nearest integer to each `real / scale + zero_point` into the bytes of `output`, saturating. NaN becomes the
+/// least.
+///
+/// Exact arithmetic divides, and rounds ties away from zero. Fast arithmetic multiplies, and rounds them to even.
+pub fn quantize(isa: Isa, arithmetic: Arithmetic, to: Quantized, affine: Affine, input: &[f32], output: &mut [u8]) {
+    let (bounds, Affine { scale, zero_point }) = (to.range(), affine);
+    let (zero_point, inverse) = (zero_point.clamp(bounds[0], bounds[1]), scale.recip());
+    with_lane!(to, T => {
+        let run = Run::converting(input, bytemuck::try_cast_slice_mut::<_, T>(output).unwrap_or_default());
+        if arithmetic == Arithmetic::Fast && inverse.is_finite() {
+            vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[x]| {
+                round_saturating(simd, x.as_floats() * simd.splat(inverse))
+            });
+        } else {
+            vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[x]| {
+                round_saturating(simd, away_from_ties(simd, x.as_floats() / simd.splat(scale)))
+            });
+        }
+    });
+}
+
+/// Writes `scale * (integer - zero_point)` for each integer in the bytes of `input`.
+pub fn dequantize(isa: Isa, from: Quantized, Affine { scale, zero_point }: Affine, input: &[u8], output: &mut [f32]) {
+    with_lane!(from, T => {
+        let run = Run::converting(bytemuck::try_cast_slice::<_, T>(input).unwrap_or_default(), output);
+        vectorized!(isa, |simd| run.map() with |[x]| {
+            ((x - simd.splat_int(zero_point)).to_floats() * simd.splat(scale)).as_ints()
+        });
+    });
+}
+
+/// Converts half-precision values to `f32`.
+pub fn widen_halves(isa: Isa, input: &[f16], output: &mut [f32]) {
+    #[inline(always)]
+    fn widen<S: Simd>(simd: S, input: &[f16], output: &mut [f32]) {
+        let (mut inputs, mut outputs) = (input.chunks_exact(S::LANES), output.chunks_exact_mut(S::LANES));
+        for (input, output) in inputs.by_ref().zip(&mut outputs) {
+            simd.store(simd.load_half(input), output);
+        }
+        simd.store(simd.load_half(inputs.remainder()), outputs.into_remainder());
+    }
+    dispatch!(isa, |simd| widen(simd, input, output));
+}
+
+/// The nearest integers, with everything far above 16 bits taken as one value, and NaN as the least.
+#[inline(always)]
+fn round_saturating<S: Simd>(simd: S, x: S::F32) -> S::I32 {
+    simd.splat(1e6).min(x).round_to_ints()
+}
+
+/// Moves ties of magnitude below 2^22 one step away from zero, and nothing else across a tie, by setting the last bit.
+#[inline(always)]
+fn away_from_ties<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    (simd.splat(1e6).min(x).as_ints() | simd.splat_int(1)).as_floats()
+}

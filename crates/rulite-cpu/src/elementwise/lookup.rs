@@ -1,0 +1,82 @@
+//! Any function of a byte, as a table.
+
+#[cfg(target_arch = "x86_64")]
+use crate::isa::Token;
+use crate::{InOut, Isa};
+
+/// Replaces each byte by the entry of `table` that it indexes.
+pub fn lookup(isa: Isa, table: &[u8; 256], bytes: InOut<'_, u8>) {
+    let (input, output) = bytes.split();
+    let done = match isa.0 {
+        #[cfg(target_arch = "x86_64")]
+        Token::Avx512(_) if is_x86_feature_detected!("avx512vbmi") => {
+            // SAFETY: the token proves AVX-512BW, and VBMI was just found.
+            unsafe { x86::by_permutes(table, input, output) }
+        }
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: either token proves AVX2.
+        Token::Avx2(_) | Token::Avx512(_) => unsafe { x86::by_shuffles(table, input, output) },
+        _ => 0,
+    };
+    InOut::join(input.map(|input| &input[done..]), &mut output[done..]).map(|byte| table[usize::from(byte)]);
+}
+
+/// Each function returns how many bytes it did.
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    /// Two permutes of 128 entries, and a choice by the top bit.
+    #[target_feature(enable = "avx512bw,avx512vbmi")]
+    pub(super) fn by_permutes(table: &[u8; 256], input: Option<&[u8]>, output: &mut [u8]) -> usize {
+        // SAFETY: the table is four vectors long.
+        let [a, b, c, d] = unsafe { table.as_ptr().cast::<[__m512i; 4]>().read_unaligned() };
+        let len = input.map_or(output.len(), |input| input.len().min(output.len()));
+        let to = output.as_mut_ptr();
+        let from = input.map_or(to.cast_const(), <[u8]>::as_ptr);
+        let step = |at: usize, mask: u64| {
+            // SAFETY: both callers pass a mask that spares all bytes from `len` on.
+            unsafe {
+                let x = _mm512_maskz_loadu_epi8(mask, from.add(at).cast());
+                let (low, high) = (_mm512_permutex2var_epi8(a, x, b), _mm512_permutex2var_epi8(c, x, d));
+                _mm512_mask_storeu_epi8(
+                    to.add(at).cast(),
+                    mask,
+                    _mm512_mask_blend_epi8(_mm512_movepi8_mask(x), low, high),
+                );
+            }
+        };
+        (0..len / 64).for_each(|vector| step(64 * vector, u64::MAX));
+        step(len / 64 * 64, (1 << (len % 64)) - 1);
+        len
+    }
+
+    /// A shuffle reads a row of 16 entries, or zero for a negative index. Lowering the index by 16 for each row thus reads
+    /// all rows up to the byte's own, and if each holds its difference from the one before, they add up to the entry.
+    #[target_feature(enable = "avx2")]
+    pub(super) fn by_shuffles(table: &[u8; 256], input: Option<&[u8]>, output: &mut [u8]) -> usize {
+        let rows: [__m128i; 16] = bytemuck::cast(*table);
+        let mut differences = [_mm256_setzero_si256(); 16];
+        for (row, difference) in differences.iter_mut().enumerate() {
+            let before = if row % 8 == 0 { _mm_setzero_si128() } else { rows[row - 1] };
+            *difference = _mm256_broadcastsi128_si256(_mm_xor_si128(rows[row], before));
+        }
+        let mut done = 0;
+        for (vector, output) in output.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+            let Some(bytes) = input.map_or(Some(&*output), |input| input.as_chunks().0.get(vector)) else { break };
+            let mut low: __m256i = bytemuck::cast(*bytes);
+            let mut high = _mm256_xor_si256(low, _mm256_set1_epi8(i8::MIN));
+            let mut entries = _mm256_setzero_si256();
+            for row in 0..8 {
+                let (first, second) = (differences[row], differences[row + 8]);
+                let both = _mm256_xor_si256(_mm256_shuffle_epi8(first, low), _mm256_shuffle_epi8(second, high));
+                entries = _mm256_xor_si256(entries, both);
+                (low, high) =
+                    (_mm256_subs_epi8(low, _mm256_set1_epi8(16)), _mm256_subs_epi8(high, _mm256_set1_epi8(16)));
+            }
+            *output = bytemuck::cast(entries);
+            done += 32;
+        }
+        done
+    }
+}

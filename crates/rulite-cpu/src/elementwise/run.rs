@@ -1,0 +1,150 @@
+//! The loop that every element-wise kernel shares.
+
+use std::marker::PhantomData;
+
+use bytemuck::Pod;
+
+use crate::InOut;
+use crate::simd::{Floats, Ints, Lane, Simd};
+
+/// Two inputs and an output, all of one length. An input that is `None` is in the output, and is overwritten.
+#[derive(Debug)]
+pub struct Operands<'a, T> {
+    /// The left and right operand.
+    pub inputs: [Option<&'a [T]>; 2],
+    /// The results.
+    pub output: &'a mut [T],
+}
+
+impl<'a, T: Pod> Operands<'a, T> {
+    /// The same memory as elements of another type. What has the wrong size or alignment for that becomes empty.
+    #[inline]
+    pub fn cast<U: Pod>(self) -> Operands<'a, U> {
+        Operands {
+            inputs: self.inputs.map(|input| Some(bytemuck::try_cast_slice(input?).unwrap_or_default())),
+            output: bytemuck::try_cast_slice_mut(self.output).unwrap_or_default(),
+        }
+    }
+}
+
+/// `N` inputs and an output, as pointers so that one loop serves whether or not an input is the output.
+///
+/// Each input is valid for reading, and the output for writing, `len` elements during `'a`.
+pub(super) struct Run<'a, T, U, const N: usize> {
+    inputs: [*const T; N],
+    output: *mut U,
+    len: usize,
+    borrow: PhantomData<&'a mut [U]>,
+}
+
+impl<'a, T: Lane, U: Lane> Run<'a, T, U, 1> {
+    #[inline(always)]
+    pub(super) fn converting(input: &'a [T], output: &'a mut [U]) -> Self {
+        let len = input.len().min(output.len());
+        Self { inputs: [input.as_ptr()], output: output.as_mut_ptr(), len, borrow: PhantomData }
+    }
+}
+
+impl<'a, T: Lane> Run<'a, T, T, 1> {
+    #[inline(always)]
+    pub(super) fn unary(values: InOut<'a, T>) -> Self {
+        let (input, output) = values.split();
+        Self::new([input], output)
+    }
+}
+
+impl<'a, T: Lane, const N: usize> Run<'a, T, T, N> {
+    #[inline(always)]
+    pub(super) fn new(inputs: [Option<&'a [T]>; N], output: &'a mut [T]) -> Self {
+        let len = inputs.iter().flatten().fold(output.len(), |len, input| len.min(input.len()));
+        let output = output.as_mut_ptr();
+        let inputs = inputs.map(|input| input.map_or(output.cast_const(), <[T]>::as_ptr));
+        Self { inputs, output, len, borrow: PhantomData }
+    }
+}
+
+impl<T: Lane, U: Lane, const N: usize> Run<'_, T, U, N> {
+    /// Writes `f` of the inputs' lanes, which `U` must be able to hold.
+    #[inline(always)]
+    pub(super) fn map<S: Simd>(self, simd: S, f: impl Fn([S::I32; N]) -> S::I32) {
+        let whole = self.len / S::LANES * S::LANES;
+        for at in (0..whole).step_by(S::LANES) {
+            // SAFETY: a whole vector from `at` on ends at or before `len`.
+            unsafe { simd.write(f(self.read(simd, at, S::LANES)), self.output.add(at), S::LANES) };
+        }
+        if whole < self.len {
+            let rest = self.len - whole;
+            // SAFETY: `rest` is less than a vector, and ends at `len`.
+            unsafe { simd.write(f(self.read(simd, whole, rest)), self.output.add(whole), rest) };
+        }
+    }
+
+    /// Writes `f` of the inputs' lanes, offset by `zero_point` and clamped to `bounds`, all within the range of `U`.
+    #[inline(always)]
+    pub(super) fn map_quantized<S: Simd>(
+        mut self,
+        simd: S,
+        zero_point: i32,
+        bounds: [i32; 2],
+        f: impl Fn([S::I32; N]) -> S::I32,
+    ) {
+        while size_of::<U>() == 1 && self.len >= 4 * S::LANES {
+            // SAFETY: four vectors remain, and `U` is a byte. Skipping them leaves the pointers valid for the rest.
+            unsafe {
+                let (mut lanes, mut to) = ([simd.splat_int(0); 4], [self.output; 4]);
+                for part in 0..4 {
+                    lanes[part] = f(self.read(simd, part * S::LANES, S::LANES));
+                    to[part] = self.output.add(part * S::LANES);
+                }
+                simd.write_bytes(lanes, to, zero_point, bounds);
+                self.inputs.iter_mut().for_each(|input| *input = input.add(4 * S::LANES));
+                (self.output, self.len) = (self.output.add(4 * S::LANES), self.len - 4 * S::LANES);
+            }
+        }
+        let (min, max) = (simd.splat_int(bounds[0] - zero_point), simd.splat_int(bounds[1] - zero_point));
+        self.map(
+            simd,
+            #[inline(always)]
+            |lanes| f(lanes).max(min).min(max) + simd.splat_int(zero_point),
+        );
+    }
+
+    /// # Safety
+    /// `count` is at most `LANES`, and `at + count` at most `len`.
+    #[inline(always)]
+    unsafe fn read<S: Simd>(&self, simd: S, at: usize, count: usize) -> [S::I32; N] {
+        let mut lanes = [simd.splat_int(0); N];
+        for (lanes, input) in lanes.iter_mut().zip(self.inputs) {
+            // SAFETY: each input has `len` elements, and the caller keeps within them.
+            *lanes = unsafe { simd.read(input.add(at), count) };
+        }
+        lanes
+    }
+}
+
+impl<const N: usize> Run<'_, f32, f32, N> {
+    /// Writes `f` of the inputs' lanes.
+    #[inline(always)]
+    pub(super) fn map_floats<S: Simd>(self, simd: S, f: impl Fn([S::F32; N]) -> S::F32) {
+        self.map(
+            simd,
+            #[inline(always)]
+            |lanes| {
+                let mut floats = [simd.splat(0.0); N];
+                for (floats, lanes) in floats.iter_mut().zip(lanes) {
+                    *floats = lanes.as_floats();
+                }
+                f(floats).as_ints()
+            },
+        );
+    }
+}
+
+/// `vectorized!(isa, |simd| run.method(arguments) with |lanes| expression)` calls a method of [`Run`] on `isa`, with a
+/// closure that is sure to be inlined.
+macro_rules! vectorized {
+    ($isa:expr, |$simd:ident| $run:ident.$method:ident($($argument:expr),*) with |$lanes:pat_param| $body:expr) => {
+        $crate::isa::dispatch!($isa, |$simd| $run.$method($simd, $($argument,)* #[inline(always)] |$lanes| $body))
+    };
+}
+pub(super) use vectorized;

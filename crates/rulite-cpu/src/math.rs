@@ -1,0 +1,135 @@
+//! Transcendental functions of vectors, within a few units in the last place.
+//!
+//! They pass NaN on, and give zero where the result would be subnormal, which many processors are slow to produce. The
+//! polynomials are minimax fits, listed from the constant term up. All of them use [`Floats::mul_add`].
+
+use std::f32::consts::LOG2_E;
+
+use crate::simd::{Floats, Ints, Simd};
+
+/// ln 2 in two parts, of which the first is short enough to be multiplied by an exponent exactly.
+const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+/// From here down, [`split_exponent`] gives a scale of zero.
+const EXP_UNDERFLOW: f32 = -87.3;
+
+/// e^x.
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    exp_of_nonpositive(simd, simd.splat(89.0).min(x))
+}
+
+/// e^x for `x <= 0`, as in a softmax. It saves a step by not guarding against arguments above 89.
+#[inline(always)]
+pub(crate) fn exp_of_nonpositive<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let (half_scale, r) = split_exponent(simd, simd.splat(EXP_UNDERFLOW).max(x));
+    let twice_exp = [2.0, 1.999_999_4, 0.999_982_9, 0.333_352_8, 0.083_796_78, 0.016_580_458];
+    half_scale * polynomial(simd, r, twice_exp)
+}
+
+/// e^x - 1 for `x <= 0`, accurate near zero too.
+#[inline(always)]
+pub(crate) fn expm1_of_nonpositive<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let (half_scale, r) = split_exponent(simd, simd.splat(-20.0).max(x));
+    let scale = half_scale + half_scale;
+    let ratio = polynomial(simd, r, [1.0, 0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_58, 0.001_388_251]);
+    (scale * r).mul_add(ratio, scale - simd.splat(1.0))
+}
+
+/// The natural logarithm.
+#[inline(always)]
+pub(crate) fn ln<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let (zero, one) = (simd.splat(0.0), simd.splat(1.0));
+    let subnormal = x.less_than(simd.splat(f32::MIN_POSITIVE));
+    let bits = (x * S::F32::select(subnormal, simd.splat(8_388_608.0), one)).as_ints();
+
+    // x = m * 2^n with m between the square roots of a half and of two; then ln m = 2 atanh((m - 1) / (m + 1)).
+    let mantissa_bits = simd.splat_int(23);
+    let n = (bits - simd.splat(std::f32::consts::FRAC_1_SQRT_2).as_ints()).shift_right(mantissa_bits);
+    let m = (bits - n.shift_left(mantissa_bits)).as_floats();
+    let n = n.to_floats() - S::F32::select(subnormal, simd.splat(23.0), zero);
+    let s = (m - one) / (m + one);
+    let ln_m = s * polynomial(simd, s * s, [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
+    let finite = n.mul_add(simd.splat(LN_2[0]), n.mul_add(simd.splat(LN_2[1]), ln_m));
+
+    let at_most_zero = S::F32::select(x.less_than(zero), simd.splat(f32::NAN), simd.splat(f32::NEG_INFINITY));
+    let result = S::F32::select(zero.less_than(x), finite, at_most_zero);
+    S::F32::select(x.less_than(simd.splat(f32::INFINITY)), result, x)
+}
+
+/// 1 / (1 + e^-x).
+#[inline(always)]
+pub(crate) fn sigmoid<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let (e, one) = (exp_of_nonpositive(simd, negative_abs(simd, x)), simd.splat(1.0));
+    S::F32::select(x.less_than(simd.splat(0.0)), e, one) / (e + one)
+}
+
+/// The hyperbolic tangent.
+#[inline(always)]
+pub(crate) fn tanh<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let e = expm1_of_nonpositive(simd, negative_abs(simd, x + x));
+    copy_sign(simd, e / (e + simd.splat(2.0)), x)
+}
+
+/// The error function.
+#[inline(always)]
+pub(crate) fn erf<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let (t, one) = (simd.splat(4.0).min(x.abs()), simd.splat(1.0));
+    let slope = std::f32::consts::FRAC_2_SQRT_PI;
+    let ratio = [slope, -0.376_126_26, 0.112_835_854, -0.026_853_811, 0.005_188_327_7, -8.010_194e-4, 7.853_861e-5];
+    let ln_complement =
+        [-0.002_671_715_8, -1.117_438_4, -0.654_489_04, -0.088_634_126, 0.014_778_104, -0.001_150_419_8];
+    let near = t * polynomial(simd, t * t, ratio);
+    let far = one - exp_of_nonpositive(simd, polynomial(simd, t, ln_complement));
+    copy_sign(simd, S::F32::select(t.less_than(one), near, far), x)
+}
+
+/// x times the normal distribution function. Far below zero, only the absolute error is small.
+#[inline(always)]
+pub(crate) fn gelu<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    let t = simd.splat(11.0).min(x.abs());
+    let ln_tail = [
+        -std::f32::consts::LN_2,
+        -0.797_887_7,
+        -0.318_278_46,
+        -0.036_454_357,
+        0.004_999_724,
+        -1.793_230_8e-4,
+        -9.232_131e-5,
+        1.924_812_2e-5,
+        -1.271_442_2e-6,
+    ];
+    x.max(simd.splat(0.0)) - t * exp_of_nonpositive(simd, polynomial(simd, t, ln_tail))
+}
+
+/// Splits `x` into `n ln 2 + r` with `r` as small as can be, and returns `2^(n - 1)` and `r`.
+///
+/// Halving the scale lets `n` reach 128, and makes it zero at `n = -126`, below which `x` must not go.
+#[inline(always)]
+fn split_exponent<S: Simd>(simd: S, x: S::F32) -> (S::F32, S::F32) {
+    // Adding this rounds to an integer, and leaves the biased exponent in the lowest bits.
+    let rounder = simd.splat((3 << 22) as f32 + 126.0);
+    let biased = x.mul_add(simd.splat(LOG2_E), rounder);
+    let n = biased - rounder;
+    let r = n.mul_add(simd.splat(-LN_2[1]), n.mul_add(simd.splat(-LN_2[0]), x));
+    (biased.as_ints().shift_left(simd.splat_int(23)).as_floats(), r)
+}
+
+#[inline(always)]
+fn polynomial<S: Simd, const N: usize>(simd: S, x: S::F32, coefficients: [f32; N]) -> S::F32 {
+    let mut sum = simd.splat(coefficients[N - 1]);
+    for index in (0..N - 1).rev() {
+        sum = sum.mul_add(x, simd.splat(coefficients[index]));
+    }
+    sum
+}
+
+#[inline(always)]
+fn negative_abs<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    (x.as_ints() | simd.splat_int(i32::MIN)).as_floats()
+}
+
+#[inline(always)]
+fn copy_sign<S: Simd>(simd: S, magnitude: S::F32, sign: S::F32) -> S::F32 {
+    (magnitude.abs().as_ints() | (sign.as_ints() & simd.splat_int(i32::MIN))).as_floats()
+}
