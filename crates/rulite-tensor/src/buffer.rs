@@ -43,6 +43,11 @@ impl Buffer {
         Ok(())
     }
 
+    /// Makes the length zero and keeps the memory.
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
     /// The length up to which [`reuse`](Self::reuse) allocates nothing.
     pub fn capacity(&self) -> usize {
         self.storage.len() - self.start

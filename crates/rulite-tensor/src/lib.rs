@@ -11,11 +11,14 @@
 //! # Ok::<(), rulite_tensor::Error>(())
 //! ```
 
+mod arena;
 mod buffer;
 mod constant;
 mod dtype;
 mod error;
 mod info;
+#[doc(hidden)]
+pub mod internal;
 mod quantization;
 mod shape;
 mod strings;

@@ -6,8 +6,8 @@ use crate::{
 /// A tensor that owns its elements.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
-    info: TensorInfo,
-    buffer: Buffer,
+    pub(crate) info: TensorInfo,
+    pub(crate) buffer: Buffer,
 }
 
 impl Tensor {

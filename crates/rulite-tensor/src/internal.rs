@@ -1,0 +1,40 @@
+//! What the other rulite crates need. It is not offered to users and may change in any release.
+
+pub use crate::arena::{
+    Lender, Placement, Plan, Readable, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan,
+};
+use crate::{Buffer, Tensor, TensorInfo, TensorView, TensorViewMut};
+
+/// A view whose size and alignment a plan has settled. If it had them wrong, typed access would see no elements.
+#[inline]
+pub fn planned_view<'a>(info: &'a TensorInfo, bytes: &'a [u8]) -> TensorView<'a> {
+    debug_assert_eq!(info.check_bytes(bytes), Ok(()));
+    TensorView { info, bytes }
+}
+
+/// [`planned_view`], for writing.
+#[inline]
+pub fn planned_view_mut<'a>(info: &'a TensorInfo, bytes: &'a mut [u8]) -> TensorViewMut<'a> {
+    debug_assert_eq!(info.check_bytes(bytes), Ok(()));
+    TensorViewMut { info, bytes }
+}
+
+/// The bytes that a tensor holds on to, which may be more than its elements take.
+pub fn capacity(tensor: &Tensor) -> usize {
+    tensor.buffer.capacity()
+}
+
+/// Empties a tensor and gives it other memory to grow in. Returns the memory that it had.
+pub fn replace_memory(tensor: &mut Tensor, mut memory: Buffer) -> Buffer {
+    memory.clear();
+    tensor.info.shape = [0].into();
+    std::mem::replace(&mut tensor.buffer, memory)
+}
+
+/// Empties a list of borrows and keeps its memory for a list of the same type with another lifetime.
+#[inline]
+pub fn recycle<T, U>(mut list: Vec<T>) -> Vec<U> {
+    list.clear();
+    // The standard library collects in place when the layouts agree.
+    list.into_iter().filter_map(|_| None).collect()
+}
