@@ -21,6 +21,15 @@ pub enum Error {
     #[error("the values of input {0} are not known yet")]
     NeedsValue(usize),
 
+    /// Tensors would take more memory than the interpreter's limit allows.
+    #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
+    MemoryLimit {
+        /// The total that would be reached.
+        needed: usize,
+        /// The limit.
+        limit: usize,
+    },
+
     /// Whatever else went wrong, in a custom operator, say.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),

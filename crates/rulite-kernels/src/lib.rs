@@ -20,17 +20,17 @@ mod types;
 pub use error::{Error, Result};
 pub use flexbuffer::FlexBuffer;
 #[cfg(feature = "operators")]
-pub use operator::{EvalNode, Operator, PrepareNode, Standalone};
+pub use operator::{EvalNode, LookupTable, Operator, PrepareNode, ResourceStore, Resources, Standalone, Subgraphs};
 #[cfg(feature = "operators")]
 pub use registry::Registry;
 pub use rulite_cpu::{Arithmetic, Cpu, InOut, Padding, Scratch};
 #[cfg(feature = "operators")]
-pub use rulite_graph::{Builtin, Node, OpCode, Options, options};
+pub use rulite_graph::{Builtin, Node, OpCode, Options, Subgraph, TensorDef, options};
 pub use rulite_tensor as tensor;
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 #[cfg(feature = "operators")]
 pub mod internal {
-    pub use crate::operator::{EvalInput, EvalOutput, Known, NodePlan, OutputPlan, PrepareInput, Sharing};
+    pub use crate::operator::{EvalInput, EvalOutput, Known, NodePlan, OutputPlan, PrepareInput};
 }

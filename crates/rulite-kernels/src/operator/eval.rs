@@ -1,11 +1,12 @@
 use std::mem;
 
 use rulite_cpu::{Cpu, InOut, Scratch};
+use rulite_tensor::internal::capacity;
 use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 
-use super::missing;
-use crate::Result;
-use crate::error::invalid;
+use super::{Resources, Subgraphs, missing};
+use crate::error::{ensure, invalid};
+use crate::{Error, Result};
 
 /// The tensors of one run of an operator.
 ///
@@ -16,6 +17,9 @@ pub struct EvalNode<'a> {
     outputs: Vec<EvalOutput<'a>>,
     scratch: &'a mut [u8],
     cpu: &'a Cpu,
+    subgraphs: &'a mut dyn Subgraphs,
+    memory_used: usize,
+    memory_limit: usize,
 }
 
 /// An input at run time.
@@ -47,8 +51,21 @@ pub enum EvalOutput<'a> {
 impl<'a> EvalNode<'a> {
     #[doc(hidden)]
     #[inline]
-    pub fn new(inputs: Vec<EvalInput<'a>>, outputs: Vec<EvalOutput<'a>>, scratch: &'a mut [u8], cpu: &'a Cpu) -> Self {
-        Self { inputs, outputs, scratch, cpu }
+    pub fn new(
+        inputs: Vec<EvalInput<'a>>,
+        outputs: Vec<EvalOutput<'a>>,
+        scratch: &'a mut [u8],
+        cpu: &'a Cpu,
+        subgraphs: &'a mut dyn Subgraphs,
+    ) -> Self {
+        Self { inputs, outputs, scratch, cpu, subgraphs, memory_used: 0, memory_limit: usize::MAX }
+    }
+
+    /// Makes `resize_output` refuse to take the total, which is `used` bytes so far, past `limit`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn limit_memory(&mut self, used: usize, limit: usize) {
+        (self.memory_used, self.memory_limit) = (used, limit);
     }
 
     /// Gives the lists back, so that their memory can serve the next node.
@@ -137,7 +154,13 @@ impl<'a> EvalNode<'a> {
     /// An output that `prepare` gave no shape, in this one. Its elements are unspecified.
     pub fn resize_output(&mut self, index: usize, shape: impl Into<Shape>) -> Result<TensorViewMut<'a>> {
         let tensor = self.dynamic_output(index)?;
-        tensor.resize(shape)?;
+        let info = tensor.info().with_shape(shape);
+        let needed = self.memory_used.saturating_add(info.byte_len()?.unwrap_or(0).saturating_sub(capacity(tensor)));
+        if needed > self.memory_limit {
+            return Err(Error::MemoryLimit { needed, limit: self.memory_limit });
+        }
+        tensor.resize(info.shape)?;
+        self.memory_used = needed;
         Ok(tensor.view_mut())
     }
 
@@ -162,8 +185,54 @@ impl<'a> EvalNode<'a> {
         Scratch::new(mem::take(&mut self.scratch))
     }
 
+    /// The model's subgraphs, for calling them.
+    pub fn subgraphs(&mut self) -> &mut dyn Subgraphs {
+        self.subgraphs
+    }
+
+    /// The model's resource variables and tables.
+    pub fn resources(&mut self) -> &mut dyn Resources {
+        self.subgraphs.resources()
+    }
+
+    /// Calls a subgraph, and makes its outputs those of this node.
+    pub fn forward_to(&mut self, subgraph: usize, arguments: &[TensorView<'_>]) -> Result<()> {
+        let outputs = &mut self.outputs;
+        self.subgraphs.call(subgraph, arguments, &mut |index, value| assign(outputs, index, value))
+    }
+
+    /// Copies `value` to an output, which takes on its shape unless `prepare` fixed one.
+    pub fn assign_output(&mut self, index: usize, value: TensorView<'_>) -> Result<()> {
+        assign(&mut self.outputs, index, value)
+    }
+
+    /// Copies a resource variable to an output.
+    pub(crate) fn read_resource(&mut self, handle: i32, output: usize) -> Result<()> {
+        let value = self.subgraphs.resources().variable(handle);
+        let value = value.ok_or_else(|| invalid!("the variable is read before it has been assigned a value"))?;
+        assign(&mut self.outputs, output, value)
+    }
+
     fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {
         let slot = self.outputs.get_mut(index).ok_or_else(|| missing("output", index))?;
         Ok(mem::replace(slot, EvalOutput::Taken))
     }
+}
+
+fn assign(outputs: &mut [EvalOutput<'_>], index: usize, value: TensorView<'_>) -> Result<()> {
+    match outputs.get_mut(index).ok_or_else(|| missing("output", index))? {
+        EvalOutput::Dynamic(tensor) => tensor.assign(value)?,
+        EvalOutput::Planned(view) => {
+            let (dtype, shape) = (view.dtype(), view.shape());
+            ensure!(
+                (dtype, shape.elements()) == (value.dtype(), value.shape().elements()),
+                "output {index} is {dtype} {shape}, but its value is {} {}",
+                value.dtype(),
+                value.shape()
+            );
+            view.reborrow().into_bytes().copy_from_slice(value.bytes());
+        }
+        EvalOutput::Taken => return Err(invalid!("output {index} was asked for twice")),
+    }
+    Ok(())
 }

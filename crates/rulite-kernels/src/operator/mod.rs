@@ -1,12 +1,18 @@
 //! The contract between an operator and whatever runs it.
 
 mod eval;
+mod lookup_table;
 mod prepare;
+mod resources;
 mod standalone;
+mod subgraphs;
 
 pub use eval::{EvalInput, EvalNode, EvalOutput};
-pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode, Sharing};
+pub use lookup_table::LookupTable;
+pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode};
+pub use resources::{ResourceStore, Resources};
 pub use standalone::Standalone;
+pub use subgraphs::Subgraphs;
 
 use crate::Result;
 

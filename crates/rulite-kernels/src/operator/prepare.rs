@@ -1,20 +1,23 @@
 use std::ops::RangeInclusive;
 
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
+use rulite_graph::{Subgraph, TensorDef};
+use rulite_tensor::internal::Sharing;
 use rulite_tensor::{Constant, Shape, TensorInfo, TensorView};
 
-use super::missing;
+use super::{Subgraphs, missing};
 use crate::error::{ensure, invalid};
 use crate::{Error, Result};
 
 /// What an operator sees, and what it declares, while it is prepared.
 pub struct PrepareNode<'a> {
     inputs: &'a [Option<PrepareInput<'a>>],
-    outputs: &'a [&'a TensorInfo],
+    outputs: &'a [&'a TensorDef],
     intermediates: &'a [&'a TensorInfo],
     cpu: &'a Cpu,
     arithmetic: Arithmetic,
-    plan: NodePlan,
+    subgraphs: &'a mut dyn Subgraphs,
+    plan: &'a mut NodePlan,
 }
 
 /// An input at the time of preparation.
@@ -44,12 +47,24 @@ pub enum Known<'a> {
 pub struct NodePlan {
     /// One for each output.
     pub outputs: Vec<OutputPlan>,
+    /// Outputs, each with a way to share an input's memory. Of one output's, the best comes first.
+    pub sharing: Vec<(usize, Sharing)>,
     /// The working memory that `eval` needs.
     pub scratch_bytes: usize,
     /// The inputs whose values `prepare` read: it must run again when they change.
     pub values_read: Vec<usize>,
     /// Whether `eval` looks only at its inputs' shapes, so that its result is known once they are.
     pub reads_only_shapes: bool,
+    /// The arithmetic of one `eval`, for profiles.
+    pub multiply_adds: usize,
+}
+
+impl NodePlan {
+    /// Whether there are outputs and all of them are empty, so that `eval` is skipped.
+    pub fn is_idle(&self) -> bool {
+        let is_empty = |output: &OutputPlan| output.shape.as_ref().is_some_and(|shape| shape.elements() == 0);
+        !self.outputs.is_empty() && self.outputs.iter().all(is_empty)
+    }
 }
 
 /// What an operator declared of one output.
@@ -57,41 +72,26 @@ pub struct NodePlan {
 pub struct OutputPlan {
     /// `None` if `eval` decides it.
     pub shape: Option<Shape>,
-    /// Ways to share an input's memory, best first.
-    pub sharing: Vec<Sharing>,
-}
-
-/// A way for an output to use an input's memory. It is a permission, which the planner may leave unused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sharing {
-    /// The output may overwrite this input, if they are of one size.
-    InPlace(usize),
-    /// The output is a run of an input's bytes.
-    View {
-        /// Which input.
-        input: usize,
-        /// Where in its bytes the run starts.
-        offset: usize,
-    },
 }
 
 impl<'a> PrepareNode<'a> {
-    /// `outputs` are as the model declares them.
+    /// `outputs` are as the model declares them. `plan` is overwritten, and its memory reused.
     #[doc(hidden)]
     pub fn new(
         inputs: &'a [Option<PrepareInput<'a>>],
-        outputs: &'a [&'a TensorInfo],
+        outputs: &'a [&'a TensorDef],
         intermediates: &'a [&'a TensorInfo],
         cpu: &'a Cpu,
         arithmetic: Arithmetic,
+        subgraphs: &'a mut dyn Subgraphs,
+        plan: &'a mut NodePlan,
     ) -> Self {
-        let plan = NodePlan { outputs: vec![OutputPlan::default(); outputs.len()], ..NodePlan::default() };
-        Self { inputs, outputs, intermediates, cpu, arithmetic, plan }
-    }
-
-    #[doc(hidden)]
-    pub fn into_plan(self) -> NodePlan {
-        self.plan
+        plan.outputs.clear();
+        plan.outputs.resize(outputs.len(), OutputPlan::default());
+        plan.sharing.clear();
+        plan.values_read.clear();
+        (plan.scratch_bytes, plan.multiply_adds, plan.reads_only_shapes) = (0, 0, false);
+        Self { inputs, outputs, intermediates, cpu, arithmetic, subgraphs, plan }
     }
 
     /// The instruction set, threads and weight cache that the node will run with.
@@ -163,7 +163,22 @@ impl<'a> PrepareNode<'a> {
 
     /// An output's type and quantization. Its shape is merely the one stored in the model.
     pub fn output(&self, index: usize) -> Result<&'a TensorInfo> {
-        self.outputs.get(index).copied().ok_or_else(|| missing("output", index))
+        self.outputs.get(index).map(|output| &output.info).ok_or_else(|| missing("output", index))
+    }
+
+    /// The shape that the model promises for an output, if it leaves no dimension free.
+    pub fn promised_shape(&self, output: usize) -> Option<Shape> {
+        self.outputs.get(output)?.shape_signature.as_ref()?.iter().copied().collect()
+    }
+
+    /// The tensors and nodes of the subgraph that an option names.
+    pub fn subgraph(&self, index: i32) -> Result<&Subgraph> {
+        self.subgraphs.definition(index.try_into().map_err(|_| invalid!("there is no subgraph {index}"))?)
+    }
+
+    /// The model's subgraphs, for preparing those that `eval` will call.
+    pub fn subgraphs(&mut self) -> &mut dyn Subgraphs {
+        self.subgraphs
     }
 
     /// The quantization of values inside the operator, for the few that have such.
@@ -200,10 +215,15 @@ impl<'a> PrepareNode<'a> {
         self.plan.reads_only_shapes = true;
     }
 
+    /// Declares how many multiply-adds one `eval` does, for profiles.
+    pub fn declare_multiply_adds(&mut self, count: usize) {
+        self.plan.multiply_adds = count;
+    }
+
     fn allow(&mut self, output: usize, input: usize, sharing: Sharing) -> Result<()> {
         self.input(input)?;
-        let plan = self.plan.outputs.get_mut(output).ok_or_else(|| invalid!("there is no output {output}"))?;
-        plan.sharing.push(sharing);
+        self.output(output)?;
+        self.plan.sharing.push((output, sharing));
         Ok(())
     }
 

@@ -1,8 +1,9 @@
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_graph::{Node, OpCode, Options};
+use rulite_graph::{Node, OpCode, Options, Subgraph, TensorDef};
 use rulite_tensor::{Buffer, Constant, Tensor, TensorInfo, TensorView};
 
-use super::{EvalInput, EvalNode, EvalOutput, Known, Operator, PrepareInput, PrepareNode};
+use super::subgraphs::Inert;
+use super::{EvalInput, EvalNode, EvalOutput, Known, NodePlan, Operator, PrepareInput, PrepareNode, Subgraphs};
 use crate::error::invalid;
 use crate::{Registry, Result};
 
@@ -11,10 +12,11 @@ use crate::{Registry, Result};
 pub struct Standalone {
     operator: Box<dyn Operator>,
     inputs: Vec<Input>,
-    outputs: Vec<TensorInfo>,
+    outputs: Vec<TensorDef>,
     intermediates: Vec<TensorInfo>,
     cpu: Cpu,
     arithmetic: Arithmetic,
+    subgraphs: Inert,
 }
 
 enum Input {
@@ -35,8 +37,8 @@ impl Standalone {
 
     /// Any operator.
     pub fn of(operator: Box<dyn Operator>) -> Self {
-        let (inputs, outputs, intermediates) = Default::default();
-        Self { operator, inputs, outputs, intermediates, cpu: Cpu::default(), arithmetic: Arithmetic::default() }
+        let (inputs, outputs, intermediates, cpu, arithmetic, subgraphs) = Default::default();
+        Self { operator, inputs, outputs, intermediates, cpu, arithmetic, subgraphs }
     }
 
     /// Adds an input.
@@ -62,13 +64,21 @@ impl Standalone {
 
     /// Adds an output of this type and quantization. The operator decides its shape.
     pub fn output(mut self, info: impl Into<TensorInfo>) -> Self {
-        self.outputs.push(info.into());
+        let mut output = TensorDef::new("", info.into());
+        output.shape_signature = None;
+        self.outputs.push(output);
         self
     }
 
     /// Adds the quantization of a value inside the operator.
     pub fn intermediate(mut self, info: TensorInfo) -> Self {
         self.intermediates.push(info);
+        self
+    }
+
+    /// Adds a subgraph for the operator to look at. The first has index 0.
+    pub fn subgraph(mut self, subgraph: Subgraph) -> Self {
+        self.subgraphs.definitions.push(subgraph);
         self
     }
 
@@ -92,14 +102,22 @@ impl Standalone {
 
     /// Prepares and runs the operator, and returns its outputs.
     pub fn run(&mut self) -> Result<Vec<Tensor>> {
+        let mut subgraphs = std::mem::take(&mut self.subgraphs);
+        let outputs = self.run_with(&mut subgraphs);
+        self.subgraphs = subgraphs;
+        outputs
+    }
+
+    /// [`run`](Self::run), with subgraphs to call and resources to share.
+    pub fn run_with(&mut self, subgraphs: &mut dyn Subgraphs) -> Result<Vec<Tensor>> {
         let inputs: Vec<_> = self.inputs.iter().map(Input::to_prepare).collect();
         let (outputs, intermediates) = (Vec::from_iter(&self.outputs), Vec::from_iter(&self.intermediates));
-        let mut node = PrepareNode::new(&inputs, &outputs, &intermediates, &self.cpu, self.arithmetic);
+        let (cpu, mut plan) = (&self.cpu, NodePlan::default());
+        let mut node = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, self.arithmetic, subgraphs, &mut plan);
         self.operator.prepare(&mut node)?;
-        let plan = node.into_plan();
 
         let mut results = Vec::new();
-        for (info, output) in self.outputs.iter().zip(&plan.outputs) {
+        for (TensorDef { info, .. }, output) in self.outputs.iter().zip(&plan.outputs) {
             let mut tensor = Tensor::zeroed(info.with_shape(output.shape.clone().unwrap_or([0].into())))?;
             if info.dtype.bits().is_some() {
                 // As in an arena, an element that the operator forgets is not zero.
@@ -107,13 +125,12 @@ impl Standalone {
             }
             results.push(tensor);
         }
-        let is_empty = |output: &super::OutputPlan| output.shape.as_ref().is_some_and(|shape| shape.elements() == 0);
-        if plan.outputs.is_empty() || !plan.outputs.iter().all(is_empty) {
+        if !plan.is_idle() {
             let mut scratch = Buffer::zeroed(plan.scratch_bytes)?;
             scratch.fill(0xA5);
             let inputs = self.inputs.iter_mut().map(Input::to_eval).collect::<Result<_>>()?;
             let outputs = results.iter_mut().map(EvalOutput::Dynamic).collect();
-            self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, &self.cpu))?;
+            self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, cpu, subgraphs))?;
         }
         Ok(results)
     }

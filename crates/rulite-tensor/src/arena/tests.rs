@@ -93,10 +93,12 @@ fn a_hundred_thousand_steps_are_planned_tightly() {
 }
 
 fn programs() -> impl Strategy<Value = Program> {
-    let role = prop::sample::select(vec![Role::Temporary, Role::Temporary, Role::Temporary, Role::Kept, Role::Elsewhere]);
+    let role =
+        prop::sample::select(vec![Role::Temporary, Role::Temporary, Role::Temporary, Role::Kept, Role::Elsewhere]);
     let sharing = prop_oneof![
         (0..2usize).prop_map(Sharing::InPlace),
-        (0..2usize, prop::sample::select(vec![0, 0, 2, 64])).prop_map(|(input, offset)| Sharing::View { input, offset }),
+        (0..2usize, prop::sample::select(vec![0, 0, 2, 64]))
+            .prop_map(|(input, offset)| Sharing::View { input, offset }),
     ];
     let output = (prop::sample::select(vec![0, 64, 128, 128, 128, 200]), role, prop::option::weighted(0.8, sharing));
     let step = (prop::collection::vec(any::<Index>(), 1..3), prop::collection::vec(output, 1..3), 0..100usize);
