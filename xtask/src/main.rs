@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod codegen;
 mod conformance;
 mod lint;
 mod python;
@@ -24,6 +25,12 @@ enum Chore {
     },
     /// Check formatting, clippy, documentation, dependencies and Python source
     Lint,
+    /// Make the generated files again. Needs flatc
+    Codegen {
+        /// Change nothing, and fail if a file is out of date
+        #[arg(long)]
+        check: bool,
+    },
     /// Compare the release build's answers with those recorded from LiteRT
     Conformance(conformance::Arguments),
 }
@@ -32,6 +39,7 @@ fn main() -> Result<()> {
     match Chore::parse() {
         Chore::Test { arguments } => cargo("test --workspace").args(arguments).run(),
         Chore::Lint => lint::run(),
+        Chore::Codegen { check } => codegen::run(check),
         Chore::Conformance(arguments) => conformance::run(&arguments),
     }
 }

@@ -1,0 +1,37 @@
+//! Makes the committed files that are derived from others.
+
+use std::fs;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{Run, command, root, target};
+
+/// Generated code must match the `flatbuffers` crate in use.
+const FLATC_VERSION: &str = "25.12.19";
+
+/// Writes the files or, to `check`, fails if that would change any.
+pub(crate) fn run(check: bool) -> Result<()> {
+    let files = [("crates/rulite-schema/src/generated.rs", readers("tflite")?)];
+    for (name, contents) in files {
+        let path = root().join(name);
+        if fs::read_to_string(&path).is_ok_and(|current| current == contents) {
+            continue;
+        }
+        ensure!(!check, "{name} is out of date; run `cargo xtask codegen`");
+        fs::write(path, contents).with_context(|| format!("cannot write {name}"))?;
+        eprintln!("wrote {name}");
+    }
+    Ok(())
+}
+
+/// The Rust code that `flatc` makes of one of rulite-schema's `.fbs` files.
+fn readers(schema: &str) -> Result<String> {
+    let version = command("flatc", "--version").read()?;
+    let version = version.trim();
+    ensure!(version.ends_with(FLATC_VERSION), "found {version}, but the generated code needs {FLATC_VERSION}");
+
+    let folder = target().join("codegen");
+    command("flatc", "--rust --no-warnings -o").arg(&folder).arg(format!("crates/rulite-schema/{schema}.fbs")).run()?;
+    let file = folder.join(format!("{schema}_generated.rs"));
+    fs::read_to_string(&file).with_context(|| format!("flatc did not write {}", file.display()))
+}
