@@ -10,6 +10,7 @@ mod context;
 mod elementwise;
 mod in_out;
 mod isa;
+mod layer_norm;
 mod math;
 mod multiplier;
 mod scratch;
@@ -27,6 +28,7 @@ pub use elementwise::{
 };
 pub use in_out::InOut;
 pub use isa::Isa;
+pub use layer_norm::LayerNorm;
 pub use multiplier::Multiplier;
 pub use scratch::Scratch;
 pub use sweep::{Padding, Sweep};

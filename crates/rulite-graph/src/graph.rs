@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use rulite_tensor::{Constant, TensorInfo, TensorView};
+use rulite_tensor::{Constant, Tensor, TensorInfo, TensorView};
 
 use crate::Node;
+use crate::rewrite::Folded;
 
 /// A whole model, with its structure copied out of the file and its weights left in place.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,7 @@ pub struct Graph {
     pub subgraphs: Vec<Subgraph>,
     /// The named entry points.
     pub signatures: Vec<Signature>,
+    pub(crate) folded: Folded,
 }
 
 /// Tensors, and the nodes that compute them. Tensors are named by their index, which is the file's.
@@ -58,6 +60,14 @@ impl TensorDef {
     /// The elements, if this is a constant.
     pub fn view(&self) -> Option<TensorView<'_>> {
         TensorView::from_bytes(&self.info, self.constant.as_ref()?.bytes()).ok()
+    }
+}
+
+impl From<Tensor> for TensorDef {
+    /// A constant without a name.
+    fn from(value: Tensor) -> Self {
+        let (info, constant) = value.into_constant();
+        Self { constant: Some(constant), ..Self::new("", info) }
     }
 }
 

@@ -6,6 +6,13 @@ use rulite_schema::options::{
     StablehloScatterOptions, WhileOptions,
 };
 use rulite_schema::{Builtin, Options};
+use rulite_tensor::DType;
+
+use crate::fused::Fused;
+use crate::{Subgraph, TensorDef};
+
+/// The format has no error function, so converters borrow TensorFlow's.
+pub(crate) const ERF: &str = "FlexErf";
 
 /// Which operator a node applies.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +22,9 @@ pub enum OpCode {
     Builtin(Builtin),
     /// One that goes by a name.
     Custom(Arc<str>),
+    /// One that a rewrite made, by the name that profiles show.
+    #[doc(hidden)]
+    Fused(&'static str),
 }
 
 impl From<Builtin> for OpCode {
@@ -33,6 +43,7 @@ impl fmt::Display for OpCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Builtin(builtin) => f.pad(builtin.name()),
+            Self::Fused(name) => f.pad(name),
             Self::Custom(name) => f.pad(&name.escape_debug().to_string()),
         }
     }
@@ -56,6 +67,13 @@ pub struct Node {
     pub intermediates: Vec<usize>,
     /// The file's nodes that this one stands for: just one, until rewrites fuse some.
     pub sources: Vec<usize>,
+    /// What a fused node computes.
+    #[doc(hidden)]
+    pub fused: Option<Fused>,
+    /// The nodes that a fused node replaced, if its kernel may refuse some shapes as unsupported. The subgraph's inputs
+    /// are the node's, but for those that are left out, and only constants decide shapes in it.
+    #[doc(hidden)]
+    pub unfused: Option<Arc<Subgraph>>,
 }
 
 impl Node {
@@ -69,7 +87,49 @@ impl Node {
             outputs: Vec::new(),
             intermediates: Vec::new(),
             sources: Vec::new(),
+            fused: None,
+            unfused: None,
         }
+    }
+
+    /// The operator, if it is one of the format's own and nothing has been fused into it.
+    pub fn builtin(&self) -> Option<Builtin> {
+        if let (OpCode::Builtin(builtin), None) = (&self.op, &self.fused) { Some(*builtin) } else { None }
+    }
+
+    /// Whether the operator, as LiteRT defines it, computes its outputs from its inputs and does nothing else.
+    /// `tensors` are those of the node's subgraph.
+    pub fn is_pure(&self, tensors: &[TensorDef]) -> bool {
+        let is_function = match &self.op {
+            OpCode::Builtin(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial) => false,
+            OpCode::Builtin(_) => self.callees().is_empty(),
+            OpCode::Custom(name) => &**name == ERF,
+            _ => self.fused.is_some(),
+        };
+        let is_state = |&tensor: &usize| {
+            tensors[tensor].is_variable || matches!(tensors[tensor].info.dtype, DType::Resource | DType::Variant)
+        };
+        is_function && !self.outputs.is_empty() && !self.inputs.iter().flatten().chain(&self.outputs).any(is_state)
+    }
+
+    /// The tensor at this position among the inputs, unless it is left out.
+    pub fn input(&self, position: usize) -> Option<usize> {
+        *self.inputs.get(position)?
+    }
+
+    /// The inputs and the output, if this is a `builtin` with exactly `N` of the one and one of the other.
+    pub(crate) fn as_builtin<const N: usize>(&self, builtin: Builtin) -> Option<([usize; N], usize)> {
+        let inputs: [_; N] = self.inputs[..].try_into().ok().filter(|_| self.builtin() == Some(builtin))?;
+        let &[output] = &self.outputs[..] else { return None };
+        inputs.iter().all(Option::is_some).then(|| (inputs.map(Option::unwrap_or_default), output))
+    }
+
+    /// A copy for another subgraph, in which `index` finds each tensor.
+    pub(crate) fn renumbered(&self, mut index: impl FnMut(usize) -> usize) -> Self {
+        let mut copy = self.clone();
+        let tensors = copy.inputs.iter_mut().flatten().chain(&mut copy.outputs).chain(&mut copy.intermediates);
+        tensors.for_each(|tensor| *tensor = index(*tensor));
+        copy
     }
 
     /// The subgraphs that the node runs, as its options number them.

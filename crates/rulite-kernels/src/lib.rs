@@ -32,5 +32,5 @@ pub use rulite_tensor as tensor;
 #[doc(hidden)]
 #[cfg(feature = "operators")]
 pub mod internal {
-    pub use crate::operator::{EvalInput, EvalOutput, Known, NodePlan, OutputPlan, PrepareInput};
+    pub use crate::operator::{EvalInput, EvalOutput, Evaluator, Known, NodePlan, OutputPlan, PrepareInput};
 }

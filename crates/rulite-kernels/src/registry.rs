@@ -51,12 +51,24 @@ impl Registry {
         ranges.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
     }
 
+    /// Whether a node would run rulite's own kernel.
+    pub(crate) fn is_own(&self, node: &Node) -> bool {
+        Option::zip(self.factory(node), Self::builtin().factory(node)).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+    }
+
+    fn factory(&self, node: &Node) -> Option<&Factory> {
+        let mut candidates = self.factories.get(&node.op)?.iter().rev();
+        candidates.find(|(versions, _)| versions.contains(&node.version)).map(|(_, factory)| factory)
+    }
+
     /// Makes the operator for a node.
     pub fn instantiate(&self, node: &Node) -> Result<Box<dyn Operator>> {
         let Node { op, version, .. } = node;
-        let mut candidates = self.factories.get(op).into_iter().flatten().rev();
-        match (candidates.find(|(versions, _)| versions.contains(version)), self.versions(op)) {
-            (Some((_, factory)), _) => factory(node),
+        if let Some(fused) = &node.fused {
+            return ops::fused::instantiate(node, fused);
+        }
+        match (self.factory(node), self.versions(op)) {
+            (Some(factory), _) => factory(node),
             (None, Some(known)) => Err(unsupported!("version {version} of {op} (the highest is {})", known.end())),
             (None, None) => Err(unsupported!("the operator {op}")),
         }

@@ -8,7 +8,7 @@ use rulite_tensor::{ALIGNMENT, Result};
 
 use super::team::{Team, ThreadHold};
 use super::{CpuContext, PackRequest, PackedWeights, WeightKey};
-use crate::Isa;
+use crate::{InOut, Isa};
 
 /// Work of fewer cycles is not worth a hand-off and the cache misses that follow it.
 const MIN_CHUNK_CYCLES: usize = 8_000;
@@ -100,6 +100,20 @@ impl Cpu {
     #[inline]
     pub fn for_each_chunk<T: Send>(&self, out: &mut [T], chunk_len: usize, task: impl Fn(usize, &mut [T]) + Sync) {
         self.for_each_chunk_with(out, chunk_len, &mut [], |start, chunk, _| task(start, chunk));
+    }
+
+    /// Calls `task` on pieces of `values`, in parallel. They are cut as by [`chunk_len`](Self::chunk_len).
+    pub fn for_each_piece<T: bytemuck::Pod + Send + Sync>(
+        &self,
+        values: InOut<'_, T>,
+        granule: usize,
+        cycles_per_element: usize,
+        task: impl Fn(InOut<'_, T>) + Sync,
+    ) {
+        let (input, output) = values.split();
+        self.for_each_chunk(output, self.chunk_len(output.len(), granule, cycles_per_element), |start, chunk| {
+            task(InOut::join(input.map(|input| &input[start..][..chunk.len()]), chunk));
+        });
     }
 
     /// [`for_each_chunk`](Self::for_each_chunk), with a share of `scratch` as in [`run_tasks`](Self::run_tasks).

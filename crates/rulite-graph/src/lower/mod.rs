@@ -14,6 +14,7 @@ use rulite_schema::{self as schema, ABSENT, Model, OperatorCode, Place};
 
 use self::constants::Constants;
 pub use self::error::{Defect, LowerError};
+pub(crate) use self::tensor::MAX_RANK;
 pub use self::tensor::dtype;
 use crate::{Graph, Node, OpCode, Subgraph};
 
@@ -43,7 +44,7 @@ impl Graph {
         for (subgraph, edges) in subgraphs.iter_mut().zip(model.control_edges().unwrap_or_default()) {
             subgraph.control_edges = control_edges(&edges, subgraph.nodes.len());
         }
-        Ok(Self { signatures: signatures::lower(model.signatures(), &subgraphs), subgraphs })
+        Ok(Self { signatures: signatures::lower(model.signatures(), &subgraphs), subgraphs, ..Self::default() })
     }
 }
 
@@ -84,6 +85,8 @@ fn node(index: usize, stored: schema::Node, tensors: usize, subgraphs: usize) ->
         outputs: tensor_indices(&stored.outputs, tensors)?,
         intermediates: tensor_indices(&stored.intermediates, tensors)?,
         sources: vec![index],
+        fused: None,
+        unfused: None,
     };
     for callee in node.callees() {
         checked_index("subgraph", callee, subgraphs)?;

@@ -5,7 +5,7 @@ use super::{Constants, Defect, quantization};
 use crate::TensorDef;
 
 /// NumPy's limit. It bounds all work that grows with the rank.
-pub(super) const MAX_RANK: usize = 64;
+pub(crate) const MAX_RANK: usize = 64;
 
 /// `siblings` are the tensors of the same subgraph, some of which may hold this one's scales.
 pub(super) fn lower(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::NodeSubset;
-use crate::{Node, Subgraph};
+use crate::{Node, Subgraph, TensorDef};
 
 impl Subgraph {
     /// Puts the nodes in the order of `subsets`, a [`partition`](Self::partition) of this subgraph, with the node that
@@ -30,20 +30,25 @@ impl Subgraph {
     /// These nodes as a subgraph of their own, with those inputs and outputs and only the tensors it needs. Also returns
     /// the index that each of its tensors has here.
     pub fn extract(&self, nodes: &[usize], inputs: &[usize], outputs: &[usize]) -> (Self, Vec<usize>) {
+        Self::cut_out(&self.tensors, nodes.iter().map(|&node| &self.nodes[node]), inputs, outputs)
+    }
+
+    pub(crate) fn cut_out<'a>(
+        tensors: &[TensorDef],
+        nodes: impl Iterator<Item = &'a Node>,
+        inputs: &[usize],
+        outputs: &[usize],
+    ) -> (Self, Vec<usize>) {
         let (mut new_indices, mut old_indices) = (HashMap::new(), Vec::new());
-        let mut renumber = |tensor: &mut usize| {
-            *tensor = *new_indices.entry(*tensor).or_insert_with(|| {
-                old_indices.push(*tensor);
+        let mut renumber = |tensor: usize| {
+            *new_indices.entry(tensor).or_insert_with(|| {
+                old_indices.push(tensor);
                 old_indices.len() - 1
-            });
+            })
         };
-        let mut part = Self { inputs: inputs.to_vec(), outputs: outputs.to_vec(), ..Self::default() };
-        part.nodes = nodes.iter().map(|&node| self.nodes[node].clone()).collect();
-        part.inputs.iter_mut().chain(&mut part.outputs).for_each(&mut renumber);
-        for Node { inputs, outputs, intermediates, .. } in &mut part.nodes {
-            inputs.iter_mut().flatten().chain(outputs).chain(intermediates).for_each(&mut renumber);
-        }
-        part.tensors = old_indices.iter().map(|&tensor| self.tensors[tensor].clone()).collect();
-        (part, old_indices)
+        let [inputs, outputs] = [inputs, outputs].map(|list| list.iter().copied().map(&mut renumber).collect());
+        let nodes = nodes.map(|node| node.renumbered(&mut renumber)).collect();
+        let tensors = old_indices.iter().map(|&tensor| tensors[tensor].clone()).collect();
+        (Self { tensors, nodes, inputs, outputs, ..Self::default() }, old_indices)
     }
 }

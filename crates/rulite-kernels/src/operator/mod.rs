@@ -1,6 +1,7 @@
 //! The contract between an operator and whatever runs it.
 
 mod eval;
+mod evaluator;
 mod lookup_table;
 mod prepare;
 mod resources;
@@ -8,6 +9,7 @@ mod standalone;
 mod subgraphs;
 
 pub use eval::{EvalInput, EvalNode, EvalOutput};
+pub use evaluator::Evaluator;
 pub use lookup_table::LookupTable;
 pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode};
 pub use resources::{ResourceStore, Resources};

@@ -49,6 +49,10 @@ impl Standalone {
     /// Adds an input that never changes, so that the operator may pack it once.
     pub fn constant(self, tensor: Tensor) -> Self {
         let (info, constant) = tensor.into_constant();
+        self.shared_constant(info, constant)
+    }
+
+    pub(super) fn shared_constant(self, info: TensorInfo, constant: Constant) -> Self {
         self.with_input(Input::Constant(info, constant))
     }
 
@@ -110,12 +114,20 @@ impl Standalone {
 
     /// [`run`](Self::run), with subgraphs to call and resources to share.
     pub fn run_with(&mut self, subgraphs: &mut dyn Subgraphs) -> Result<Vec<Tensor>> {
+        let plan = self.prepare(subgraphs)?;
+        self.eval(&plan, subgraphs)
+    }
+
+    pub(super) fn prepare(&mut self, subgraphs: &mut dyn Subgraphs) -> Result<NodePlan> {
         let inputs: Vec<_> = self.inputs.iter().map(Input::to_prepare).collect();
         let (outputs, intermediates) = (Vec::from_iter(&self.outputs), Vec::from_iter(&self.intermediates));
         let (cpu, mut plan) = (&self.cpu, NodePlan::default());
         let mut node = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, self.arithmetic, subgraphs, &mut plan);
         self.operator.prepare(&mut node)?;
+        Ok(plan)
+    }
 
+    pub(super) fn eval(&mut self, plan: &NodePlan, subgraphs: &mut dyn Subgraphs) -> Result<Vec<Tensor>> {
         let mut results = Vec::new();
         for (TensorDef { info, .. }, output) in self.outputs.iter().zip(&plan.outputs) {
             let mut tensor = Tensor::zeroed(info.with_shape(output.shape.clone().unwrap_or([0].into())))?;
@@ -130,7 +142,7 @@ impl Standalone {
             scratch.fill(0xA5);
             let inputs = self.inputs.iter_mut().map(Input::to_eval).collect::<Result<_>>()?;
             let outputs = results.iter_mut().map(EvalOutput::Dynamic).collect();
-            self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, cpu, subgraphs))?;
+            self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, &self.cpu, subgraphs))?;
         }
         Ok(results)
     }

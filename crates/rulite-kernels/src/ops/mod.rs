@@ -2,6 +2,7 @@
 
 mod control;
 mod elementwise;
+pub(crate) mod fused;
 mod linear;
 mod movement;
 mod recurrent;

@@ -1,0 +1,240 @@
+//! Edits a subgraph in place.
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use rulite_tensor::{DType, Tensor, TensorInfo};
+
+use super::Evaluate;
+use crate::{Node, Subgraph, TensorDef};
+
+/// Names a node for as long as an [`Editor`] lives. A node's id is above those of its producers.
+pub(super) type NodeId = usize;
+
+/// Looks up who writes and reads a tensor, and keeps that true through edits, each in logarithmic time.
+///
+/// It shows only pure nodes, and removes them as soon as nothing needs their outputs. So a pass replaces the last node
+/// of its pattern, and the rest goes by itself.
+pub(super) struct Editor<'a> {
+    graph: &'a mut Subgraph,
+    evaluate: &'a dyn Evaluate,
+    nodes: Vec<Slot>,
+    producers: Vec<Option<NodeId>>,
+    /// Pairs of a tensor and a pure node that reads it.
+    reads: BTreeSet<(usize, NodeId)>,
+    uses: Vec<Use>,
+}
+
+enum Slot {
+    Pure(Node),
+    Opaque(Node),
+    Removed,
+}
+
+/// Who reads a tensor besides pure nodes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Nobody,
+    OpaqueNode,
+    Caller,
+}
+
+impl<'a> Editor<'a> {
+    /// Takes the nodes out of `graph` until [`finish`](Self::finish), and drops those that serve nothing.
+    pub(super) fn new(graph: &'a mut Subgraph, evaluate: &'a dyn Evaluate, is_kept: impl Fn(usize) -> bool) -> Self {
+        let (count, nodes) = (graph.tensors.len(), mem::take(&mut graph.nodes));
+        let (mut uses, mut producers, mut reads) = (vec![Use::Nobody; count], vec![None; count], Vec::new());
+        let mut slots = Vec::with_capacity(nodes.len());
+        for (id, node) in nodes.into_iter().enumerate() {
+            node.outputs.iter().for_each(|&output| producers[output] = Some(id));
+            let inputs = node.inputs.iter().flatten();
+            if node.is_pure(&graph.tensors) && evaluate.is_own(&node) {
+                reads.extend(inputs.map(|&input| (input, id)));
+                slots.push(Slot::Pure(node));
+            } else {
+                inputs.for_each(|&input| uses[input] = Use::OpaqueNode);
+                slots.push(Slot::Opaque(node));
+            }
+        }
+        for tensor in (0..count).filter(|&tensor| is_kept(tensor)).chain(graph.outputs.iter().copied()) {
+            uses[tensor] = Use::Caller;
+        }
+        let mut editor = Self { graph, evaluate, nodes: slots, producers, reads: reads.into_iter().collect(), uses };
+        editor.sweep((0..count).collect());
+        editor
+    }
+
+    /// Shows `pass` each pure node in order.
+    pub(super) fn apply(&mut self, mut pass: impl FnMut(&mut Self, NodeId) -> Option<()>) {
+        for id in 0..self.nodes.len() {
+            if self.node(id).is_some() {
+                pass(self, id);
+            }
+        }
+    }
+
+    /// Puts the nodes back, in their old order.
+    pub(super) fn finish(self) {
+        let live = self.nodes.into_iter().filter_map(|slot| match slot {
+            Slot::Pure(node) | Slot::Opaque(node) => Some(node),
+            Slot::Removed => None,
+        });
+        self.graph.nodes = live.collect();
+        for node in &mut self.graph.nodes {
+            node.sources.sort_unstable();
+            node.sources.dedup();
+        }
+        // They count nodes by position, and the order that they protected is now final.
+        self.graph.control_edges = None;
+    }
+
+    pub(super) fn evaluator(&self) -> &'a dyn Evaluate {
+        self.evaluate
+    }
+
+    pub(super) fn tensors(&self) -> &[TensorDef] {
+        &self.graph.tensors
+    }
+
+    pub(super) fn info(&self, tensor: usize) -> &TensorInfo {
+        &self.graph.tensors[tensor].info
+    }
+
+    pub(super) fn is_constant(&self, tensor: usize) -> bool {
+        self.graph.tensors[tensor].constant.is_some()
+    }
+
+    /// Whether the same bytes mean the same numbers in both tensors, however they are arranged.
+    pub(super) fn is_same_encoding(&self, a: usize, b: usize) -> bool {
+        let (a, b) = (self.info(a), self.info(b));
+        (a.dtype, &a.quantization) == (b.dtype, &b.quantization)
+            && (a.quantization.is_none() || a.quantization.affine().is_some())
+    }
+
+    /// The value of a float32 constant with one element, of any rank.
+    pub(super) fn scalar(&self, tensor: usize) -> Option<f32> {
+        let &[value] = self.graph.tensors[tensor].view()?.data().ok()? else { return None };
+        Some(value)
+    }
+
+    /// The values of a short int32 or int64 constant, such as a shape or a list of axes.
+    pub(super) fn integers(&self, tensor: usize) -> Option<Vec<i64>> {
+        let view =
+            self.graph.tensors[tensor].view().filter(|view| view.shape().elements() <= crate::lower::MAX_RANK)?;
+        match view.dtype() {
+            DType::I32 => Some(view.data::<i32>().ok()?.iter().map(|&value| value.into()).collect()),
+            _ => Some(view.data().ok()?.to_vec()),
+        }
+    }
+
+    /// The node, if it is pure and still there.
+    pub(super) fn node(&self, id: NodeId) -> Option<&Node> {
+        if let Slot::Pure(node) = &self.nodes[id] { Some(node) } else { None }
+    }
+
+    /// The pure node that writes `tensor`, unless the caller reads that.
+    pub(super) fn producer(&self, tensor: usize) -> Option<(NodeId, &Node)> {
+        let id = self.producers[tensor].filter(|_| !self.is_kept(tensor))?;
+        Some((id, self.node(id)?))
+    }
+
+    /// The pure nodes that read `tensor`, in order, each once.
+    pub(super) fn readers(&self, tensor: usize) -> impl Iterator<Item = NodeId> {
+        self.reads.range((tensor, 0)..(tensor + 1, 0)).map(|&(_, reader)| reader)
+    }
+
+    /// The pure node that reads `tensor`, if nothing else does.
+    pub(super) fn sole_reader(&self, tensor: usize) -> Option<(NodeId, &Node)> {
+        let mut readers = self.readers(tensor);
+        let id = readers.next().filter(|_| readers.next().is_none() && self.is_private(tensor))?;
+        Some((id, self.node(id)?))
+    }
+
+    /// Whether [`readers`](Self::readers) lists all who read `tensor`.
+    pub(super) fn is_private(&self, tensor: usize) -> bool {
+        self.uses[tensor] == Use::Nobody
+    }
+
+    /// Whether the caller reads `tensor`.
+    pub(super) fn is_kept(&self, tensor: usize) -> bool {
+        self.uses[tensor] == Use::Caller
+    }
+
+    /// Adds a constant and returns its index.
+    pub(super) fn add_constant(&mut self, value: Tensor) -> usize {
+        self.graph.tensors.push(value.into());
+        self.producers.push(None);
+        self.uses.push(Use::Nobody);
+        self.graph.tensors.len() - 1
+    }
+
+    /// A tensor's declaration, for a pass that changes both its producer and all its readers.
+    pub(super) fn tensor_mut(&mut self, tensor: usize) -> &mut TensorDef {
+        &mut self.graph.tensors[tensor]
+    }
+
+    /// Puts `node` in the place of a pure node, with that one's outputs. Its inputs must be written by then.
+    ///
+    /// It comes to stand for the old node, and for all the nodes that are no longer needed.
+    pub(super) fn replace(&mut self, id: NodeId, mut node: Node) {
+        let Some(old) = self.take(id) else { return };
+        self.reads.extend(node.inputs.iter().flatten().map(|&input| (input, id)));
+        (node.outputs, node.sources) = (old.outputs, old.sources);
+        for mut sources in self.sweep(old.inputs.into_iter().flatten().collect()) {
+            // The shorter list moves, or a long chain would take quadratic time.
+            if sources.len() > node.sources.len() {
+                mem::swap(&mut sources, &mut node.sources);
+            }
+            node.sources.append(&mut sources);
+        }
+        self.nodes[id] = Slot::Pure(node);
+    }
+
+    /// Makes the readers of `tensor` read `equal` instead, which must be written before any of them runs.
+    pub(super) fn redirect(&mut self, tensor: usize, equal: usize) -> Option<()> {
+        self.is_private(tensor).then_some(())?;
+        for reader in self.readers(tensor).collect::<Vec<_>>() {
+            if let Slot::Pure(node) = &mut self.nodes[reader] {
+                node.inputs.iter_mut().filter(|input| **input == Some(tensor)).for_each(|input| *input = Some(equal));
+            }
+            self.reads.remove(&(tensor, reader));
+            self.reads.insert((equal, reader));
+        }
+        self.sweep(vec![tensor]);
+        Some(())
+    }
+
+    /// Removes a pure node, whose outputs become these constants.
+    pub(super) fn set_results(&mut self, id: NodeId, results: &[TensorDef]) {
+        let Some(node) = self.take(id) else { return };
+        for (&output, result) in node.outputs.iter().zip(results) {
+            let tensor = &mut self.graph.tensors[output];
+            *tensor = TensorDef { name: tensor.name.clone(), ..result.clone() };
+            self.producers[output] = None;
+        }
+    }
+
+    fn take(&mut self, id: NodeId) -> Option<Node> {
+        self.node(id)?;
+        let Slot::Pure(node) = mem::replace(&mut self.nodes[id], Slot::Removed) else { return None };
+        node.inputs.iter().flatten().for_each(|&input| _ = self.reads.remove(&(input, id)));
+        Some(node)
+    }
+
+    /// Removes the producers of these tensors if nothing needs them, and so on upstream. Returns their sources.
+    fn sweep(&mut self, mut suspects: Vec<usize>) -> Vec<Vec<usize>> {
+        let mut removed = Vec::new();
+        while let Some(tensor) = suspects.pop() {
+            let is_unread = |&tensor: &usize| self.is_private(tensor) && self.readers(tensor).next().is_none();
+            if let Some((id, node)) = self.producer(tensor)
+                && is_unread(&tensor)
+                && node.outputs.iter().all(is_unread)
+                && let Some(node) = self.take(id)
+            {
+                suspects.extend(node.inputs.iter().flatten());
+                removed.push(node.sources);
+            }
+        }
+        removed
+    }
+}

@@ -1,0 +1,53 @@
+use rulite_cpu::{Arithmetic, Cpu};
+use rulite_graph::{Evaluate, Node, TensorDef};
+use rulite_tensor::Tensor;
+
+use super::Standalone;
+use super::subgraphs::Inert;
+use crate::Registry;
+
+/// Runs nodes for graph rewrites, with the kernels that would otherwise run them later.
+pub struct Evaluator<'a> {
+    registry: &'a Registry,
+    cpu: &'a Cpu,
+    arithmetic: Arithmetic,
+}
+
+impl<'a> Evaluator<'a> {
+    /// Takes what the rewritten graph will run with.
+    pub fn new(registry: &'a Registry, cpu: &'a Cpu, arithmetic: Arithmetic) -> Self {
+        Self { registry, cpu, arithmetic }
+    }
+}
+
+impl Evaluate for Evaluator<'_> {
+    fn is_own(&self, node: &Node) -> bool {
+        self.registry.is_own(node)
+    }
+
+    fn is_exact(&self) -> bool {
+        self.arithmetic == Arithmetic::Exact
+    }
+
+    fn evaluate(&self, node: &Node, tensors: &[TensorDef], byte_limit: usize) -> Option<Vec<Tensor>> {
+        let operator = self.registry.instantiate(node).ok()?;
+        let mut standalone = Standalone::of(operator).cpu(self.cpu.clone()).arithmetic(self.arithmetic);
+        for input in &node.inputs {
+            standalone = match input.map(|input| &tensors[input]) {
+                Some(input) => standalone.shared_constant(input.info.clone(), input.constant.clone()?),
+                None => standalone.omitted(),
+            };
+        }
+        let info = |&tensor: &usize| tensors[tensor].info.clone();
+        standalone = node.outputs.iter().map(info).fold(standalone, Standalone::output);
+        standalone = node.intermediates.iter().map(info).fold(standalone, Standalone::intermediate);
+
+        let subgraphs = &mut Inert::default();
+        let plan = standalone.prepare(subgraphs).ok()?;
+        let mut left = byte_limit;
+        for (declared, output) in node.outputs.iter().map(info).zip(&plan.outputs) {
+            left = left.checked_sub(declared.with_shape(output.shape.as_ref()?).byte_len().ok()??)?;
+        }
+        standalone.eval(&plan, subgraphs).ok()
+    }
+}

@@ -1,0 +1,23 @@
+//! The operators that graph rewrites make. They are in no registry, so nobody can name or override them.
+
+mod fallback;
+mod normalize;
+mod pointwise;
+
+use rulite_graph::Node;
+use rulite_graph::fused::Fused;
+
+use super::boxed;
+use crate::{Operator, Result};
+
+pub(crate) fn instantiate(node: &Node, fused: &Fused) -> Result<Box<dyn Operator>> {
+    let operator = match fused {
+        &Fused::Activation { function, least_rank } => boxed(pointwise::Activation::new(function, least_rank)),
+        Fused::Table { entries, least_rank } => boxed(pointwise::Table { entries: **entries, least_rank: *least_rank }),
+        Fused::Normalize(settings) => boxed(normalize::Normalize::new(settings.clone())),
+    }?;
+    match &node.unfused {
+        Some(unfused) => boxed(fallback::WithFallback::new(operator, unfused.clone())),
+        None => Ok(operator),
+    }
+}
