@@ -7,6 +7,7 @@
 
 mod arithmetic;
 mod context;
+mod copy;
 mod elementwise;
 mod in_out;
 mod isa;
@@ -36,5 +37,6 @@ pub use sweep::{Padding, Sweep};
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::copy::{CopyAxis, StridedCopy};
     pub use crate::multiplier::{mul_q31, rounding_shift_right};
 }

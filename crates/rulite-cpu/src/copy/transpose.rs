@@ -1,0 +1,112 @@
+//! Transposing a plane whose rows are contiguous in the target and whose columns are contiguous in the source.
+
+use super::Plane;
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::{Lane, MAX_LANES, Simd};
+
+/// A smaller plane is copied faster element by element.
+pub(super) const FEWEST_ELEMENTS: usize = 48;
+
+/// The columns that are finished before the next are begun, so that a cache line of the source is fetched only once.
+const BLOCK_COLUMNS: usize = 128;
+
+/// Copies the element of `size` bytes at each place.
+///
+/// # Safety
+/// `size` is 1, 2 or 4, and equals both `rows.from` and `columns.to`. The elements are readable in the source and
+/// writable in the target.
+pub(super) unsafe fn copy(isa: Isa, plane: Plane, size: usize) {
+    // SAFETY: the caller vouches for the plane, and each type has its `size`.
+    unsafe {
+        match size {
+            1 => dispatch!(isa, |simd| copy_as::<_, u8>(simd, plane)),
+            2 => dispatch!(isa, |simd| copy_as::<_, u16>(simd, plane)),
+            _ => dispatch!(isa, |simd| copy_as::<_, i32>(simd, plane)),
+        }
+    }
+}
+
+/// # Safety
+/// As for [`copy`], with the size of `T`.
+#[inline(always)]
+unsafe fn copy_as<S: Simd, T: Lane>(simd: S, plane: Plane) {
+    let Plane { rows, columns, .. } = plane;
+    let interleaves = |ways: usize| columns.len == ways && rows.to == ways * size_of::<T>();
+    let separates = |ways: usize| rows.len == ways && columns.from == (ways * size_of::<T>()) as isize;
+    // Pairs and the colours of an image would leave most of a square empty.
+    // SAFETY: the caller vouches for the plane, and each arm has checked what else its loop needs.
+    unsafe {
+        match () {
+            _ if interleaves(2) => interleave::<T, 2>(plane),
+            _ if interleaves(3) => interleave::<T, 3>(plane),
+            _ if separates(2) => separate::<T, 2>(plane),
+            _ if separates(3) => separate::<T, 3>(plane),
+            _ if rows.len.min(columns.len) >= S::LANES => tiles::<S, T>(simd, plane, S::LANES, S::LANES),
+            _ => tiles::<S, T>(simd, plane, rows.len.min(S::LANES), columns.len.min(S::LANES)),
+        }
+    }
+}
+
+/// Covers the plane with tiles of one size. The last of each row and column overlaps its neighbour.
+///
+/// # Safety
+/// As for [`copy`], and `height` and `width` are neither zero nor greater than the plane's or than `S::LANES`.
+#[inline(always)]
+unsafe fn tiles<S: Simd, T: Lane>(simd: S, plane: Plane, height: usize, width: usize) {
+    let Plane { rows, columns, .. } = plane;
+    for block in (0..columns.len).step_by(BLOCK_COLUMNS) {
+        for row in (0..rows.len).step_by(S::LANES) {
+            for column in (block..columns.len.min(block + BLOCK_COLUMNS)).step_by(S::LANES) {
+                let corner = plane.at(row.min(rows.len - height), column.min(columns.len - width));
+                let mut square = [simd.splat_int(0); MAX_LANES];
+                // The bounds of these loops are constant, so that the square stays in registers.
+                for (column, lanes) in square[..S::LANES].iter_mut().enumerate() {
+                    if column < width {
+                        // SAFETY: the tile lies in the plane, whose columns are contiguous in the source.
+                        *lanes = unsafe { simd.read(corner.along(columns, column).from.cast::<T>(), height) };
+                    }
+                }
+                simd.transpose(&mut square);
+                for (row, &lanes) in square[..S::LANES].iter().enumerate() {
+                    if row < height {
+                        // SAFETY: the tile lies in the plane, whose rows are contiguous in the target.
+                        unsafe { simd.write(lanes, corner.along(rows, row).to.cast::<T>(), width) };
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A loop that the compiler turns into shuffles.
+///
+/// # Safety
+/// As for [`copy`], and the plane has `WAYS` columns and is contiguous in the target.
+#[inline(always)]
+unsafe fn interleave<T: Lane, const WAYS: usize>(plane: Plane) {
+    let from: [*const T; WAYS] = std::array::from_fn(|column| plane.at(0, column).from.cast());
+    let to = plane.place.to.cast::<T>();
+    for row in 0..plane.rows.len {
+        for (column, from) in from.iter().enumerate() {
+            // SAFETY: these are the plane's place at `row` and `column`.
+            unsafe { to.add(row * WAYS + column).write_unaligned(from.add(row).read_unaligned()) };
+        }
+    }
+}
+
+/// The inverse of [`interleave`].
+///
+/// # Safety
+/// As for [`copy`], and the plane has `WAYS` rows and is contiguous in the source.
+#[inline(always)]
+unsafe fn separate<T: Lane, const WAYS: usize>(plane: Plane) {
+    let from = plane.place.from.cast::<T>();
+    let to: [*mut T; WAYS] = std::array::from_fn(|row| plane.at(row, 0).to.cast());
+    for column in 0..plane.columns.len {
+        for (row, to) in to.iter().enumerate() {
+            // SAFETY: these are the plane's place at `row` and `column`.
+            unsafe { to.add(column).write_unaligned(from.add(column * WAYS + row).read_unaligned()) };
+        }
+    }
+}
