@@ -1,0 +1,144 @@
+//! Operators that copy the rows that indices pick.
+
+use rulite_graph::Options;
+use rulite_graph::options::GatherOptions;
+use rulite_tensor::{DType, Shape};
+
+use super::arguments::{index_shape, position};
+use super::elements::{Output, Source};
+use super::layout::{Layout, Origin};
+use super::reshape::splice;
+use super::{Eval, eval};
+use crate::error::{ensure, invalid};
+use crate::shapes::{dims, resolve_axis};
+use crate::types::{Integers, require_type};
+use crate::{EvalNode, PrepareNode, Result};
+
+pub(super) fn gather(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
+    node.expect(2..=2, 1)?;
+    let (GatherOptions { axis, batch_dims }, input, indices) =
+        (options.get(), &node.input(0)?.shape, index_shape(node, 1)?);
+    let axis = resolve_axis(axis, input.rank())?;
+    let batched = if batch_dims < 0 { resolve_axis(batch_dims, indices.rank())? } else { batch_dims as usize };
+    ensure!(
+        batched <= axis && indices.get(..batched) == Some(&input[..batched]),
+        "the input {input} and the indices {indices} do not share {batched} batch dimensions before axis {axis}"
+    );
+    Gather::plan(node, [0, 1], batched, axis..axis + 1, &indices[batched..])
+}
+
+pub(super) fn gather_nd(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
+    node.expect(2..=2, 1)?;
+    let (vectors, depth) = index_vectors(index_shape(node, 1)?, &node.input(0)?.shape)?;
+    Gather::plan(node, [0, 1], 0, 0..depth, vectors)
+}
+
+/// How the index vectors in a tensor of shape `indices` are arranged, and how many axes of `indexed` each one spans.
+pub(super) fn index_vectors<'a>(indices: &'a Shape, indexed: &Shape) -> Result<(&'a [usize], usize)> {
+    match indices.split_last() {
+        Some((&depth, vectors)) if depth <= indexed.rank() => Ok((vectors, depth)),
+        _ => Err(invalid!("the indices have shape {indices}, which must end in at most the rank of {indexed}")),
+    }
+}
+
+/// A gather from a table of shape `[batches, groups, indexed.., run]`, where each batch has its own picks.
+pub(super) struct Gather {
+    inputs: [usize; 2],
+    output: Output,
+    batches: usize,
+    groups: usize,
+    indexed: Shape,
+    run: usize,
+    picks: usize,
+}
+
+impl Gather {
+    /// `inputs` are the table and the indices. In the output, `picks` takes the place of the table's `axes`.
+    pub(super) fn plan(
+        node: &mut PrepareNode<'_>,
+        inputs: [usize; 2],
+        batch_axes: usize,
+        axes: std::ops::Range<usize>,
+        picks: &[usize],
+    ) -> Result<Eval> {
+        let table = node.input(inputs[0])?;
+        let output = Output::declare(node, 0, table.dtype, splice(&table.shape, axes.clone(), picks))?;
+        if output.shape.elements() == 0 {
+            return eval(move |node| output.open(node)?.finish());
+        }
+        let shape = &table.shape;
+        let [batches, groups, run, picks] =
+            [&shape[..batch_axes], &shape[batch_axes..axes.start], &shape[axes.end..], picks]
+                .map(|dims| dims.iter().product());
+        node.reserve_scratch::<usize>(picks);
+        let gather = Self { inputs, output, batches, groups, indexed: shape[axes].into(), run, picks };
+        eval(move |node| gather.run(node))
+    }
+
+    fn run(&self, node: &mut EvalNode<'_>) -> Result<()> {
+        let Self { groups, run, picks, .. } = *self;
+        let (source, indices) = (Source::of(node, self.inputs[0])?, Integers::of(node.input(self.inputs[1])?)?);
+        let (rows, cpu, mut target) = (node.scratch().take::<usize>(picks)?, node.cpu(), self.output.open(node)?);
+        let group_len = self.indexed.elements() * run;
+        for batch in 0..self.batches {
+            for (pick, row) in rows.iter_mut().enumerate() {
+                *row = position(indices, batch * picks + pick, &self.indexed)?;
+            }
+            for group in batch * groups..(batch + 1) * groups {
+                let (from, to) = (group * group_len, group * picks * run);
+                let Some((bytes, size)) = target.bytes() else {
+                    (0..picks).for_each(|pick| target.copy(source, from + rows[pick] * run, to + pick * run, run));
+                    continue;
+                };
+                let (table, out, run) =
+                    (&source.bytes[from * size..], &mut bytes[to * size..][..picks * run * size], run * size);
+                let chunk_len = cpu.chunk_len(picks, 1, run / 16).saturating_mul(run);
+                cpu.for_each_chunk(out, chunk_len, |start, out| copy_rows(table, &rows[start / run..], out, run));
+            }
+        }
+        target.finish()
+    }
+}
+
+/// Fills `out` with these `rows` of `table`, each of `run` bytes.
+fn copy_rows(table: &[u8], rows: &[usize], out: &mut [u8], run: usize) {
+    #[inline(always)]
+    fn copy(table: &[u8], rows: &[usize], out: &mut [u8], run: usize) {
+        out.chunks_exact_mut(run).zip(rows).for_each(|(out, row)| out.copy_from_slice(&table[row * run..][..run]));
+    }
+    // A constant length saves the call of `memcpy`, which is most of the cost of one element.
+    match run {
+        1 => copy(table, rows, out, 1),
+        2 => copy(table, rows, out, 2),
+        4 => copy(table, rows, out, 4),
+        8 => copy(table, rows, out, 8),
+        _ => copy(table, rows, out, run),
+    }
+}
+
+/// Looks keys up in a sorted list. A key that is missing gives zeros, and a zero in the second output.
+pub(super) fn hashtable_lookup(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
+    node.expect(3..=3, 2)?;
+    let (wanted, keys, values) = (node.input(0)?, node.input(1)?, node.input(2)?);
+    require_type("lookup", wanted.dtype, &[DType::I32])?;
+    require_type("list of keys", keys.dtype, &[DType::I32])?;
+    let ([count], [rows]) = (dims("lookup", &wanted.shape)?, dims("list of keys", &keys.shape)?);
+    ensure!(values.shape.first() == Some(&rows), "there are {rows} keys for values of shape {}", values.shape);
+    let run = values.shape[1..].iter().product();
+
+    let mut layout = Layout::new(node, 0, values.dtype, splice(&values.shape, 0..1, &[count]))?;
+    layout.fill(Origin::ZERO, &layout.whole())?;
+    Output::declare(node, 1, DType::U8, [count])?;
+    eval(move |node| {
+        let (wanted, keys) = (node.input(0)?.data::<i32>()?, node.input(1)?.data::<i32>()?);
+        let (values, mut target) = (Source::of(node, 2)?, layout.write(node)?);
+        for (index, (key, hit)) in wanted.iter().zip(node.output(1)?.into_bytes()).enumerate() {
+            let row = keys.binary_search(key);
+            if let Ok(row) = row {
+                target.copy(values, row * run, index * run, run);
+            }
+            *hit = row.is_ok().into();
+        }
+        target.finish()
+    })
+}
