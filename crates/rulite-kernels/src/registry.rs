@@ -53,7 +53,8 @@ impl Registry {
 
     /// Whether a node would run rulite's own kernel.
     pub(crate) fn is_own(&self, node: &Node) -> bool {
-        Option::zip(self.factory(node), Self::builtin().factory(node)).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
+        node.fused.is_some()
+            || Option::zip(self.factory(node), Self::builtin().factory(node)).is_some_and(|(a, b)| Arc::ptr_eq(a, b))
     }
 
     fn factory(&self, node: &Node) -> Option<&Factory> {
