@@ -11,7 +11,10 @@ const FLATC_VERSION: &str = "25.12.19";
 
 /// Writes the files or, to `check`, fails if that would change any.
 pub(crate) fn run(check: bool) -> Result<()> {
-    let files = [("crates/rulite-schema/src/generated.rs", readers("tflite")?)];
+    let files = [
+        ("crates/rulite-schema/src/generated.rs", readers("tflite")?),
+        ("crates/rulite-schema/src/metadata/generated.rs", readers("metadata")?),
+    ];
     for (name, contents) in files {
         let path = root().join(name);
         if fs::read_to_string(&path).is_ok_and(|current| current == contents) {

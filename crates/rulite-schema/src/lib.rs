@@ -29,6 +29,8 @@ mod foreign;
 #[rustfmt::skip]
 #[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, unreachable_pub, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated;
+#[cfg(feature = "metadata")]
+pub mod metadata;
 mod model;
 pub mod options;
 mod read;

@@ -110,18 +110,20 @@ impl fmt::Debug for Model {
     }
 }
 
+/// Many offsets may lead to one table or vector, which would then be copied many times. These limits keep what is
+/// visited in proportion to the `len` bytes of a flatbuffer: a table of its own takes at least 8 bytes, and the verifier
+/// counts up to 128 more for the layout that it shares with others.
+pub(crate) fn verifier_limits(len: usize) -> VerifierOptions {
+    let max_tables = (len / 8).min(MAX_TABLES);
+    VerifierOptions { max_tables, max_apparent_size: len.saturating_add(128 * max_tables), ..Default::default() }
+}
+
 fn verify(bytes: &[u8]) -> Result<fb::Model<'_>, Error> {
     if bytes.get(4..8) != Some(fb::MODEL_IDENTIFIER.as_bytes()) {
         return Err(Error::NotAModel(ForeignFile::recognize(bytes)));
     }
-    // Many offsets may lead to one table or vector, which would then be copied many times. These
-    // limits keep what is visited in proportion to the file: a table of its own takes at least 8
-    // bytes, and the verifier counts up to 128 more for the layout that it shares with others.
     let len = bytes.len();
-    let max_tables = (len / 8).min(MAX_TABLES);
-    let max_apparent_size = len.saturating_add(128 * max_tables);
-    let limits = VerifierOptions { max_tables, max_apparent_size, ..Default::default() };
-    fb::root_as_model_with_opts(&limits, bytes).map_err(|invalid| match invalid {
+    fb::root_as_model_with_opts(&verifier_limits(len), bytes).map_err(|invalid| match invalid {
         InvalidFlatbuffer::RangeOutOfBounds { .. } | InvalidFlatbuffer::SignedOffsetOutOfBounds { .. } => {
             Error::Truncated { len }
         }

@@ -1,0 +1,125 @@
+//! What a model's publisher says about it in the `TFLITE_METADATA` entry, and the files that come with it.
+
+mod archive;
+#[rustfmt::skip]
+#[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, unreachable_pub, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod generated;
+mod read;
+#[cfg(test)]
+mod tests;
+
+pub use archive::Archive;
+
+/// Why a model's metadata, or a file in an archive, could not be read. The model itself may still run.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains it")]
+pub enum MetadataError {
+    #[error("the model's TFLITE_METADATA entry is damaged; download or export the model again")]
+    Damaged,
+    #[error("the zip archive cannot be read ({reason}); download it again")]
+    Archive { reason: String },
+    #[error("there is no file {name:?} in the archive")]
+    NoSuchFile { name: String },
+    #[error("{name:?} unpacks to {bytes} bytes, over the limit of {limit} or the free memory; unpack it yourself")]
+    TooLarge { name: String, bytes: u64, limit: u64 },
+}
+
+/// A publisher's account of a model. A text that it leaves out is empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ModelMetadata {
+    /// The model's name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The publisher's version of it.
+    pub version: String,
+    /// Who made it.
+    pub author: String,
+    /// The terms of its use.
+    pub license: String,
+    /// The inputs of the main subgraph, in order.
+    pub inputs: Vec<TensorMetadata>,
+    /// The outputs of the main subgraph, in order.
+    pub outputs: Vec<TensorMetadata>,
+    /// The files that belong to no one tensor, such as the vocabulary of a tokenizer that feeds several.
+    pub files: Vec<AssociatedFile>,
+}
+
+/// A publisher's account of an input or an output.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct TensorMetadata {
+    /// A name for people, which need not be the tensor's.
+    pub name: String,
+    /// What it holds.
+    pub description: String,
+    /// What kind of data that is.
+    pub content: Option<Content>,
+    /// How raw values, such as pixels from 0 to 255, become the real values that the model expects.
+    pub normalization: Option<Normalization>,
+    /// Its labels, vocabularies and other files.
+    pub files: Vec<AssociatedFile>,
+}
+
+/// The kind of data in a tensor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Content {
+    /// Plain numbers, such as scores.
+    Features,
+    /// Pixels.
+    Image,
+    /// The corners or extents of boxes.
+    BoundingBoxes,
+    /// Sound.
+    Audio {
+        /// Samples per second.
+        sample_rate: u32,
+        /// One for mono, two for stereo.
+        channels: u32,
+    },
+}
+
+/// The map `real = (raw - mean) / std`. Each list has one value for all channels, or one for each.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Normalization {
+    /// What is subtracted.
+    pub mean: Vec<f32>,
+    /// What the difference is divided by.
+    pub std: Vec<f32>,
+}
+
+/// The mention of a file, whose contents are among the model's attached files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AssociatedFile {
+    /// Its name in the [`Archive`].
+    pub name: String,
+    /// What it holds.
+    pub description: String,
+    /// What it is for.
+    pub kind: FileKind,
+    /// Its language, such as `en-US`, if there is a choice.
+    pub locale: String,
+}
+
+/// What an [`AssociatedFile`] is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileKind {
+    /// Prose about the model.
+    Description,
+    /// A label for each index along an axis of the tensor, one a line.
+    AxisLabels,
+    /// A label for each value that the tensor may hold, one a line.
+    ValueLabels,
+    /// The parameters that make scores comparable.
+    ScoreCalibration,
+    /// A tokenizer's words.
+    Vocabulary,
+    /// Anything else.
+    Other,
+}
