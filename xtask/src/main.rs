@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod codegen;
 mod conformance;
 mod lint;
@@ -31,6 +32,8 @@ enum Chore {
         #[arg(long)]
         check: bool,
     },
+    /// Time models beside LiteRT, and matrix products beside faer
+    Bench(bench::Arguments),
     /// Compare the release build's answers with those recorded from LiteRT
     Conformance(conformance::Arguments),
 }
@@ -40,6 +43,7 @@ fn main() -> Result<()> {
         Chore::Test { arguments } => cargo("test --workspace").args(arguments).run(),
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
+        Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
     }
 }
