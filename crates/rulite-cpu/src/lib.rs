@@ -9,6 +9,7 @@ mod arithmetic;
 mod context;
 mod copy;
 mod elementwise;
+pub mod gemv;
 mod in_out;
 mod isa;
 mod layer_norm;

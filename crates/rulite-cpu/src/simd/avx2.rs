@@ -118,24 +118,44 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    unsafe fn write_bytes<T: Lane>(self, lanes: [I32x8; 4], to: [*mut T; 4], zero_point: i32, [min, max]: [i32; 2]) {
-        // SAFETY: `self` proves AVX2, and the caller vouches for eight bytes at each of `to`.
-        unsafe {
+    unsafe fn read_byte_pairs(self, from: *const i8) -> I32x8 {
+        // SAFETY: `self` proves AVX2, and the caller vouches for sixteen bytes.
+        I32x8(unsafe { _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())) })
+    }
+
+    #[inline(always)]
+    fn narrow_to_bytes(self, [a, b, c, d]: [I32x8; 4], zero_point: i32, [min, max]: [i32; 2]) -> I32x8 {
+        proven!({
             let zero_point = _mm256_set1_epi16(zero_point as i16);
-            let first = _mm256_adds_epi16(_mm256_packs_epi32(lanes[0].0, lanes[1].0), zero_point);
-            let second = _mm256_adds_epi16(_mm256_packs_epi32(lanes[2].0, lanes[3].0), zero_point);
-            let (min, max) = (_mm256_set1_epi8(min as i8), _mm256_set1_epi8(max as i8));
-            let bytes = if T::SIGNED {
-                _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), min), max)
-            } else {
-                _mm256_min_epu8(_mm256_max_epu8(_mm256_packus_epi16(first, second), min), max)
-            };
+            let first = _mm256_adds_epi16(_mm256_packs_epi32(a.0, b.0), zero_point);
+            let second = _mm256_adds_epi16(_mm256_packs_epi32(c.0, d.0), zero_point);
+            let bytes = _mm256_max_epi8(_mm256_packs_epi16(first, second), _mm256_set1_epi8(min as i8));
+            let bytes = _mm256_min_epi8(bytes, _mm256_set1_epi8(max as i8));
             // Packing works within each half of a vector.
-            let ordered = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-            for (part, to) in bytemuck::cast::<_, [u64; 4]>(ordered).into_iter().zip(to) {
-                to.cast::<u64>().write_unaligned(part);
+            I32x8(_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn write_quarter(self, bytes: I32x8, quarter: usize, to: *mut u8, count: usize) {
+        let word = bytemuck::cast::<_, [u64; 4]>(bytes.0)[quarter];
+        // SAFETY: each write ends at or before `count`, for which the caller vouches.
+        unsafe {
+            match count {
+                8 => to.cast::<u64>().write_unaligned(word),
+                4.. => {
+                    to.cast::<u32>().write_unaligned(word as u32);
+                    to.add(count - 4).cast::<u32>().write_unaligned((word >> (8 * (count - 4))) as u32);
+                }
+                1.. => [0, count / 2, count - 1].into_iter().for_each(|at| *to.add(at) = (word >> (8 * at)) as u8),
+                0 => {}
             }
         }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u8) {
+        proven!(_mm_prefetch::<_MM_HINT_T1>(address.cast()))
     }
 
     #[inline(always)]

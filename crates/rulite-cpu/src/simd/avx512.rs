@@ -33,6 +33,7 @@ fn first_lanes(count: usize) -> __mmask16 {
 impl Simd for Avx512 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
+    const HAS_BYTE_DOT: bool = true;
 
     type F32 = F32x16;
     type I32 = I32x16;
@@ -87,26 +88,40 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    unsafe fn write_bytes<T: Lane>(self, lanes: [I32x16; 4], to: [*mut T; 4], zero_point: i32, [min, max]: [i32; 2]) {
-        // SAFETY: `self` proves AVX-512, and the caller vouches for sixteen bytes at each of `to`.
-        unsafe {
+    unsafe fn read_byte_pairs(self, from: *const i8) -> I32x16 {
+        // SAFETY: `self` proves AVX-512, and the caller vouches for thirty-two bytes.
+        I32x16(unsafe { _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast())) })
+    }
+
+    #[inline(always)]
+    fn narrow_to_bytes(self, [a, b, c, d]: [I32x16; 4], zero_point: i32, [min, max]: [i32; 2]) -> I32x16 {
+        proven!({
             let zero_point = _mm512_set1_epi16(zero_point as i16);
-            let first = _mm512_adds_epi16(_mm512_packs_epi32(lanes[0].0, lanes[1].0), zero_point);
-            let second = _mm512_adds_epi16(_mm512_packs_epi32(lanes[2].0, lanes[3].0), zero_point);
-            let (min, max) = (_mm512_set1_epi8(min as i8), _mm512_set1_epi8(max as i8));
-            let bytes = if T::SIGNED {
-                _mm512_min_epi8(_mm512_max_epi8(_mm512_packs_epi16(first, second), min), max)
-            } else {
-                _mm512_min_epu8(_mm512_max_epu8(_mm512_packus_epi16(first, second), min), max)
-            };
+            let first = _mm512_adds_epi16(_mm512_packs_epi32(a.0, b.0), zero_point);
+            let second = _mm512_adds_epi16(_mm512_packs_epi32(c.0, d.0), zero_point);
+            let bytes = _mm512_max_epi8(_mm512_packs_epi16(first, second), _mm512_set1_epi8(min as i8));
+            let bytes = _mm512_min_epi8(bytes, _mm512_set1_epi8(max as i8));
             // Packing works within each quarter of a vector.
             let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-            let ordered = _mm512_permutexvar_epi32(order, bytes);
-            _mm_storeu_si128(to[0].cast(), _mm512_castsi512_si128(ordered));
-            _mm_storeu_si128(to[1].cast(), _mm512_extracti32x4_epi32::<1>(ordered));
-            _mm_storeu_si128(to[2].cast(), _mm512_extracti32x4_epi32::<2>(ordered));
-            _mm_storeu_si128(to[3].cast(), _mm512_extracti32x4_epi32::<3>(ordered));
-        }
+            I32x16(_mm512_permutexvar_epi32(order, bytes))
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn write_quarter(self, bytes: I32x16, quarter: usize, to: *mut u8, count: usize) {
+        let part = proven!(match quarter {
+            0 => _mm512_castsi512_si128(bytes.0),
+            1 => _mm512_extracti32x4_epi32::<1>(bytes.0),
+            2 => _mm512_extracti32x4_epi32::<2>(bytes.0),
+            _ => _mm512_extracti32x4_epi32::<3>(bytes.0),
+        });
+        // SAFETY: `self` proves AVX-512, and the mask spares all but the bytes that the caller vouches for.
+        unsafe { _mm_mask_storeu_epi8(to.cast(), first_lanes(count), part) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, address: *const u8) {
+        proven!(_mm_prefetch::<_MM_HINT_T1>(address.cast()))
     }
 
     #[inline(always)]
@@ -234,6 +249,11 @@ impl Ints for I32x16 {
     #[inline(always)]
     fn add_dot_i16(self, a: Self, b: Self) -> Self {
         proven!(Self(_mm512_dpwssd_epi32(self.0, a.0, b.0)))
+    }
+
+    #[inline(always)]
+    fn add_dot_bytes(self, unsigned: Self, signed: Self) -> Self {
+        proven!(Self(_mm512_dpbusd_epi32(self.0, unsigned.0, signed.0)))
     }
 
     #[inline(always)]

@@ -30,6 +30,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// The vector registers, which bound the size of a tile.
     const REGISTERS: usize;
+    /// Whether [`Ints::add_dot_bytes`] is one instruction, and so twice as fast as [`Ints::add_dot_i16`].
+    const HAS_BYTE_DOT: bool = false;
 
     type F32: Floats<Ints = Self::I32>;
     type I32: Ints<Floats = Self::F32>;
@@ -53,25 +55,25 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// `count` is at most `LANES`, and that many elements are writable at `to`.
     unsafe fn write<T: Lane>(self, lanes: Self::I32, to: *mut T, count: usize);
 
-    /// Writes all lanes of four vectors as bytes, saturating, in fewer steps than four [`write`](Self::write)s take.
-    /// Each lane is first offset by `zero_point` and clamped to `min..=max`, all three within the range of `T`.
+    /// Reads `2 * LANES` bytes into the 16-bit halves of the lanes, copying their signs.
     ///
     /// # Safety
-    /// `T` is one byte wide, and `LANES` elements are writable at each of `to`.
+    /// That many bytes are readable at `from`.
+    unsafe fn read_byte_pairs(self, from: *const i8) -> Self::I32;
+
+    /// Narrows four vectors to the signed bytes of one, in order. Each lane is first offset by `zero_point` and clamped
+    /// to `bounds`, all three within the range of `i8`.
+    fn narrow_to_bytes(self, lanes: [Self::I32; 4], zero_point: i32, bounds: [i32; 2]) -> Self::I32;
+
+    /// Writes the first `count` bytes of one quarter of a vector.
+    ///
+    /// # Safety
+    /// `quarter` is below 4, `count` is at most `LANES`, and that many bytes are writable at `to`.
+    unsafe fn write_quarter(self, bytes: Self::I32, quarter: usize, to: *mut u8, count: usize);
+
+    /// Asks for a cache line to be brought near. Any address will do.
     #[inline(always)]
-    unsafe fn write_bytes<T: Lane>(
-        self,
-        lanes: [Self::I32; 4],
-        to: [*mut T; 4],
-        zero_point: i32,
-        [min, max]: [i32; 2],
-    ) {
-        for (lanes, to) in lanes.into_iter().zip(to) {
-            let clamped = lanes.max(self.splat_int(min - zero_point)).min(self.splat_int(max - zero_point));
-            // SAFETY: the caller vouches for `LANES` elements.
-            unsafe { self.write(clamped + self.splat_int(zero_point), to, Self::LANES) };
-        }
-    }
+    fn prefetch(self, _address: *const u8) {}
 
     /// The first `LANES` values, or all of a shorter slice followed by zeros.
     #[inline(always)]
@@ -158,6 +160,12 @@ pub(crate) trait Ints:
     fn mul_q31(self, factor: Self) -> Self;
     /// Takes each lane of `a` and `b` as two `i16`, and adds their two products to `self`.
     fn add_dot_i16(self, a: Self, b: Self) -> Self;
+    /// Takes each lane of `unsigned` and `signed` as four such bytes, and adds their four products to `self`.
+    /// It exists only where [`Simd::HAS_BYTE_DOT`] says so.
+    #[inline(always)]
+    fn add_dot_bytes(self, _unsigned: Self, _signed: Self) -> Self {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
     /// The nearest floats.
     fn to_floats(self) -> Self::Floats;
     /// The same bits.

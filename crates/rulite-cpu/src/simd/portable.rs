@@ -68,6 +68,26 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
+    unsafe fn read_byte_pairs(self, from: *const i8) -> Array<i32> {
+        // SAFETY: the caller vouches for eight bytes.
+        let bytes = unsafe { from.cast::<[i8; 2 * LANES]>().read() };
+        Array(bytemuck::cast(bytes.map(i16::from)))
+    }
+
+    #[inline(always)]
+    fn narrow_to_bytes(self, lanes: [Array<i32>; 4], zero_point: i32, [min, max]: [i32; 2]) -> Array<i32> {
+        let narrow =
+            |lanes: Array<i32>| lanes.map(|x| (x.max(min - zero_point).min(max - zero_point) + zero_point) as i8).0;
+        Array(bytemuck::cast(lanes.map(narrow)))
+    }
+
+    #[inline(always)]
+    unsafe fn write_quarter(self, bytes: Array<i32>, quarter: usize, to: *mut u8, count: usize) {
+        // SAFETY: the caller vouches for `count` bytes, which is at most the four of a lane.
+        unsafe { to.copy_from_nonoverlapping(bytes.0[quarter].to_ne_bytes().as_ptr(), count) }
+    }
+
+    #[inline(always)]
     fn load_half(self, values: &[half::f16]) -> Array<f32> {
         Array(from_fn(|lane| values.get(lane).map_or(0.0, |value| value.to_f32_const())))
     }

@@ -21,14 +21,15 @@ fn round_trips<S: Simd, T: Lane + PartialEq>(simd: S, values: &[T]) -> bool {
         && stored[count].to_lane() == 7
 }
 
-fn bytes_of<S: Simd, T: Lane>(simd: S, values: &[i32; 64], zero_point: i32, range: [i32; 2]) -> Vec<i32> {
-    let mut bytes = vec![T::zeroed(); 4 * S::LANES];
-    let lanes = std::array::from_fn(|part| simd.load_int(&values[part * S::LANES..]));
-    let start = bytes.as_mut_ptr();
-    let to = std::array::from_fn(|part| start.wrapping_add(part * S::LANES));
-    // SAFETY: `T` is a byte, and each pointer has `LANES` of them to itself.
-    unsafe { simd.write_bytes(lanes, to, zero_point, range) };
-    bytes.into_iter().map(Lane::to_lane).collect()
+fn narrowed_bytes<S: Simd>(simd: S, values: &[i32; 64], count: usize) -> Vec<i32> {
+    let lanes = std::array::from_fn(|quarter| simd.load_int(&values[quarter * S::LANES..]));
+    let narrowed = simd.narrow_to_bytes(lanes, -3, [-100, 120]);
+    let mut bytes = vec![127; 4 * S::LANES];
+    for (quarter, to) in bytes.chunks_mut(S::LANES).enumerate() {
+        // SAFETY: each chunk has `LANES` bytes.
+        unsafe { simd.write_quarter(narrowed, quarter, to.as_mut_ptr(), count.min(S::LANES)) };
+    }
+    bytes.into_iter().map(|byte| byte.cast_signed().into()).collect()
 }
 
 fn transposes<S: Simd>(simd: S) -> bool {
@@ -76,14 +77,16 @@ proptest! {
     }
 
     #[test]
-    fn writing_bytes_offsets_and_clamps(values in prop::array::uniform::<_, 64>(prop_oneof![-300..300, any::<i32>()])) {
-        let expected = |bytes: &[i32], zero_point: i32, [min, max]: [i32; 2]| {
-            bytes.iter().zip(values).all(|(&byte, value): (_, i32)| byte == value.saturating_add(zero_point).clamp(min, max))
-        };
+    fn narrowing_offsets_and_clamps(
+        values in prop::array::uniform::<_, 64>(prop_oneof![-300i32..300, any::<i32>()]),
+        count in 0usize..=16,
+    ) {
         for isa in Isa::available() {
-            let signed = dispatch!(isa, |simd| bytes_of::<_, i8>(simd, &values, -3, [-100, 127]));
-            let unsigned = dispatch!(isa, |simd| bytes_of::<_, u8>(simd, &values, 130, [0, 250]));
-            prop_assert!(expected(&signed, -3, [-100, 127]) && expected(&unsigned, 130, [0, 250]), "{isa}");
+            let bytes = dispatch!(isa, |simd| narrowed_bytes(simd, &values, count));
+            for (at, &byte) in bytes.iter().enumerate() {
+                let written = at % (bytes.len() / 4) < count;
+                prop_assert_eq!(byte, if written { values[at].saturating_sub(3).clamp(-100, 120) } else { 127 });
+            }
         }
     }
 

@@ -1,0 +1,271 @@
+//! Matrix-by-vector products that read row-major weights where they are.
+//!
+//! Each weight is used once, so memory sets the pace and packing would only add a copy.
+
+use bytemuck::cast_slice;
+use half::f16;
+
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Simd};
+
+/// Rows that share each load of the vector.
+const ROWS: usize = 4;
+
+/// How far ahead weights are fetched. The processor's own prefetcher stops at each page's end.
+const PREFETCH_BYTES: usize = 4096;
+
+/// Sets `out[r]` to the dot product of `x` and row `r` of `weights`. Rows that `weights` lacks are left alone.
+pub fn gemv_f32(isa: Isa, weights: &[f32], x: &[f32], out: &mut [f32]) {
+    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Singles(x), out));
+}
+
+/// [`gemv_f32`] with half-precision weights.
+pub fn gemv_f16(isa: Isa, weights: &[f16], x: &[f32], out: &mut [f32]) {
+    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Halves(x), out));
+}
+
+/// [`gemv_f32`] in integers, which wrap.
+pub fn gemv_i8(isa: Isa, weights: &[i8], x: &[i16], out: &mut [i32]) {
+    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Bytes(x), out));
+}
+
+/// [`gemv_i8`] with two weights in each byte. The vector comes as its even elements times 16 and its odd elements;
+/// none of the originals may exceed 255 in magnitude.
+pub(crate) fn gemv_i4(isa: Isa, weights: &[u8], even_16: &[i16], odd: &[i16], out: &mut [i32]) {
+    let excess = even_16.iter().fold(0i32, |sum, &x| sum.wrapping_add(8 * i32::from(x)));
+    dispatch!(isa, |simd| rows_times(simd, weights, &Nibbles { even_16, odd: &odd[..even_16.len()], excess }, out));
+}
+
+/// A vector, and how to multiply it by a row of weights of one type.
+trait Multiplicand {
+    type Sum;
+
+    /// The bytes of weights in a row.
+    fn row_bytes(&self) -> usize;
+
+    /// The bytes of weights that one step takes, per lane.
+    const STEP_BYTES: usize;
+
+    /// Adds the products of one step's weights, which start `at` bytes into their row.
+    ///
+    /// # Safety
+    /// `weights` is a whole step, and ends within a row.
+    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32;
+
+    /// The row's result, given the `rest` of its weights, less than a step.
+    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> Self::Sum;
+}
+
+#[inline(always)]
+fn rows_times<S: Simd, M: Multiplicand>(simd: S, weights: &[u8], x: &M, out: &mut [M::Sum]) {
+    let row_bytes = x.row_bytes();
+    let count = weights.len().checked_div(row_bytes).map_or(out.len(), |rows| rows.min(out.len()));
+    let (groups, singles) = out[..count].as_chunks_mut::<ROWS>();
+    let (grouped, rest) = weights.split_at(groups.len() * ROWS * row_bytes);
+    for (index, sums) in groups.iter_mut().enumerate() {
+        dot_rows(simd, &grouped[index * ROWS * row_bytes..], x, sums);
+    }
+    for (index, sum) in singles.iter_mut().enumerate() {
+        dot_rows(simd, &rest[index * row_bytes..], x, std::array::from_mut(sum));
+    }
+}
+
+#[inline(always)]
+fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(simd: S, weights: &[u8], x: &M, out: &mut [M::Sum; N]) {
+    let (row_bytes, step) = (x.row_bytes(), M::STEP_BYTES * S::LANES);
+    let (weights, whole) = (&weights[..N * row_bytes], row_bytes / step * step);
+    let mut sums = [simd.splat_int(0); N];
+    for at in (0..whole).step_by(step) {
+        for line in (0..N * step).step_by(64) {
+            simd.prefetch(weights.as_ptr().wrapping_add(N * (row_bytes + at) + line + PREFETCH_BYTES));
+        }
+        for (row, sums) in sums.iter_mut().enumerate() {
+            let start = row * row_bytes + at;
+            // SAFETY: `at + step` is within a row, and `weights` has `N` rows.
+            *sums = unsafe { x.step(simd, *sums, weights.get_unchecked(start..start + step), at) };
+        }
+    }
+    for row in 0..N {
+        out[row] = x.finish(simd, sums[row], &weights[row * row_bytes..][whole..row_bytes], whole);
+    }
+}
+
+struct Singles<'a>(&'a [f32]);
+
+impl Multiplicand for Singles<'_> {
+    type Sum = f32;
+    const STEP_BYTES: usize = 4;
+
+    fn row_bytes(&self) -> usize {
+        size_of_val(self.0)
+    }
+
+    #[inline(always)]
+    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+        // SAFETY: the step lies within the row, which has a weight for each element of the vector.
+        let (weights, x) = unsafe {
+            (simd.read(weights.as_ptr().cast::<f32>(), S::LANES), simd.read(self.0.as_ptr().byte_add(at), S::LANES))
+        };
+        weights.as_floats().mul_add(x.as_floats(), sums.as_floats()).as_ints()
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> f32 {
+        if rest.is_empty() {
+            return sums.as_floats().sum();
+        }
+        simd.load(cast_slice(rest)).mul_add(simd.load(&self.0[at / 4..]), sums.as_floats()).sum()
+    }
+}
+
+struct Halves<'a>(&'a [f32]);
+
+impl Multiplicand for Halves<'_> {
+    type Sum = f32;
+    const STEP_BYTES: usize = 2;
+
+    fn row_bytes(&self) -> usize {
+        2 * self.0.len()
+    }
+
+    #[inline(always)]
+    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+        let x = simd.load(&self.0[at / 2..][..S::LANES]);
+        simd.load_half(cast_slice(weights)).mul_add(x, sums.as_floats()).as_ints()
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> f32 {
+        if rest.is_empty() {
+            return sums.as_floats().sum();
+        }
+        simd.load_half(cast_slice(rest)).mul_add(simd.load(&self.0[at / 2..]), sums.as_floats()).sum()
+    }
+}
+
+struct Bytes<'a>(&'a [i16]);
+
+impl Multiplicand for Bytes<'_> {
+    type Sum = i32;
+    const STEP_BYTES: usize = 2;
+
+    fn row_bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+        // SAFETY: the step lies within the row, which has a weight for each element of the vector.
+        unsafe { sums.add_dot_i16(simd.read_byte_pairs(weights.as_ptr().cast()), read_pairs(simd, self.0, at)) }
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, mut sums: S::I32, rest: &[u8], at: usize) -> i32 {
+        for (weights, x) in rest.chunks(S::LANES).zip(self.0[at..].chunks(S::LANES)) {
+            // Taken as unsigned, `x` leaves the upper half of each lane zero.
+            sums = sums.add_dot_i16(simd.load_int::<i8>(cast_slice(weights)), simd.load_int::<u16>(cast_slice(x)));
+        }
+        sums.sum()
+    }
+}
+
+/// Works on 16 times the products, which spares shifting the upper nibbles down, and on lower nibbles raised by 8,
+/// which spares extending their signs.
+struct Nibbles<'a> {
+    even_16: &'a [i16],
+    odd: &'a [i16],
+    /// What raising the lower nibbles adds to each row.
+    excess: i32,
+}
+
+impl Multiplicand for Nibbles<'_> {
+    type Sum = i32;
+    const STEP_BYTES: usize = 2;
+
+    fn row_bytes(&self) -> usize {
+        self.odd.len()
+    }
+
+    #[inline(always)]
+    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+        // SAFETY: the step lies within the row, which has a byte for each element of either half of the vector.
+        let (bytes, even_16, odd) = unsafe {
+            let bytes = simd.read_byte_pairs(weights.as_ptr().cast());
+            (bytes, read_pairs(simd, self.even_16, at), read_pairs(simd, self.odd, at))
+        };
+        let lower = (bytes & simd.splat_int(0x000F_000F)) ^ simd.splat_int(0x0008_0008);
+        sums.add_dot_i16(lower, even_16).add_dot_i16(bytes & simd.splat_int(!0x000F_000F), odd)
+    }
+
+    #[inline(always)]
+    fn finish<S: Simd>(&self, _: S, sums: S::I32, rest: &[u8], at: usize) -> i32 {
+        let products = rest.iter().zip(&self.even_16[at..]).zip(&self.odd[at..]).map(|((&byte, &even_16), &odd)| {
+            i32::from(byte & 0xF ^ 8) * i32::from(even_16) + i32::from(byte.cast_signed() & !0xF) * i32::from(odd)
+        });
+        products.fold(sums.sum(), i32::wrapping_add).wrapping_sub(self.excess) >> 4
+    }
+}
+
+/// # Safety
+/// `x` has `2 * LANES` elements from `at` on.
+#[inline(always)]
+unsafe fn read_pairs<S: Simd>(simd: S, x: &[i16], at: usize) -> S::I32 {
+    // SAFETY: that is `LANES` pairs, and reads need no alignment.
+    unsafe { simd.read(x.as_ptr().add(at).cast::<i32>(), S::LANES) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn matrix_and_vector() -> impl Strategy<Value = (usize, Vec<i8>, Vec<i16>)> {
+        let weight = prop_oneof![Just(i8::MIN), Just(i8::MAX), any::<i8>()];
+        (0usize..11, 0usize..150).prop_flat_map(move |(rows, depth)| {
+            (
+                Just(rows),
+                prop::collection::vec(weight.clone(), rows * depth),
+                prop::collection::vec(-255i16..=255, depth),
+            )
+        })
+    }
+
+    fn plain(rows: usize, weights: &[i8], x: &[i16]) -> Vec<i32> {
+        let dot = |row: usize| weights[row * x.len()..].iter().zip(x).map(|(&w, &x)| i32::from(w) * i32::from(x)).sum();
+        (0..rows).map(dot).collect()
+    }
+
+    proptest! {
+        #[test]
+        fn every_weight_type_matches_a_plain_loop((rows, weights, x) in matrix_and_vector()) {
+            let expected = plain(rows, &weights, &x);
+            // These sums stay below 2^24, so they are exact in any order.
+            let expected_floats: Vec<_> = expected.iter().map(|&sum| sum as f32).collect();
+            let singles: Vec<_> = weights.iter().map(|&w| f32::from(w)).collect();
+            let halves: Vec<_> = weights.iter().map(|&w| f16::from(w)).collect();
+            let real_x: Vec<_> = x.iter().map(|&x| f32::from(x)).collect();
+            for isa in Isa::available() {
+                let (mut ints, mut from_singles, mut from_halves) = (vec![7; rows], vec![7.0; rows], vec![7.0; rows]);
+                gemv_i8(isa, &weights, &x, &mut ints);
+                gemv_f32(isa, &singles, &real_x, &mut from_singles);
+                gemv_f16(isa, &halves, &real_x, &mut from_halves);
+                prop_assert_eq!((&ints, &from_singles, &from_halves), (&expected, &expected_floats, &expected_floats));
+            }
+        }
+
+        #[test]
+        fn nibbles_match_a_plain_loop((rows, bytes, odd) in matrix_and_vector()) {
+            let even: Vec<_> = odd.iter().rev().copied().collect();
+            let weights: Vec<_> = bytes.iter().flat_map(|&byte| [byte << 4 >> 4, byte >> 4]).collect();
+            let x: Vec<_> = even.iter().zip(&odd).flat_map(|(&even, &odd)| [even, odd]).collect();
+            let even_16: Vec<_> = even.iter().map(|x| 16 * x).collect();
+            for isa in Isa::available() {
+                let mut sums = vec![7; rows];
+                gemv_i4(isa, cast_slice(&bytes), &even_16, &odd, &mut sums);
+                prop_assert_eq!(sums, plain(rows, &weights, &x));
+            }
+        }
+    }
+}
