@@ -91,12 +91,14 @@ impl<T: Lane, U: Lane, const N: usize> Run<'_, T, U, N> {
         while size_of::<U>() == 1 && self.len >= 4 * S::LANES {
             // SAFETY: four vectors remain, and `U` is a byte. Skipping them leaves the pointers valid for the rest.
             unsafe {
-                let (mut lanes, mut to) = ([simd.splat_int(0); 4], [self.output; 4]);
-                for part in 0..4 {
-                    lanes[part] = f(self.read(simd, part * S::LANES, S::LANES));
-                    to[part] = self.output.add(part * S::LANES);
+                let mut lanes = [simd.splat_int(0); 4];
+                for (quarter, lanes) in lanes.iter_mut().enumerate() {
+                    *lanes = f(self.read(simd, quarter * S::LANES, S::LANES));
                 }
-                simd.write_bytes(lanes, to, zero_point, bounds);
+                let flip = if U::SIGNED { 0 } else { 0x80 };
+                let signed = simd.narrow_to_bytes(lanes, zero_point - flip, [bounds[0] - flip, bounds[1] - flip]);
+                let bytes = signed ^ simd.splat_int(i32::from_ne_bytes([flip as u8; 4]));
+                simd.write(bytes, self.output.cast::<i32>(), S::LANES);
                 self.inputs.iter_mut().for_each(|input| *input = input.add(4 * S::LANES));
                 (self.output, self.len) = (self.output.add(4 * S::LANES), self.len - 4 * S::LANES);
             }
