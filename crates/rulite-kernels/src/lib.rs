@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod elementwise;
 mod error;
 mod flexbuffer;
 #[cfg(feature = "operators")]

@@ -73,14 +73,6 @@ impl Activation {
             Self::Rsqrt => each!(|simd, x| simd.splat(1.0) / x.sqrt()),
         }
     }
-
-    /// Roughly the cycles that an element takes, for [`Cpu::chunk_len`](crate::Cpu::chunk_len).
-    pub fn cycles(self) -> usize {
-        match self {
-            Self::Clamp(..) | Self::LeakyRelu(_) | Self::HardSwish | Self::Abs | Self::Neg | Self::Square => 1,
-            _ => 2,
-        }
-    }
 }
 
 #[inline(always)]

@@ -82,23 +82,30 @@ enum Formula {
     FastSum { weights: [i16; 2], bias: i32, shift: i32 },
     /// `a * b * scale`, in `f32`.
     FastProduct { scale: f32 },
-    /// Each is raised by `headroom` bits and brought to a common scale, before their sum or difference is rescaled.
-    Sum { headroom: i32, inputs: [Multiplier; 2], subtract: bool, output: Multiplier },
+    /// Each is raised by `headroom` bits and brought to a common scale, before they are combined and rescaled.
+    Aligned { headroom: i32, inputs: [Multiplier; 2], combination: Combination, output: Multiplier },
     /// `a * b`, rescaled.
     Product(Multiplier),
     /// `a` or, if that is negative, `a * b`, each rescaled.
     Prelu { positive: Multiplier, negative: Multiplier },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Combination {
+    Sum,
+    Difference,
+    SquaredDifference,
+}
+
 impl QuantizedBinary {
     /// `a + b`.
     pub fn add(types: &QuantizedTypes, arithmetic: Arithmetic) -> Self {
-        Self::sum(types, arithmetic, false)
+        Self::sum(types, arithmetic, Combination::Sum)
     }
 
     /// `a - b`.
     pub fn sub(types: &QuantizedTypes, arithmetic: Arithmetic) -> Self {
-        Self::sum(types, arithmetic, true)
+        Self::sum(types, arithmetic, Combination::Difference)
     }
 
     /// `a * b`.
@@ -110,6 +117,11 @@ impl QuantizedBinary {
             types,
             if fast { Formula::FastProduct { scale } } else { Formula::Product(Multiplier::new(scale.into())) },
         )
+    }
+
+    /// `(a - b)^2`.
+    pub fn squared_difference(types: &QuantizedTypes) -> Self {
+        Self::aligned(types, if types.element == Quantized::I16 { 0 } else { 7 }, Combination::SquaredDifference)
     }
 
     /// `a`, times `b` if `a` is negative.
@@ -132,24 +144,25 @@ impl QuantizedBinary {
         Self { element: types.element, zero_points, bounds, formula }
     }
 
-    fn sum(types: &QuantizedTypes, arithmetic: Arithmetic, subtract: bool) -> Self {
-        let (scales, output) = (types.inputs.map(|input| f64::from(input.scale)), f64::from(types.output.scale));
-        let larger = scales[0].max(scales[1]);
-        let headroom = if types.element == Quantized::I16 { 15 } else { 20 };
-        let mut sum = Self::new(
-            types,
-            Formula::Sum {
-                headroom,
-                inputs: scales.map(|scale| Multiplier::new(scale / (2.0 * larger))),
-                subtract,
-                output: Multiplier::new(2.0 * larger / (f64::from(1 << headroom) * output)),
-            },
-        );
+    fn aligned(types: &QuantizedTypes, headroom: i32, combination: Combination) -> Self {
+        let scales = types.inputs.map(|input| f64::from(input.scale));
+        let common = 2.0 * scales[0].max(scales[1]);
+        let unit = common / f64::from(1 << headroom);
+        let combined = if combination == Combination::SquaredDifference { unit * unit } else { unit };
+        let inputs = scales.map(|scale| Multiplier::new(scale / common));
+        let output = Multiplier::new(combined / f64::from(types.output.scale));
+        Self::new(types, Formula::Aligned { headroom, inputs, combination, output })
+    }
+
+    fn sum(types: &QuantizedTypes, arithmetic: Arithmetic, combination: Combination) -> Self {
+        let mut sum = Self::aligned(types, if types.element == Quantized::I16 { 15 } else { 20 }, combination);
+        let ratios = types.inputs.map(|input| f64::from(input.scale) / f64::from(types.output.scale));
+        let larger = ratios[0].max(ratios[1]);
         // Within these ratios, weights of 15 bits are off by less than a sixteenth of a step in all.
-        if is_fast(types, arithmetic) && (1.0 / 256.0..7.99).contains(&(larger / output)) {
-            let shift = 15 - Multiplier::new(larger / output * 1.001).shift;
-            let [a, b] = scales.map(|scale| (scale / output * f64::from(1 << shift)).round() as i16);
-            let weights = [a, if subtract { b.saturating_neg() } else { b }];
+        if is_fast(types, arithmetic) && (1.0 / 256.0..7.99).contains(&larger) {
+            let shift = 15 - Multiplier::new(larger * 1.001).shift;
+            let [a, b] = ratios.map(|ratio| (ratio * f64::from(1 << shift)).round() as i16);
+            let weights = [a, if combination == Combination::Sum { b } else { b.saturating_neg() }];
             let offset = i32::from(weights[0]) * sum.zero_points[0] + i32::from(weights[1]) * sum.zero_points[1];
             sum.formula = Formula::FastSum { weights, bias: (1 << (shift - 1)) - offset, shift };
         }
@@ -179,10 +192,15 @@ impl QuantizedBinary {
             Formula::FastProduct { scale } => {
                 centered!(|simd, a, b| (a.to_floats() * b.to_floats() * simd.splat(scale)).round_to_ints());
             }
-            Formula::Sum { headroom, inputs, subtract, output } => centered!(|simd, a, b| {
+            Formula::Aligned { headroom, inputs, combination, output } => centered!(|simd, a, b| {
                 let a = rescale(simd, a.shift_left(simd.splat_int(headroom)), inputs[0]);
                 let b = rescale(simd, b.shift_left(simd.splat_int(headroom)), inputs[1]);
-                rescale(simd, if subtract { a - b } else { a + b }, output)
+                let combined = match combination {
+                    Combination::Sum => a + b,
+                    Combination::Difference => a - b,
+                    Combination::SquaredDifference => (a - b) * (a - b),
+                };
+                rescale(simd, combined, output)
             }),
             Formula::Product(multiplier) => centered!(|simd, a, b| rescale(simd, a * b, multiplier)),
             Formula::Prelu { positive, negative } => centered!(|simd, a, b| {

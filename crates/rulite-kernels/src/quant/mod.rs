@@ -43,3 +43,9 @@ pub(crate) fn quantized_bounds([min, max]: [f32; 2], affine: Affine, dtype: DTyp
     let bound = |real: f32, unbounded| if real.is_finite() { quantize(real).clamp(least, greatest) } else { unbounded };
     Ok([bound(min, least), bound(max, greatest)])
 }
+
+/// The exponent of a scale that is a power of two, or as near to one as LiteRT asks.
+pub(crate) fn power_of_two(scale: f32) -> Option<i32> {
+    let exponent = scale.log2();
+    ((exponent - exponent.round()).abs() < 1e-3).then_some(exponent.round() as i32)
+}

@@ -1,0 +1,78 @@
+//! Comparisons.
+
+use bytemuck::Pod;
+use rulite_cpu::{Multiplier, Quantized};
+use rulite_tensor::{Bool, DType, TensorInfo, bf16, f16};
+
+use super::kernel::Kernel;
+use crate::Result;
+use crate::quant::affine_of;
+use crate::types::with_type;
+
+/// A relation between `a` and `b`. Only `NotEqual` holds if either is NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the plain names speak for themselves")]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+}
+
+impl Comparison {
+    pub(super) fn kernel(self, inputs: [&TensorInfo; 2]) -> Result<Kernel<2>> {
+        let (dtype, relation) = (inputs[0].dtype, Relation::new(self));
+        match dtype {
+            _ if Quantized::of(dtype).is_some() && inputs.iter().any(|input| !input.quantization.is_none()) => {
+                with_type!(dtype, T in [i8, u8, i16] => self.quantized::<T>(inputs))
+            }
+            DType::F32 => Ok(Kernel::pairs_vectorized(move |a: f32, b| relation.holds(a, b))),
+            DType::Bool => Ok(Kernel::pairs(move |a: Bool, b: Bool| relation.holds(a.get(), b.get()))),
+            _ => with_type!(dtype, T in [f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64] => {
+                Ok(Kernel::pairs(move |a: T, b: T| relation.holds(a, b)))
+            }),
+        }
+    }
+
+    fn quantized<T: Pod + Into<i32>>(self, inputs: [&TensorInfo; 2]) -> Result<Kernel<2>> {
+        let (affines, relation) =
+            ([affine_of("input", inputs[0])?, affine_of("input", inputs[1])?], Relation::new(self));
+        let centered = move |x: T, input: usize| x.into() - affines[input].zero_point;
+        if size_of::<T>() == 2 && !matches!(self, Self::Equal | Self::NotEqual) {
+            let real = move |x, input| f64::from(centered(x, input)) * f64::from(affines[input].scale);
+            return Ok(Kernel::pairs(move |a, b| relation.holds(real(a, 0), real(b, 1))));
+        }
+        // LiteRT compares the real values after rounding them to 256ths.
+        let scales = affines.map(|affine| Multiplier::new(affine.scale.into()));
+        let rounded = move |x, input: usize| scales[input].apply(centered(x, input) << 8);
+        Ok(Kernel::pairs(move |a, b| relation.holds(rounded(a, 0), rounded(b, 1))))
+    }
+}
+
+/// A comparison as data, so that one loop without branches serves all six.
+#[derive(Clone, Copy)]
+struct Relation {
+    less: bool,
+    equal: bool,
+    greater: bool,
+    negated: bool,
+}
+
+impl Relation {
+    fn new(comparison: Comparison) -> Self {
+        use Comparison::*;
+        Self {
+            less: matches!(comparison, Less | LessEqual),
+            equal: !matches!(comparison, Less | Greater),
+            greater: matches!(comparison, Greater | GreaterEqual),
+            negated: comparison == NotEqual,
+        }
+    }
+
+    #[inline(always)]
+    fn holds<T: PartialOrd>(self, a: T, b: T) -> Bool {
+        (((self.less & (a < b)) | (self.equal & (a == b)) | (self.greater & (a > b))) ^ self.negated).into()
+    }
+}

@@ -1,0 +1,177 @@
+//! The form that every element-wise computation takes, whatever its types: a function of runs of bytes.
+
+use bytemuck::Pod;
+use half::slice::HalfFloatSliceExt;
+use rulite_cpu::{InOut, Isa, Operands};
+
+/// The elements that are converted at a time, where a computation needs them in another type.
+pub(super) const BATCH: usize = 256;
+
+/// Equally many elements of each input and of the output.
+pub(super) struct Run<'a, const N: usize> {
+    pub(super) isa: Isa,
+    /// The position of the first element in the whole output.
+    pub(super) start: usize,
+    /// `None` for an input that is in the output.
+    pub(super) inputs: [Option<&'a [u8]>; N],
+    pub(super) output: &'a mut [u8],
+}
+
+impl<'a, const N: usize> Run<'a, N> {
+    /// An input of a kernel that does not work in place.
+    #[inline(always)]
+    pub(super) fn input<T: Pod>(&self, index: usize) -> &'a [T] {
+        elements(self.inputs[index].unwrap_or_default())
+    }
+}
+
+impl<'a> Run<'a, 1> {
+    #[inline(always)]
+    pub(super) fn in_out<T: Pod>(self) -> InOut<'a, T> {
+        InOut::join(self.inputs[0].map(elements), elements_mut(self.output))
+    }
+}
+
+impl<'a> Run<'a, 2> {
+    pub(super) fn operands(self) -> Operands<'a, u8> {
+        Operands { inputs: self.inputs, output: self.output }
+    }
+}
+
+/// The elements in a tensor's bytes, which are misaligned only if there are none.
+#[inline(always)]
+pub(super) fn elements<T: Pod>(bytes: &[u8]) -> &[T] {
+    bytemuck::try_cast_slice(bytes).unwrap_or_default()
+}
+
+#[inline(always)]
+pub(super) fn elements_mut<T: Pod>(bytes: &mut [u8]) -> &mut [T] {
+    bytemuck::try_cast_slice_mut(bytes).unwrap_or_default()
+}
+
+/// Roughly the cycles that sixteen elements take.
+#[derive(Clone, Copy)]
+pub(super) enum Cost {
+    /// As fast as memory.
+    Light = 6,
+    /// Vectorized arithmetic of some length, or a short scalar loop.
+    Medium = 20,
+    /// A division or a library call for each element.
+    Heavy = 200,
+}
+
+/// A computation, made for one set of types and quantizations.
+pub(super) struct Kernel<const N: usize> {
+    pub(super) run: Box<dyn Fn(Run<'_, N>) + Send + Sync>,
+    pub(super) cost: Cost,
+    /// Whether an input may be in the output.
+    pub(super) in_place: bool,
+    /// What the last input's elements must satisfy.
+    pub(super) domain: Option<Domain>,
+}
+
+/// A condition on the elements of an input.
+pub(super) struct Domain {
+    pub(super) first_outside: Box<FindElement>,
+    /// What is wrong with an element outside.
+    pub(super) fault: &'static str,
+}
+
+type FindElement = dyn Fn(&[u8]) -> Option<usize> + Send + Sync;
+
+impl<const N: usize> Kernel<N> {
+    pub(super) fn new(cost: Cost, run: impl Fn(Run<'_, N>) + Send + Sync + 'static) -> Self {
+        Self { run: Box::new(run), cost, in_place: false, domain: None }
+    }
+
+    pub(super) fn in_place(self) -> Self {
+        Self { in_place: true, ..self }
+    }
+
+    pub(super) fn costing(self, cost: Cost) -> Self {
+        Self { cost, ..self }
+    }
+
+    /// Refuses to run if an element of the last input is `outside` the domain.
+    pub(super) fn refusing<T: Pod>(
+        self,
+        fault: &'static str,
+        outside: impl Fn(T) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let first_outside = Box::new(move |bytes: &[u8]| elements(bytes).iter().position(|&x| outside(x)));
+        Self { domain: Some(Domain { first_outside, fault }), ..self }
+    }
+
+    /// Makes a kernel of `f32` into one of the 16-bit type `H`.
+    pub(super) fn through_f32<H: Pod>(self) -> Self
+    where
+        [H]: HalfFloatSliceExt,
+    {
+        Self::new(Cost::Medium, move |run| {
+            let (mut inputs, mut results) = ([[0.0; BATCH]; N], [0.0; BATCH]);
+            let halves: [&[H]; N] = std::array::from_fn(|index| run.input(index));
+            for (at, output) in (0..).step_by(BATCH).zip(elements_mut::<H>(run.output).chunks_mut(BATCH)) {
+                let len = output.len();
+                for (halves, floats) in halves.iter().zip(&mut inputs) {
+                    halves[at..at + len].convert_to_f32_slice(&mut floats[..len]);
+                }
+                (self.run)(Run {
+                    isa: run.isa,
+                    start: run.start + at,
+                    inputs: inputs.each_ref().map(|floats| Some(bytemuck::cast_slice(&floats[..len]))),
+                    output: bytemuck::cast_slice_mut(&mut results[..len]),
+                });
+                output.convert_from_f32_slice(&results[..len]);
+            }
+        })
+    }
+}
+
+impl Kernel<1> {
+    /// Applies `f` to each element, in place if need be.
+    pub(super) fn each<T: Pod>(f: impl Fn(T) -> T + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Medium, move |run| run.in_out().map(&f)).in_place()
+    }
+
+    /// [`each`](Self::each), compiled for every instruction set.
+    pub(super) fn each_vectorized<T: Pod>(f: impl Fn(T) -> T + Copy + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Light, move |run| {
+            run.isa.vectorize(
+                #[inline(always)]
+                || run.in_out().map(f),
+            );
+        })
+        .in_place()
+    }
+
+    /// Applies `f`, which may change the type, to each element.
+    pub(super) fn converting<T: Pod, U: Pod>(f: impl Fn(T) -> U + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Medium, move |run| {
+            run.input(0).iter().zip(elements_mut(run.output)).for_each(|(&x, y)| *y = f(x));
+        })
+    }
+}
+
+impl Kernel<2> {
+    /// Applies `f` to each pair of elements.
+    pub(super) fn pairs<A: Pod, B: Pod, U: Pod>(f: impl Fn(A, B) -> U + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Medium, move |run| zip(run, &f))
+    }
+
+    /// [`pairs`](Self::pairs), compiled for every instruction set.
+    pub(super) fn pairs_vectorized<T: Pod, U: Pod>(f: impl Fn(T, T) -> U + Copy + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Light, move |run| {
+            run.isa.vectorize(
+                #[inline(always)]
+                || zip(run, f),
+            );
+        })
+    }
+}
+
+#[inline(always)]
+pub(super) fn zip<A: Pod, B: Pod, U: Pod>(run: Run<'_, 2>, f: impl Fn(A, B) -> U) {
+    for ((&a, &b), y) in run.input(0).iter().zip(run.input(1)).zip(elements_mut(run.output)) {
+        *y = f(a, b);
+    }
+}
