@@ -15,8 +15,12 @@ mod isa;
 mod layer_norm;
 mod math;
 mod multiplier;
+mod pooling;
+mod reduce;
+mod resize;
 mod scratch;
 mod simd;
+mod softmax;
 mod sweep;
 
 pub use arithmetic::Arithmetic;
@@ -40,4 +44,8 @@ pub use sweep::{Padding, Sweep};
 pub mod internal {
     pub use crate::copy::{CopyAxis, StridedCopy};
     pub use crate::multiplier::{mul_q31, rounding_shift_right};
+    pub use crate::pooling::Pooling;
+    pub use crate::reduce::{Along, Combine, Extreme, Max, Min, Number, Product, Reduction, Sum};
+    pub use crate::resize::{Bilinear, Blend, Tap};
+    pub use crate::softmax::{RowFunction, normalize_rows};
 }

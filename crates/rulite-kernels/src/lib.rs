@@ -12,22 +12,29 @@ mod flexbuffer;
 mod operator;
 #[cfg(feature = "operators")]
 mod ops;
+mod pooling;
+mod prepared;
 mod quant;
 #[cfg(feature = "operators")]
 mod registry;
+mod resize;
 mod shapes;
+mod softmax;
 mod types;
 
 pub use error::{Error, Result};
 pub use flexbuffer::FlexBuffer;
 #[cfg(feature = "operators")]
 pub use operator::{EvalNode, LookupTable, Operator, PrepareNode, ResourceStore, Resources, Standalone, Subgraphs};
+pub use pooling::{PoolParams, average_pool_2d, l2_pool_2d, max_pool_2d};
 #[cfg(feature = "operators")]
 pub use registry::Registry;
+pub use resize::{ResizeParams, resize_bilinear, resize_nearest};
 pub use rulite_cpu::{Arithmetic, Cpu, InOut, Padding, Scratch};
 #[cfg(feature = "operators")]
 pub use rulite_graph::{Builtin, Node, OpCode, Options, Subgraph, TensorDef, options};
 pub use rulite_tensor as tensor;
+pub use softmax::{log_softmax, softmax};
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]

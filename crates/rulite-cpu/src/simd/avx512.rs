@@ -210,6 +210,11 @@ impl Floats for F32x16 {
     fn sum(self) -> f32 {
         proven!(_mm512_reduce_add_ps(self.0))
     }
+
+    #[inline(always)]
+    fn greatest(self) -> f32 {
+        proven!(_mm512_reduce_max_ps(self.0))
+    }
 }
 
 impl Ints for I32x16 {

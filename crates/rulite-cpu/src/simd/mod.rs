@@ -130,6 +130,8 @@ pub(crate) trait Floats:
     /// The same bits.
     fn as_ints(self) -> Self::Ints;
     fn sum(self) -> f32;
+    /// The greatest lane, if none is NaN.
+    fn greatest(self) -> f32;
 
     /// Limits each lane to `min..=max`. NaN stays NaN.
     #[inline(always)]

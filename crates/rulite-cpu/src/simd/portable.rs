@@ -175,6 +175,12 @@ impl Floats for Array<f32> {
         let [a, b, c, d] = self.0;
         (a + c) + (b + d)
     }
+
+    #[inline(always)]
+    fn greatest(self) -> f32 {
+        let [a, b, c, d] = self.0;
+        a.max(c).max(b.max(d))
+    }
 }
 
 impl Ints for Array<i32> {

@@ -1,0 +1,144 @@
+//! Where along an axis the greatest or least element is.
+
+use rulite_tensor::DType;
+
+use super::Number;
+use super::fold::{LANE_INDICES, first_lanes};
+use crate::Cpu;
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Lane, Simd};
+
+/// Indices below this are exact as floats.
+const EXACT_INDICES: usize = 1 << f32::MANTISSA_DIGITS;
+
+/// Indices below this fit in a float beside a byte.
+const PACKED_INDICES: usize = EXACT_INDICES >> 9;
+
+/// Which end of the order is sought.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extreme {
+    /// The upper.
+    Greatest,
+    /// The lower.
+    Least,
+}
+
+/// One axis of a tensor that is not empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Along {
+    /// Its length.
+    pub len: usize,
+    /// The product of the axes after it.
+    pub stride: usize,
+}
+
+impl Extreme {
+    /// Writes the index of the extreme element on each line along the axis: the first, if they tie. NaN never wins.
+    #[expect(private_bounds, reason = "only this crate knows what vectors can load")]
+    pub fn find<T: Number + Lane>(self, cpu: &Cpu, along: Along, input: &[T], indices: &mut [i32]) {
+        let Along { len, stride } = along;
+        let sign = if self == Self::Greatest { 1.0 } else { -1.0 };
+        cpu.for_each_chunk(indices, cpu.chunk_len(indices.len(), stride, len / 4), |start, indices| {
+            let input = &input[start * len..];
+            if const { !matches!(T::DTYPE, DType::I32) } && len <= EXACT_INDICES {
+                dispatch!(cpu.isa(), |simd| find_in_lanes(simd, sign, along, input, indices));
+            } else {
+                self.find_plainly(along, input, indices);
+            }
+        });
+    }
+
+    /// For values or indices that floats cannot hold.
+    pub(super) fn find_plainly<T: Number>(self, Along { len, stride }: Along, input: &[T], indices: &mut [i32]) {
+        for (line, found) in indices.iter_mut().enumerate() {
+            let values = input[line / stride * stride * len + line % stride..].iter().step_by(stride).take(len);
+            let mut best = if self == Self::Greatest { T::LEAST } else { T::GREATEST };
+            *found = 0;
+            for (index, &value) in (0..).zip(values) {
+                if if self == Self::Greatest { value > best } else { value < best } {
+                    (best, *found) = (value, index);
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn find_in_lanes<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Along, input: &[T], indices: &mut [i32]) {
+    for (matrix, indices) in indices.chunks_exact_mut(stride).enumerate() {
+        // Loads may run on into the next matrix, which is cheaper than stopping short.
+        let input = &input[matrix * len * stride..];
+        if stride > 1 {
+            for column in (0..stride).step_by(S::LANES) {
+                let found = in_columns(simd, sign, Along { len, stride }, &input[column..]);
+                simd.store_int(found, &mut indices[column..]);
+            }
+        } else if size_of::<T>() == 1 && len <= PACKED_INDICES {
+            indices[0] = in_short_row(simd, sign, len, input);
+        } else {
+            indices[0] = in_row(simd, sign, len, input);
+        }
+    }
+}
+
+/// Each lane's greatest value so far, and its index.
+struct Leaders<S: Simd> {
+    values: S::F32,
+    indices: S::F32,
+}
+
+impl<S: Simd> Leaders<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self { values: simd.splat(f32::NEG_INFINITY), indices: simd.splat(0.0) }
+    }
+
+    #[inline(always)]
+    fn challenge(&mut self, values: S::F32, indices: S::F32) {
+        self.indices = S::F32::select(self.values.less_than(values), indices, self.indices);
+        self.values = values.max(self.values);
+    }
+}
+
+#[inline(always)]
+fn in_columns<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Along, input: &[T]) -> S::I32 {
+    let mut leaders = Leaders::new(simd);
+    for row in 0..len {
+        leaders.challenge(load_scaled(simd, &input[row * stride..], sign), simd.splat(row as i32 as f32));
+    }
+    leaders.indices.round_to_ints()
+}
+
+#[inline(always)]
+fn in_row<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, input: &[T]) -> i32 {
+    let (mut leaders, mut indices, least) =
+        (Leaders::new(simd), simd.load(&LANE_INDICES), simd.splat(f32::NEG_INFINITY));
+    let whole = len - len % S::LANES;
+    for vector in input[..whole].chunks_exact(S::LANES) {
+        leaders.challenge(load_scaled(simd, vector, sign), indices);
+        indices = indices + simd.splat(S::LANES as f32);
+    }
+    leaders.challenge(first_lanes(simd, len - whole, load_scaled(simd, &input[whole..], sign), least), indices);
+    let is_beaten = leaders.values.less_than(simd.splat(leaders.values.greatest()));
+    -S::F32::select(is_beaten, least, simd.splat(0.0) - leaders.indices).greatest() as i32
+}
+
+/// A byte goes in the high digits of a float and its index, negated, in the low ones: one maximum then finds both.
+#[inline(always)]
+fn in_short_row<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, input: &[T]) -> i32 {
+    let (scale, whole) = (sign * PACKED_INDICES as f32, len - len % S::LANES);
+    let (mut best, mut indices) = (simd.splat(f32::NEG_INFINITY), simd.load(&LANE_INDICES));
+    for vector in input[..whole].chunks_exact(S::LANES) {
+        best = best.max(load_scaled(simd, vector, scale) - indices);
+        indices = indices + simd.splat(S::LANES as f32);
+    }
+    best = best.max(first_lanes(simd, len - whole, load_scaled(simd, &input[whole..], scale) - indices, best));
+    -(best.greatest() as i32) & (PACKED_INDICES as i32 - 1)
+}
+
+/// Loads floats or bytes, as floats.
+#[inline(always)]
+fn load_scaled<S: Simd, T: Lane>(simd: S, values: &[T], scale: f32) -> S::F32 {
+    let lanes = simd.load_int(values);
+    simd.splat(scale) * if size_of::<T>() == 4 { lanes.as_floats() } else { lanes.to_floats() }
+}

@@ -1,0 +1,55 @@
+//! The operators for pooling and resizing.
+
+use rulite_cpu::Cpu;
+use rulite_graph::Node;
+use rulite_graph::options::{Pool2DOptions, ResizeBilinearOptions, ResizeNearestNeighborOptions};
+
+use super::unary;
+use crate::ops::{activation_bounds, padding};
+use crate::pooling::{self, Pool, PoolParams};
+use crate::prepared::Prepared;
+use crate::resize::{Resize, ResizeParams};
+use crate::shapes::size;
+use crate::types::Integers;
+use crate::{Operator, Result};
+
+pub(super) fn pool(node: &Node, pool: Pool) -> Result<Box<dyn Operator>> {
+    let params = pool_params(&node.options.get())?;
+    unary(1, move |node| pooling::prepare(node.cpu(), pool, &params, node.input(0)?, node.output(0)?))
+}
+
+pub(super) fn pool_params(options: &Pool2DOptions) -> Result<PoolParams> {
+    Ok(PoolParams {
+        window: [size("window's height", options.filter_height)?, size("window's width", options.filter_width)?],
+        stride: [size("vertical stride", options.stride_h)?, size("horizontal stride", options.stride_w)?],
+        padding: [padding(options.padding); 2],
+        bounds: activation_bounds(options.fused_activation_function)?,
+    })
+}
+
+pub(super) fn resize_bilinear(node: &Node) -> Result<Box<dyn Operator>> {
+    let ResizeBilinearOptions { align_corners, half_pixel_centers } = node.options.get();
+    resize(align_corners, half_pixel_centers, |resize, cpu| resize.bilinear(cpu))
+}
+
+pub(super) fn resize_nearest(node: &Node) -> Result<Box<dyn Operator>> {
+    let ResizeNearestNeighborOptions { align_corners, half_pixel_centers } = node.options.get();
+    resize(align_corners, half_pixel_centers, |resize, _| resize.nearest())
+}
+
+fn resize(
+    align_corners: bool,
+    half_pixel_centers: bool,
+    method: fn(&Resize<'_>, &Cpu) -> Result<Prepared>,
+) -> Result<Box<dyn Operator>> {
+    let params = ResizeParams::default().align_corners(align_corners).half_pixel_centers(half_pixel_centers);
+    unary(2, move |node| {
+        let [height, width] = Integers::of(node.value(1)?)?.exactly("size")?;
+        let size = [size("new height", height)?, size("new width", width)?];
+        let resize = Resize::new(params.arithmetic(node.arithmetic()), node.input(0)?, node.output(0)?.dtype, size)?;
+        if resize.changes_nothing() {
+            node.allow_view(0, 0, 0)?;
+        }
+        method(&resize, node.cpu())
+    })
+}
