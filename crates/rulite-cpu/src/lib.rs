@@ -13,6 +13,7 @@ pub mod gemv;
 mod in_out;
 mod isa;
 mod layer_norm;
+mod linear;
 mod math;
 mod multiplier;
 mod pooling;
@@ -43,6 +44,7 @@ pub use sweep::{Padding, Sweep};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::copy::{CopyAxis, StridedCopy};
+    pub use crate::linear::*;
     pub use crate::multiplier::{mul_q31, rounding_shift_right};
     pub use crate::pooling::Pooling;
     pub use crate::reduce::{Along, Combine, Extreme, Max, Min, Number, Product, Reduction, Sum};

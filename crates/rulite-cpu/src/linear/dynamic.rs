@@ -1,0 +1,116 @@
+//! Quantizing floats to bytes by their own range, for layers with float input and integer weights.
+
+use rulite_tensor::Affine;
+
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::{Floats, MAX_LANES, Simd};
+
+/// Which bytes the range of the values is mapped to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DynamicRange {
+    /// 127 steps to either side of zero.
+    Symmetric,
+    /// All 255 steps, from the least value or zero to the greatest or zero.
+    Asymmetric,
+}
+
+/// Quantizes `values` to `u8` on the grid that LiteRT would choose for them, and returns that grid.
+pub fn quantize_dynamically(isa: Isa, range: DynamicRange, values: &[f32], out: &mut [u8]) -> Affine {
+    dispatch!(isa, |simd| {
+        let (affine, inverse) = grid(range, extremes(simd, values));
+        quantize(simd, values, inverse, affine.zero_point - 128, out);
+        affine
+    })
+}
+
+/// The grid, and the factor that takes a value onto it.
+fn grid(range: DynamicRange, [min, max]: [f32; 2]) -> (Affine, f32) {
+    match range {
+        _ if min == max => (Affine { scale: 1.0, zero_point: 128 }, 1.0),
+        DynamicRange::Symmetric => {
+            let reach = max.max(-min);
+            (Affine { scale: reach / 127.0, zero_point: 128 }, 127.0 / reach)
+        }
+        DynamicRange::Asymmetric => {
+            let scale = (f64::from(max) - f64::from(min)) / 255.0;
+            let signed_zero_point = (-128.0 - f64::from(min) / scale).round() as i8;
+            (Affine { scale: scale as f32, zero_point: i32::from(signed_zero_point) + 128 }, 1.0 / scale as f32)
+        }
+    }
+}
+
+/// The least and greatest of the values and zero.
+#[inline(always)]
+fn extremes<S: Simd>(simd: S, values: &[f32]) -> [f32; 2] {
+    let (mut least, mut greatest) = ([simd.splat(0.0); 2], [simd.splat(0.0); 2]);
+    let mut pairs = values.chunks_exact(2 * S::LANES);
+    for pair in &mut pairs {
+        for half in 0..2 {
+            let lanes = simd.load(&pair[half * S::LANES..]);
+            (least[half], greatest[half]) = (lanes.min(least[half]), lanes.max(greatest[half]));
+        }
+    }
+    for rest in pairs.remainder().chunks(S::LANES) {
+        (least[0], greatest[0]) = (simd.load(rest).min(least[0]), simd.load(rest).max(greatest[0]));
+    }
+    let (mut mins, mut maxes) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
+    simd.store(least[0].min(least[1]), &mut mins);
+    simd.store(greatest[0].max(greatest[1]), &mut maxes);
+    [mins.into_iter().fold(0.0, f32::min), maxes.into_iter().fold(0.0, f32::max)]
+}
+
+#[inline(always)]
+fn quantize<S: Simd>(simd: S, values: &[f32], inverse: f32, signed_zero_point: i32, out: &mut [u8]) {
+    for (values, out) in values.chunks(4 * S::LANES).zip(out.chunks_mut(4 * S::LANES)) {
+        let mut lanes = [simd.splat_int(0); 4];
+        for (quarter, lanes) in lanes.iter_mut().enumerate() {
+            let values = values.get(quarter * S::LANES..).unwrap_or_default();
+            *lanes = (simd.load(values) * simd.splat(inverse)).round_to_ints();
+        }
+        let bytes =
+            simd.narrow_to_bytes(lanes, signed_zero_point, [-128, 127]) ^ simd.splat_int(0x8080_8080_u32 as i32);
+        let mut words = [0; MAX_LANES];
+        simd.store_int::<i32>(bytes, &mut words);
+        let bytes: &[u8] = bytemuck::cast_slice(&words);
+        if out.len() == 4 * S::LANES {
+            out.copy_from_slice(&bytes[..4 * S::LANES]);
+        } else {
+            out.copy_from_slice(&bytes[..out.len()]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_grid_always_holds_zero() {
+        for (why, range, values, scale, bytes) in [
+            ("all zeros", DynamicRange::Asymmetric, [0.0, 0.0], 1.0, [128, 128]),
+            ("all positive", DynamicRange::Asymmetric, [10.0, 255.0], 1.0, [10, 255]),
+            ("all negative", DynamicRange::Asymmetric, [-510.0, -2.0], 2.0, [0, 254]),
+            ("symmetric", DynamicRange::Symmetric, [-254.0, 2.0], 2.0, [1, 129]),
+        ] {
+            let mut out = [0; 2];
+            let affine = quantize_dynamically(Isa::detect(), range, &values, &mut out);
+            assert_eq!((affine.scale, out), (scale, bytes), "{why}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn each_value_lands_within_a_step(values in prop::collection::vec(-50f32..90.0, 0..200)) {
+            for isa in Isa::available() {
+                let mut out = vec![0; values.len()];
+                let Affine { scale, zero_point } = quantize_dynamically(isa, DynamicRange::Asymmetric, &values, &mut out);
+                for (&value, byte) in values.iter().zip(out) {
+                    prop_assert!((value - scale * (i32::from(byte) - zero_point) as f32).abs() <= 0.501 * scale);
+                }
+            }
+        }
+    }
+}

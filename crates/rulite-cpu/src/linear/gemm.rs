@@ -1,0 +1,213 @@
+//! Cache blocking for GEMM: in which order tiles meet rows, panels and depth.
+
+use std::ops::Range;
+
+use super::gemm_tile::{Block, multiply};
+use super::layer::Band;
+use super::pack::{Packing, Panel};
+use super::product::{Pairs, ProductKind, Quads, Single};
+use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
+use super::staging::stage;
+use super::{Filter, Geometry, Operands, Stage};
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::Simd;
+
+/// Every tile's height divides this.
+pub(super) const ROW_GRANULE: usize = 24;
+
+/// Weights up to this size stay in the L2 cache while rows stream past them.
+pub(super) const RESIDENT_WEIGHT_BYTES: usize = 320 << 10;
+
+/// The rows in a block when the weights are resident: few, so that they stay in L1 from panel to panel.
+const FEW_ROWS: usize = 2 * ROW_GRANULE;
+
+/// The rows in a block when the weights come from afar: many, so that they come seldom.
+pub(super) const MANY_ROWS: usize = 12 * ROW_GRANULE;
+
+/// The most activations in such a block, which stay in L2 beside two pieces of a panel.
+const BLOCK_INPUT_BYTES: usize = 512 << 10;
+
+/// The most steps of a float panel that are multiplied in one go. Integer sums cannot wait in an output of bytes, and
+/// their panels are a quarter the size.
+const BLOCK_STEPS: usize = 384;
+
+/// A layer whose windows are rows of a matrix product.
+#[derive(Clone, Debug)]
+pub(super) struct Gemm {
+    pub(super) packing: Packing,
+    /// Each step's offset from the start of its window.
+    steps: Vec<u32>,
+    /// The bytes of a pixel, of a group's part of it and of a row, as tiles read them.
+    pixel_bytes: usize,
+    group_bytes: usize,
+    row_bytes: usize,
+    block_rows: usize,
+}
+
+impl Gemm {
+    pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Self {
+        let Geometry { rows, columns, input_channels, output_channels, groups, .. } = *geometry;
+        // The taps of a window's row follow one another in memory, unless something lies between them.
+        let joined = if groups == 1 && columns.dilation == 1 { columns.taps } else { 1 };
+        let row_segments = columns.taps / joined;
+        let segments = [rows.taps * row_segments, joined * input_channels / groups];
+        let packing = Packing::new(isa, filter, [groups, output_channels / groups], segments);
+
+        let pixel_bytes = input_channels * packing.product.activation_bytes();
+        let row_bytes = geometry.padded_width() * pixel_bytes;
+        let start = |segment: usize| {
+            segment / row_segments * rows.dilation * row_bytes + segment % row_segments * columns.dilation * pixel_bytes
+        };
+        let offsets = |segment| (0..packing.segment_steps()).map(move |step| (start(segment) + 4 * step) as u32);
+        let steps: Vec<_> = (0..segments[0]).flat_map(offsets).collect();
+
+        let fresh_bytes = (4 * steps.len()).min(2 * pixel_bytes * rows.stride * columns.stride).max(1);
+        let block_rows = match packing.bytes() {
+            ..=RESIDENT_WEIGHT_BYTES => FEW_ROWS,
+            _ => (BLOCK_INPUT_BYTES / fresh_bytes).clamp(FEW_ROWS, MANY_ROWS),
+        };
+        Self { packing, steps, pixel_bytes, group_bytes: pixel_bytes / groups, row_bytes, block_rows }
+    }
+
+    /// The bytes that tiles may read for a band of this many rows.
+    pub(super) fn window_bytes(&self, geometry: &Geometry, rows: usize) -> usize {
+        geometry.rows.padded_span(0..rows).len().saturating_mul(self.row_bytes).saturating_add(4)
+    }
+
+    /// Whether tiles could ever need a copy of the input.
+    pub(super) fn may_stage(&self, geometry: &Geometry) -> bool {
+        self.packing.product != ProductKind::Single || geometry.is_padded()
+    }
+
+    /// The output channels of these panels.
+    pub(super) fn channels(&self, panels: &Range<usize>) -> Range<usize> {
+        self.packing.panel(panels.start).channels.start..self.packing.panel(panels.end - 1).channels.end
+    }
+
+    /// # Safety
+    /// As for [`Layer::compute`](super::Layer::compute).
+    pub(super) unsafe fn compute(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        sink: AnySink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let Geometry { rows, columns, .. } = *geometry;
+        let is_readable = match operands.stage {
+            Stage::Float(_) => true,
+            Stage::Integer(stage) => {
+                self.packing.product == ProductKind::Quads && !stage.signed && !self.packing.overreads()
+            }
+        };
+        let window_bytes = self.window_bytes(geometry, band.rows.len());
+        let input = if is_readable && !geometry.is_padded() {
+            &band.input[(band.rows.start * rows.stride - band.first_input_row) * self.row_bytes..][..window_bytes - 4]
+        } else {
+            stage(self.packing.isa, self.packing.product, geometry, band, &operands.stage, scratch);
+            &scratch[..window_bytes]
+        };
+
+        let pixels = band.rows.len() * columns.output;
+        let block_rows = pixels.div_ceil(pixels.div_ceil(self.block_rows)).next_multiple_of(ROW_GRANULE);
+        let (mut offsets, mut row, mut column) = ([0; MANY_ROWS], 0, 0);
+        for first_row in (0..pixels).step_by(block_rows) {
+            let offsets = &mut offsets[..block_rows.min(pixels - first_row)];
+            for offset in offsets.iter_mut() {
+                *offset = (row * rows.stride * self.row_bytes + column * columns.stride * self.pixel_bytes) as u32;
+                (row, column) = if column + 1 < columns.output { (row, column + 1) } else { (row + 1, 0) };
+            }
+            let prefetch = first_row == 0 || self.packing.bytes() > RESIDENT_WEIGHT_BYTES;
+            let rows = Rows { input, offsets, first_row, prefetch };
+            // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
+            unsafe {
+                match sink {
+                    AnySink::Float(sink) => self.floats(&rows, band.parts.clone(), operands.weights, sink),
+                    AnySink::Integer(sink) => self.integers(&rows, band.parts.clone(), operands.weights, sink),
+                }
+            }
+        }
+    }
+
+    unsafe fn floats(&self, rows: &Rows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
+        let pieces = self.steps.len().div_ceil(BLOCK_STEPS).max(1);
+        for panel in panels.map(|index| self.packing.panel(index)) {
+            for piece in 0..pieces {
+                let steps = piece * self.steps.len() / pieces..(piece + 1) * self.steps.len() / pieces;
+                let (block, sink) =
+                    (self.block(rows, &panel, packed, steps), sink.for_block(piece == 0, piece + 1 == pieces));
+                // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
+                dispatch!(self.packing.isa, |simd| unsafe { multiply::<_, Single, _>(simd, &block, &sink) });
+            }
+        }
+    }
+
+    unsafe fn integers<'a>(&self, rows: &Rows<'_>, panels: Range<usize>, packed: &'a [u8], mut sink: IntegerSink<'a>) {
+        (sink.weight_sums, sink.first_term) = (self.packing.sums(packed), rows.first_row);
+        let mut terms = self.packing.zero_points().map(|offset| (offset, [0; MANY_ROWS], None));
+        for panel in panels.map(|index| self.packing.panel(index)) {
+            let mut sink = sink;
+            if let Some((offset, terms, group)) = &mut terms {
+                if group.replace(panel.group) != Some(panel.group) {
+                    let column = Panel { group: panel.group, channels: 0..1, vectors: 1, offset: *offset };
+                    let block = Block {
+                        first_row: 0,
+                        prefetch: false,
+                        ..self.block(rows, &column, packed, 0..self.steps.len())
+                    };
+                    // SAFETY: `terms` has a row, of one column, for each of the block's.
+                    unsafe {
+                        self.multiply_bytes(
+                            &block,
+                            &IntegerSink::plain(Destination { origin: terms.as_mut_ptr().cast(), stride: 1 }),
+                        )
+                    };
+                }
+                sink.row_terms = terms;
+            }
+            // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
+            unsafe { self.multiply_bytes(&self.block(rows, &panel, packed, 0..self.steps.len()), &sink) };
+        }
+    }
+
+    unsafe fn multiply_bytes(&self, block: &Block<'_>, sink: &IntegerSink<'_>) {
+        #[inline(always)]
+        unsafe fn on<S: Simd>(simd: S, block: &Block<'_>, sink: &IntegerSink<'_>) {
+            // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
+            unsafe {
+                if const { S::HAS_BYTE_DOT } {
+                    multiply::<S, Quads, _>(simd, block, sink)
+                } else {
+                    multiply::<S, Pairs, _>(simd, block, sink)
+                }
+            }
+        }
+        // SAFETY: the caller's promise is the callee's.
+        dispatch!(self.packing.isa, |simd| unsafe { on(simd, block, sink) });
+    }
+
+    fn block<'a>(&'a self, rows: &Rows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
+        let step_bytes = panel.vectors * self.packing.vector_bytes();
+        let last = panel.channels.len() - (panel.vectors - 1) * self.packing.lanes();
+        Block {
+            input: rows.input[panel.group * self.group_bytes..].as_ptr(),
+            rows: rows.offsets,
+            weights: packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes].as_ptr(),
+            steps: &self.steps[steps],
+            vectors: panel.vectors,
+            first_row: rows.first_row,
+            columns: Columns { first: panel.channels.start, last },
+            prefetch: rows.prefetch,
+        }
+    }
+}
+
+/// A block of windows.
+struct Rows<'a> {
+    input: &'a [u8],
+    offsets: &'a [u32],
+    first_row: usize,
+    prefetch: bool,
+}

@@ -1,0 +1,122 @@
+//! A layer of a few rows whose weights are read where the model keeps them.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use rulite_tensor::DType;
+
+use super::layer::Band;
+use super::sink::{AnySink, Columns, Sink};
+use super::{Filter, Geometry, Operands, Stage};
+use crate::Isa;
+use crate::gemv::{gemv_f16, gemv_f32, gemv_i4, gemv_i8};
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Simd};
+
+/// The channels that are computed together, for one row after another, while their weights are in cache.
+pub(super) const PART_CHANNELS: usize = 64;
+
+/// Sums of nibbles are computed 16 times too large, and must not wrap.
+const DEEPEST_NIBBLES: usize = 1 << 15;
+
+#[derive(Clone, Debug)]
+pub(super) struct InPlace {
+    isa: Isa,
+    dtype: DType,
+    depth: usize,
+    channels: usize,
+}
+
+impl InPlace {
+    /// `None` unless the weights are rows that the matrix-by-vector kernels can read.
+    pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Option<Self> {
+        let (dtype, depth) = (filter.dtype, geometry.input_channels);
+        let is_readable = match dtype {
+            DType::F32 | DType::F16 | DType::I8 => true,
+            DType::I4 => depth.is_multiple_of(2) && depth <= DEEPEST_NIBBLES,
+            _ => false,
+        };
+        (is_readable && depth > 0 && geometry.is_matrix() && filter == Filter::by_channel(dtype, depth))
+            .then_some(Self { isa, dtype, depth, channels: geometry.output_channels })
+    }
+
+    pub(super) fn scratch_bytes(&self, pixels: usize) -> usize {
+        (2 * self.depth).saturating_mul(pixels)
+    }
+
+    pub(super) fn channels(&self, parts: &Range<usize>) -> Range<usize> {
+        parts.start * PART_CHANNELS..self.channels.min(parts.end * PART_CHANNELS)
+    }
+
+    /// # Safety
+    /// As for [`Layer::compute`](super::Layer::compute).
+    pub(super) unsafe fn compute(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        sink: AnySink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let Self { isa, dtype, depth, .. } = *self;
+        let (width, pixel_bytes) = (geometry.columns.output, depth * operands.stage.input_bytes());
+        let input = &band.input[(band.rows.start - band.first_input_row) * width * pixel_bytes..];
+        let pixels = input.chunks_exact(pixel_bytes).take(band.rows.len() * width);
+        let widened: &mut [i16] = cast_slice_mut(scratch);
+        if let (Stage::Integer(stage), AnySink::Integer(sink)) = (operands.stage, sink) {
+            for (row, (bytes, widened)) in pixels.clone().zip(widened.chunks_exact_mut(depth)).enumerate() {
+                self.widen(bytes, stage.flip(), sink.input(row).zero_point as i16, widened);
+            }
+        }
+
+        let row_bytes = depth * dtype.bits().unwrap_or(8) / 8;
+        for channels in band.parts.clone().map(|part| self.channels(&(part..part + 1))) {
+            let weights = &operands.weights[channels.start * row_bytes..channels.end * row_bytes];
+            for (row, pixel) in pixels.clone().enumerate() {
+                let sums = &mut [0; PART_CHANNELS][..channels.len()];
+                let widened = || &widened[row * depth..][..depth];
+                match dtype {
+                    DType::F32 => gemv_f32(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
+                    DType::F16 => gemv_f16(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
+                    DType::I4 => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
+                    _ => gemv_i8(isa, cast_slice(weights), widened(), sums),
+                }
+                // SAFETY: the row and the channels are the band's, for which the caller vouches.
+                dispatch!(isa, |simd| unsafe { finish(simd, &sink, sums, row, channels.start) });
+            }
+        }
+    }
+
+    /// Takes the zero point out of a row of bytes, and orders it as the weights' kernel wants.
+    fn widen(&self, bytes: &[u8], flip: u8, zero_point: i16, widened: &mut [i16]) {
+        let centred = |byte: u8| i16::from(byte ^ flip) - zero_point;
+        if self.dtype == DType::I4 {
+            let (even_16, odd) = widened.split_at_mut(self.depth / 2);
+            for ((even_16, odd), pair) in even_16.iter_mut().zip(odd).zip(bytes.as_chunks::<2>().0) {
+                (*even_16, *odd) = (16 * centred(pair[0]), centred(pair[1]));
+            }
+        } else {
+            widened.iter_mut().zip(bytes).for_each(|(wide, &byte)| *wide = centred(byte));
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn finish<S: Simd>(simd: S, sink: &AnySink<'_>, sums: &[i32], row: usize, first: usize) {
+    for (index, sums) in sums.chunks(S::LANES).enumerate() {
+        let (columns, sums) = (Columns { first: first + index * S::LANES, last: sums.len() }, simd.load_int(sums));
+        // SAFETY: the caller vouches for the row and the channels.
+        unsafe {
+            match sink {
+                AnySink::Float(sink) => {
+                    let [start] = sink.start(simd, columns);
+                    sink.finish(simd, [[(start.as_floats() + sums.as_floats()).as_ints()]], row, columns);
+                }
+                AnySink::Integer(sink) => {
+                    let [start] = sink.start(simd, columns);
+                    sink.finish(simd, [[start + sums]], row, columns);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! One convolution or matrix product: its kernel, its memory, and the computation of one band.
+
+use std::hash::Hash;
+use std::ops::Range;
+use std::slice;
+
+use rulite_tensor::{ALIGNMENT, DType, Error, Result};
+
+use super::depthwise::Depthwise;
+use super::gemm::{Gemm, MANY_ROWS, RESIDENT_WEIGHT_BYTES, ROW_GRANULE};
+use super::geometry::MOST_BAND_BYTES;
+use super::in_place::{InPlace, PART_CHANNELS};
+use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
+use super::{Filter, Finish, FloatStage, Geometry, IntegerStage, Operands, Residual, Stage};
+use crate::{Isa, Scratch};
+
+/// A band's input and output together should fill about this much of the L2 cache.
+const BAND_BYTES: usize = 192 << 10;
+
+/// A convolution or matrix product of one size, planned for one instruction set.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    pub(super) isa: Isa,
+    pub(super) geometry: Geometry,
+    filter: Filter,
+    filter_bytes: usize,
+    kernel: Kernel,
+    /// The most rows in a band.
+    pub(super) band_rows: usize,
+}
+
+#[derive(Clone, Debug)]
+enum Kernel {
+    Gemm(Gemm),
+    Depthwise(Depthwise),
+    InPlace(InPlace),
+}
+
+/// Some rows of one image's output, and the input that they need.
+pub(super) struct Band<'a> {
+    pub(super) rows: Range<usize>,
+    /// Which of the layer's [`parts`](Layer::parts) to compute.
+    pub(super) parts: Range<usize>,
+    /// Whole rows of input, from `first_input_row` on.
+    pub(super) input: &'a [u8],
+    pub(super) first_input_row: usize,
+    /// The index of the band's first pixel in the whole output.
+    pub(super) first_pixel: usize,
+}
+
+impl Layer {
+    /// A layer that packs its weights.
+    pub fn new(isa: Isa, geometry: Geometry, filter: Filter) -> Result<Self> {
+        Self::with_kernel(isa, geometry, filter, |geometry| match geometry.is_depthwise() {
+            true => Kernel::Depthwise(Depthwise::new(isa, geometry, filter)),
+            false => Kernel::Gemm(Gemm::new(isa, geometry, filter)),
+        })
+    }
+
+    /// A layer that reads its weights where they are, if it can. That is faster only for a few rows.
+    pub fn unpacked(isa: Isa, geometry: Geometry, filter: Filter) -> Result<Self> {
+        match InPlace::new(isa, &geometry, filter) {
+            Some(kernel) => Self::with_kernel(isa, geometry, filter, |_| Kernel::InPlace(kernel)),
+            None => Self::new(isa, geometry, filter),
+        }
+    }
+
+    fn with_kernel(
+        isa: Isa,
+        geometry: Geometry,
+        filter: Filter,
+        kernel: impl FnOnce(&Geometry) -> Kernel,
+    ) -> Result<Self> {
+        let geometry = geometry.upright();
+        geometry.check()?;
+        let is_supported = match filter.dtype {
+            DType::F32 | DType::F16 => filter.zero_point == 0,
+            DType::U8 => (0..=255).contains(&filter.zero_point),
+            DType::I8 | DType::I4 | DType::I2 => (-128..=127).contains(&filter.zero_point),
+            _ => false,
+        };
+        let filter_bytes = filter.bytes_for(geometry.output_channels, geometry.depth()).filter(|_| is_supported);
+        let filter_bytes =
+            filter_bytes.ok_or_else(|| Error::invalid(format!("a layer cannot read the weights {filter:?}")))?;
+        let mut layer = Self { isa, geometry, filter, filter_bytes, kernel: kernel(&geometry), band_rows: 0 };
+        layer.band_rows = layer.choose_band_rows();
+        Ok(layer)
+    }
+
+    fn choose_band_rows(&self) -> usize {
+        let Geometry { rows, columns, input_channels, output_channels, .. } = self.geometry;
+        let element = if self.filter.is_float() { 4 } else { 2 };
+        let input_row = (self.geometry.padded_width() * input_channels).saturating_mul(rows.stride).max(1);
+        let row_bytes =
+            input_row.saturating_add(columns.output.saturating_mul(output_channels)).saturating_mul(element);
+        let fewest = match &self.kernel {
+            Kernel::Gemm(gemm) if gemm.packing.bytes() > RESIDENT_WEIGHT_BYTES => {
+                MANY_ROWS.div_ceil(columns.output.max(1))
+            }
+            _ => 1,
+        };
+        // Bands overlap by a window's height, which should be a small part of each.
+        let wanted = (BAND_BYTES / row_bytes).max(fewest).max(4 * (rows.extent() - 1) / rows.stride);
+        wanted
+            .next_multiple_of(self.row_granule())
+            .min((MOST_BAND_BYTES / 4 / input_row).max(1))
+            .min(rows.output.max(1))
+    }
+
+    /// Bands of a multiple of this many rows fill their tiles, where that matters.
+    pub(super) fn row_granule(&self) -> usize {
+        if matches!(self.kernel, Kernel::Gemm(_)) && self.geometry.columns.output == 1 { ROW_GRANULE } else { 1 }
+    }
+
+    /// The sizes, perhaps restated so that there are more rows.
+    pub fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+
+    /// The bytes that [`pack`](Self::pack) writes, or `None` if the layer reads its filter in place.
+    pub fn packed_bytes(&self) -> Option<usize> {
+        match &self.kernel {
+            Kernel::Gemm(gemm) => Some(gemm.packing.bytes()),
+            Kernel::Depthwise(depthwise) => Some(depthwise.packed_bytes()),
+            Kernel::InPlace(_) => None,
+        }
+    }
+
+    pub(super) fn weight_bytes(&self) -> usize {
+        self.packed_bytes().unwrap_or(self.filter_bytes)
+    }
+
+    /// Equal for layers that pack a filter to the same bytes.
+    pub fn packing(&self) -> impl Hash + use<> {
+        match &self.kernel {
+            Kernel::Gemm(gemm) => (Some(gemm.packing), None),
+            Kernel::Depthwise(depthwise) => (None, Some(*depthwise)),
+            Kernel::InPlace(_) => (None, None),
+        }
+    }
+
+    /// Lays `filter` out in `packed`, which must be aligned to 64 bytes.
+    pub fn pack(&self, filter: &[u8], packed: &mut [u8]) -> Result<()> {
+        require_bytes("filter", filter, self.filter_bytes, self.filter.dtype.alignment())?;
+        require_bytes("packed filter", packed, self.packed_bytes().unwrap_or(0), ALIGNMENT)?;
+        match &self.kernel {
+            Kernel::Gemm(gemm) => gemm.packing.pack(filter, packed),
+            Kernel::Depthwise(depthwise) => depthwise.pack(filter, packed),
+            Kernel::InPlace(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Into how many ranges of channels the work can be cut.
+    pub(super) fn parts(&self) -> usize {
+        match &self.kernel {
+            Kernel::Gemm(gemm) => gemm.packing.panels(),
+            Kernel::Depthwise(_) => 1,
+            Kernel::InPlace(_) => self.geometry.output_channels.div_ceil(PART_CHANNELS),
+        }
+    }
+
+    /// Roughly how long a run takes on one thread.
+    pub(super) fn cycles(&self) -> usize {
+        let per_cycle =
+            super::lanes(self.isa) * if self.filter.is_float() || self.geometry.is_depthwise() { 1 } else { 3 };
+        (self.geometry.multiply_adds() / per_cycle)
+            .saturating_add(self.geometry.outputs() / 4)
+            .saturating_add(self.weight_bytes() / 8)
+    }
+
+    /// The scratch that one thread needs for a band of this many rows.
+    pub(super) fn band_scratch_bytes(&self, rows: usize) -> usize {
+        let sums = if self.filter.is_float() { 0 } else { self.band_outputs(rows) };
+        Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(rows)).saturating_add(Scratch::bytes_for::<i32>(sums))
+    }
+
+    fn band_outputs(&self, rows: usize) -> usize {
+        rows.saturating_mul(self.geometry.columns.output).saturating_mul(self.geometry.output_channels)
+    }
+
+    fn kernel_scratch_bytes(&self, rows: usize) -> usize {
+        match &self.kernel {
+            Kernel::Gemm(gemm) if gemm.may_stage(&self.geometry) => gemm.window_bytes(&self.geometry, rows),
+            Kernel::Gemm(_) => 0,
+            Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry),
+            Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
+        }
+    }
+
+    /// Checks all that [`compute`](Self::compute) takes on trust of the operands.
+    pub(super) fn check(&self, operands: &Operands<'_>) -> Result<()> {
+        let alignment = if self.packed_bytes().is_some() { ALIGNMENT } else { self.filter.dtype.alignment() };
+        require_bytes("weights", operands.weights, self.weight_bytes(), alignment)?;
+        let (is_float, residual, quantizations) = match operands.stage {
+            Stage::Float(FloatStage { residual, .. }) => (true, residual, 1),
+            Stage::Integer(IntegerStage { finish: Finish::Dequantize { then, .. }, inputs, .. }) => {
+                (false, then.residual, inputs.len())
+            }
+            Stage::Integer(IntegerStage { inputs, .. }) => (false, Residual::None, inputs.len()),
+        };
+        let fits = is_float == self.filter.is_float()
+            && operands.stage.fits(self.geometry.pixels(), self.geometry.output_channels)
+            && (quantizations == 1 || self.geometry.is_matrix())
+            && !(matches!(residual, Residual::Output) && self.geometry.is_depthwise());
+        if fits {
+            Ok(())
+        } else {
+            Err(Error::invalid("the bias, scales or residual do not fit the layer's size or type"))
+        }
+    }
+
+    /// Computes a band into `output`, which stands for its first pixel.
+    ///
+    /// # Safety
+    /// The operands have passed [`check`](Self::check). The band is not empty, has at most `band_rows` rows, lies within
+    /// the layer, and its input is aligned and covers its windows. `output` is aligned and reaches over the band's pixels,
+    /// and nothing else touches the band's channels of them meanwhile. `scratch` is aligned to 64 bytes.
+    pub(super) unsafe fn compute(&self, band: &Band<'_>, operands: &Operands<'_>, output: *mut u8, scratch: &mut [u8]) {
+        let (geometry, element) = (&self.geometry, operands.stage.output_bytes());
+        let (all_channels, pixels) = (geometry.output_channels, band.rows.len() * geometry.columns.output);
+        let channels = match &self.kernel {
+            _ if band.parts.len() == self.parts() => 0..all_channels,
+            Kernel::Gemm(gemm) => gemm.channels(&band.parts),
+            Kernel::Depthwise(_) => 0..all_channels,
+            Kernel::InPlace(kernel) => kernel.channels(&band.parts),
+        };
+        let (scratch, sums) =
+            scratch.split_at_mut(Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band.rows.len())));
+
+        // A requantizer that tiles cannot apply takes the band's sums from scratch.
+        let deferred = match operands.stage {
+            Stage::Integer(IntegerStage { finish: Finish::Requantize(requantizer), .. })
+                if requantizer.fractions().is_none() =>
+            {
+                Some(requantizer)
+            }
+            _ => None,
+        };
+        let sums = &mut sums[..deferred.map_or(0, |_| 4 * pixels * channels.len())];
+        let destination = match deferred {
+            Some(_) => {
+                Destination { origin: sums.as_mut_ptr().wrapping_sub(4 * channels.start), stride: channels.len() }
+            }
+            None => Destination { origin: output, stride: all_channels },
+        };
+        let sink = match &operands.stage {
+            Stage::Float(stage) => AnySink::Float(FloatSink::new(stage, destination, band.first_pixel)),
+            Stage::Integer(stage) => AnySink::Integer(IntegerSink::new(stage, destination, band.first_pixel)),
+        };
+        // SAFETY: the caller's promise is each callee's, and the sink was made for this band.
+        unsafe {
+            match &self.kernel {
+                Kernel::Gemm(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::Depthwise(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::InPlace(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+            }
+        }
+        if deferred.is_none() && operands.tail.is_none() {
+            return;
+        }
+
+        let (runs, run_len) =
+            if channels.len() == all_channels { (1, pixels * all_channels) } else { (pixels, channels.len()) };
+        for run in 0..runs {
+            let offset = (run * all_channels + channels.start) * element;
+            // SAFETY: the run is part of the band's own output.
+            let bytes = unsafe { slice::from_raw_parts_mut(output.add(offset), run_len * element) };
+            if let Some(requantizer) = deferred {
+                let sums = &bytemuck::cast_slice(sums)[run * run_len..][..run_len];
+                requantizer.apply(self.isa, sums, channels.start, channels.len(), bytes);
+            }
+            if let Some(tail) = operands.tail {
+                tail(band.first_pixel * all_channels * element + offset, bytes);
+            }
+        }
+    }
+}
+
+pub(super) fn require_bytes(role: &str, bytes: &[u8], len: usize, alignment: usize) -> Result<()> {
+    if bytes.len() < len || (len > 0 && !bytes.as_ptr().addr().is_multiple_of(alignment)) {
+        let given = bytes.len();
+        return Err(Error::invalid(format!(
+            "the {role} needs {len} bytes aligned to {alignment}, but has {given} or is misaligned"
+        )));
+    }
+    Ok(())
+}

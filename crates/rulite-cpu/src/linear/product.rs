@@ -1,0 +1,98 @@
+//! The kinds of multiply-add that tiles are built from. Each takes 32 bits of activations and of weights per lane.
+
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Simd};
+
+/// Which [`Product`] a layer uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum ProductKind {
+    Single,
+    Pairs,
+    Quads,
+}
+
+impl ProductKind {
+    /// The fastest exact product of bytes.
+    pub(super) fn for_bytes(isa: Isa) -> Self {
+        const fn has_byte_dot<S: Simd>(_: S) -> bool {
+            S::HAS_BYTE_DOT
+        }
+        if dispatch!(isa, |simd| has_byte_dot(simd)) { Self::Quads } else { Self::Pairs }
+    }
+
+    /// The products summed in one step.
+    pub(super) const fn depth(self) -> usize {
+        match self {
+            Self::Single => 1,
+            Self::Pairs => 2,
+            Self::Quads => 4,
+        }
+    }
+
+    /// The bytes of one activation, as tiles read it.
+    pub(super) const fn activation_bytes(self) -> usize {
+        4 / self.depth()
+    }
+
+    /// The bytes of a GEMM's packed weights for one lane and step. Pairs are widened as they are read.
+    pub(super) const fn weight_bytes(self) -> usize {
+        if matches!(self, Self::Pairs) { 2 } else { 4 }
+    }
+}
+
+/// A multiply-add on vectors, which hold floats as their bits.
+pub(super) trait Product {
+    const KIND: ProductKind;
+
+    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32;
+
+    /// # Safety
+    /// `LANES * KIND.weight_bytes()` bytes are readable at `from`.
+    #[inline(always)]
+    unsafe fn read_weights<S: Simd>(simd: S, from: *const u8) -> S::I32 {
+        // SAFETY: either read takes just those bytes.
+        unsafe {
+            match Self::KIND {
+                ProductKind::Pairs => simd.read_byte_pairs(from.cast()),
+                _ => simd.read(from.cast::<i32>(), S::LANES),
+            }
+        }
+    }
+}
+
+/// One `f32` by one `f32`.
+pub(super) struct Single;
+
+/// Two `i16` by two `i16`. Multiplying bytes directly would saturate on processors without VNNI.
+pub(super) struct Pairs;
+
+/// Four `u8` by four `i8`.
+pub(super) struct Quads;
+
+impl Product for Single {
+    const KIND: ProductKind = ProductKind::Single;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        activations.as_floats().mul_add(weights.as_floats(), sums.as_floats()).as_ints()
+    }
+}
+
+impl Product for Pairs {
+    const KIND: ProductKind = ProductKind::Pairs;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        sums.add_dot_i16(activations, weights)
+    }
+}
+
+impl Product for Quads {
+    const KIND: ProductKind = ProductKind::Quads;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        sums.add_dot_bytes(activations, weights)
+    }
+}

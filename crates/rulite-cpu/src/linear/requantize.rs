@@ -1,0 +1,168 @@
+//! From 32-bit sums to bytes.
+
+use crate::isa::dispatch;
+use crate::simd::{Ints, Simd};
+use crate::{Isa, Multiplier};
+
+/// How a sum is multiplied by its channel's factor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rounding {
+    /// In `f32`, ties to even.
+    Single,
+    /// As [`Multiplier::apply`] does: LiteRT's reference convolutions.
+    FixedPoint,
+    /// In `f64`, ties away from zero: LiteRT's reference fully connected layer.
+    Double,
+}
+
+/// The factors, zero point and bounds that turn a layer's sums into `i8` or `u8`.
+#[derive(Clone, Debug)]
+pub struct Requantizer {
+    factors: Factors,
+    /// The zero point and bounds are those of `i8`; this turns the result into the output's type.
+    pub(super) flip: u8,
+    pub(super) zero_point: i32,
+    pub(super) bounds: [i32; 2],
+}
+
+#[derive(Clone, Debug)]
+enum Factors {
+    /// Below one, so that no product leaves the range of `i32`.
+    Fractions(Vec<f32>),
+    Single(Vec<f32>),
+    FixedPoint {
+        mantissas: Vec<i32>,
+        shifts: Vec<i32>,
+    },
+    Double(Vec<f64>),
+}
+
+impl Requantizer {
+    /// `factors` has one for each channel. `zero_point` and `bounds` are limited to the output's type.
+    pub fn new(
+        factors: impl Iterator<Item = f64>,
+        rounding: Rounding,
+        signed: bool,
+        zero_point: i32,
+        bounds: [i32; 2],
+    ) -> Self {
+        let factors = match rounding {
+            Rounding::Single => match Vec::from_iter(factors.map(|factor| factor as f32)) {
+                factors if factors.iter().all(|factor| factor.abs() < 1.0) => Factors::Fractions(factors),
+                factors => Factors::Single(factors),
+            },
+            Rounding::FixedPoint => {
+                let (mantissas, shifts) = factors.map(Multiplier::new).map(|each| (each.mantissa, each.shift)).unzip();
+                Factors::FixedPoint { mantissas, shifts }
+            }
+            Rounding::Double => Factors::Double(factors.collect()),
+        };
+        let flip = if signed { 0 } else { 0x80 };
+        let as_signed = |value: i32| value.saturating_sub(flip.into()).clamp(-128, 127);
+        Self { factors, flip, zero_point: as_signed(zero_point), bounds: bounds.map(as_signed) }
+    }
+
+    /// How many factors there are.
+    pub fn channels(&self) -> usize {
+        match &self.factors {
+            Factors::Fractions(factors) | Factors::Single(factors) => factors.len(),
+            Factors::FixedPoint { mantissas, .. } => mantissas.len(),
+            Factors::Double(factors) => factors.len(),
+        }
+    }
+
+    /// The factors, if a tile can apply them in its registers.
+    pub(super) fn fractions(&self) -> Option<&[f32]> {
+        if let Factors::Fractions(factors) = &self.factors { Some(factors) } else { None }
+    }
+
+    /// Requantizes rows of sums, each for the channels from `first` up to `first + width`.
+    pub fn apply(&self, isa: Isa, sums: &[i32], first: usize, width: usize, out: &mut [u8]) {
+        dispatch!(isa, |simd| for (sums, out) in sums.chunks(width.max(1)).zip(out.chunks_mut(width.max(1))) {
+            match &self.factors {
+                Factors::Fractions(factors) | Factors::Single(factors) => {
+                    self.map(sums, &factors[first..], out, |sum, factor| {
+                        (sum as f32 * factor).round_ties_even() as i32
+                    });
+                }
+                Factors::Double(factors) => {
+                    self.map(sums, &factors[first..], out, |sum, factor| (f64::from(sum) * factor).round() as i32);
+                }
+                Factors::FixedPoint { mantissas, shifts } => {
+                    self.fixed_point(simd, sums, &mantissas[first..], &shifts[first..], out);
+                }
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn map<F: Copy>(&self, sums: &[i32], factors: &[F], out: &mut [u8], scale: impl Fn(i32, F) -> i32) {
+        let [min, max] = self.bounds;
+        for ((byte, &sum), &factor) in out.iter_mut().zip(sums).zip(factors) {
+            *byte = scale(sum, factor).saturating_add(self.zero_point).max(min).min(max) as u8 ^ self.flip;
+        }
+    }
+
+    #[inline(always)]
+    fn fixed_point<S: Simd>(&self, simd: S, sums: &[i32], mantissas: &[i32], shifts: &[i32], out: &mut [u8]) {
+        let [zero, one, sign] = [simd.splat_int(0), simd.splat_int(1), simd.splat_int(31)];
+        let [min, max] = self.bounds.map(|bound| bound - self.zero_point);
+        let (min, max) = (simd.splat_int(min), simd.splat_int(max));
+        for (index, out) in out.chunks_mut(S::LANES).enumerate() {
+            let at = index * S::LANES;
+            let shift = simd.load_int(&shifts[at..]);
+            let (left, right) = (shift.max(zero).min(sign), (zero - shift).max(zero));
+            let product = simd.load_int(&sums[at..]).shift_left(left).mul_q31(simd.load_int(&mantissas[at..]));
+
+            let mask = one.shift_left(right) - one;
+            let threshold = mask.shift_right(one) - product.shift_right(sign);
+            let rounded = product.shift_right(right) - (threshold - (product & mask)).shift_right(sign);
+
+            let signed = rounded.max(min).min(max) + simd.splat_int(self.zero_point);
+            simd.store_int((signed ^ simd.splat_int(self.flip.into())) & simd.splat_int(0xFF), out);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_rounding_breaks_ties_its_own_way() {
+        let sums = [-10, -6, -2, 1, 2, 5, 10];
+        for (rounding, expected) in [
+            (Rounding::FixedPoint, [-3, -2, -1, 1, 1, 2, 3]),
+            (Rounding::Double, [-3, -2, -1, 0, 1, 1, 3]),
+            (Rounding::Single, [-2, -2, 0, 0, 0, 1, 2]),
+        ] {
+            let mut out = [0; 7];
+            Requantizer::new([0.25].into_iter(), rounding, true, 0, [-128, 127]).apply(
+                Isa::detect(),
+                &sums,
+                0,
+                1,
+                &mut out,
+            );
+            assert_eq!(out.map(u8::cast_signed), expected, "{rounding:?}");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn fixed_point_vectors_match_the_multiplier(
+            channels in prop::collection::vec((prop_oneof![-5000..5000, any::<i32>()], -33.0..3.0), 1..40),
+        ) {
+            let (sums, factors): (Vec<i32>, Vec<f64>) = channels.into_iter().map(|(sum, log)| (sum, f64::exp2(log))).unzip();
+            let requantizer = Requantizer::new(factors.iter().copied(), Rounding::FixedPoint, false, 100, [3, 255]);
+            let plain = |(&sum, &factor)| Multiplier::new(factor).apply(sum).saturating_add(100).clamp(3, 255) as u8;
+            for isa in Isa::available() {
+                let mut out = vec![0; sums.len()];
+                requantizer.apply(isa, &sums, 0, sums.len(), &mut out);
+                prop_assert_eq!(out, sums.iter().zip(&factors).map(plain).collect::<Vec<_>>());
+            }
+        }
+    }
+}

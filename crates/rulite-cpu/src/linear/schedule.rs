@@ -1,0 +1,105 @@
+//! Sharing a layer's bands among threads.
+
+use std::ops::Range;
+
+use rulite_tensor::{ALIGNMENT, Result};
+
+use super::layer::{Band, require_bytes};
+use super::{Layer, Operands};
+use crate::Cpu;
+
+/// Less work than this is not worth handing to another thread.
+const LEAST_TASK_CYCLES: usize = 6_000;
+
+/// A thread's share is cut further once its tasks would be this long, so that a slow thread can be relieved.
+const LONG_TASK_CYCLES: usize = 300_000;
+
+/// The output, of which each task writes its own part.
+#[derive(Clone, Copy)]
+pub(super) struct SharedOutput(*mut u8);
+
+// SAFETY: it is only an address; whoever writes through it shows that the parts do not overlap.
+unsafe impl Sync for SharedOutput {}
+
+impl SharedOutput {
+    pub(super) fn new(output: &mut [u8]) -> Self {
+        Self(output.as_mut_ptr())
+    }
+
+    pub(super) fn at(self, offset: usize) -> *mut u8 {
+        self.0.wrapping_add(offset)
+    }
+}
+
+/// How many tasks work of this many cycles should become.
+pub(super) fn task_count(cpu: &Cpu, cycles: usize) -> usize {
+    match cpu.threads().min(cycles / LEAST_TASK_CYCLES) {
+        0 | 1 => 1,
+        threads => threads * (cycles / threads / LONG_TASK_CYCLES).clamp(1, 4),
+    }
+}
+
+/// One of `count` nearly equal pieces of `0..len`, which start at multiples of `granule`.
+pub(super) fn piece(len: usize, granule: usize, index: usize, count: usize) -> Range<usize> {
+    let [start, end] = [index, index + 1].map(|index| (len.div_ceil(granule) * index / count * granule).min(len));
+    start..end
+}
+
+impl Layer {
+    /// The scratch that [`run`](Self::run) needs.
+    pub fn scratch_bytes(&self, cpu: &Cpu) -> usize {
+        cpu.scratch_len(self.band_scratch_bytes(self.band_rows))
+    }
+
+    /// Computes the whole output. `scratch` must be aligned to 64 bytes.
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        operands: &Operands<'_>,
+        input: &[u8],
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) -> Result<()> {
+        let (geometry, stage) = (&self.geometry, &operands.stage);
+        if geometry.outputs() == 0 {
+            return Ok(());
+        }
+        self.check(operands)?;
+        require_bytes("input", input, geometry.inputs() * stage.input_bytes(), stage.input_bytes())?;
+        require_bytes("output", output, geometry.outputs() * stage.output_bytes(), stage.output_bytes())?;
+        require_bytes("scratch", scratch, self.scratch_bytes(cpu), ALIGNMENT)?;
+        let scratch = &mut scratch[..self.scratch_bytes(cpu)];
+
+        // Each task reads all of one operand and a part of the other, so the larger one is divided.
+        let (tasks, rows) = (task_count(cpu, self.cycles()).div_ceil(geometry.batch), geometry.rows.output);
+        let image_bytes = geometry.inputs() / geometry.batch * stage.input_bytes();
+        let most_strips = rows.div_ceil(self.row_granule());
+        let by_parts = self.weight_bytes() > 2 * image_bytes || most_strips < tasks.min(cpu.threads());
+        let slices = if by_parts { tasks.min(self.parts()) } else { 1 };
+        let slices = if slices > cpu.threads() { slices - slices % cpu.threads() } else { slices };
+        let strips = if slices >= cpu.threads() { 1 } else { tasks.div_ceil(slices).min(most_strips) };
+
+        let (output, pixel_bytes) = (SharedOutput::new(output), geometry.output_channels * stage.output_bytes());
+        cpu.run_tasks(geometry.batch * strips * slices, scratch, &|task, scratch| {
+            let (image, strip, slice) = (task / slices / strips, task / slices % strips, task % slices);
+            let strip = piece(rows, self.row_granule(), strip, strips);
+            let input = &input[image * image_bytes..][..image_bytes];
+            for rows in self.bands(strip) {
+                let first_pixel = (image * geometry.rows.output + rows.start) * geometry.columns.output;
+                let band =
+                    Band { rows, parts: piece(self.parts(), 1, slice, slices), input, first_input_row: 0, first_pixel };
+                // SAFETY: the operands, the input and the output were checked above, and tasks differ in their image,
+                // their rows or their channels.
+                unsafe { self.compute(&band, operands, output.at(first_pixel * pixel_bytes), scratch) };
+            }
+        });
+        Ok(())
+    }
+
+    /// Cuts rows into as few bands as will do, all of about one height.
+    pub(super) fn bands(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let even = rows.len().div_ceil(rows.len().div_ceil(self.band_rows).max(1));
+        let height = even.next_multiple_of(self.row_granule()).clamp(1, self.band_rows);
+        rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height))
+    }
+}
