@@ -9,6 +9,8 @@ pub mod elementwise;
 mod error;
 mod flexbuffer;
 #[cfg(feature = "operators")]
+mod memory;
+#[cfg(feature = "operators")]
 mod operator;
 #[cfg(feature = "operators")]
 mod ops;

@@ -124,6 +124,16 @@ impl Tensor {
         Ok(())
     }
 
+    /// Makes a variant tensor one opaque value of `len` unspecified bytes, and returns those.
+    pub fn resize_variant(&mut self, len: usize) -> Result<&mut [u8]> {
+        if self.dtype() != DType::Variant {
+            return Err(Error::WrongType { actual: self.dtype(), requested: DType::Variant });
+        }
+        self.buffer.reuse(len)?;
+        self.info.shape = Shape::scalar();
+        Ok(&mut self.buffer)
+    }
+
     /// Freezes the elements.
     pub fn into_constant(self) -> (TensorInfo, Constant) {
         (self.info, self.buffer.into())

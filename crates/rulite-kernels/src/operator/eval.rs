@@ -155,13 +155,16 @@ impl<'a> EvalNode<'a> {
     pub fn resize_output(&mut self, index: usize, shape: impl Into<Shape>) -> Result<TensorViewMut<'a>> {
         let tensor = self.dynamic_output(index)?;
         let info = tensor.info().with_shape(shape);
-        let needed = self.memory_used.saturating_add(info.byte_len()?.unwrap_or(0).saturating_sub(capacity(tensor)));
-        if needed > self.memory_limit {
-            return Err(Error::MemoryLimit { needed, limit: self.memory_limit });
-        }
+        self.claim_memory(tensor, info.byte_len()?.unwrap_or(0))?;
         tensor.resize(info.shape)?;
-        self.memory_used = needed;
         Ok(tensor.view_mut())
+    }
+
+    /// A variant output, as `len` unspecified bytes.
+    pub fn variant_output(&mut self, index: usize, len: usize) -> Result<&'a mut [u8]> {
+        let tensor = self.dynamic_output(index)?;
+        self.claim_memory(tensor, len)?;
+        Ok(tensor.resize_variant(len)?)
     }
 
     /// An output that `prepare` gave no shape, or one of strings or variants, to be assigned as a whole.
@@ -211,6 +214,15 @@ impl<'a> EvalNode<'a> {
         let value = self.subgraphs.resources().variable(handle);
         let value = value.ok_or_else(|| invalid!("the variable is read before it has been assigned a value"))?;
         assign(&mut self.outputs, output, value)
+    }
+
+    fn claim_memory(&mut self, tensor: &Tensor, len: usize) -> Result<()> {
+        let needed = self.memory_used.saturating_add(len.saturating_sub(capacity(tensor)));
+        if needed > self.memory_limit {
+            return Err(Error::MemoryLimit { needed, limit: self.memory_limit });
+        }
+        self.memory_used = needed;
+        Ok(())
     }
 
     fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {

@@ -1,13 +1,17 @@
 //! The operators, by family. Each family lists its own in `OPERATORS`.
 
 mod control;
+mod detection;
 mod elementwise;
+mod flex;
 pub(crate) mod fused;
 mod linear;
 mod movement;
+mod random;
 mod recurrent;
 mod reduction;
-mod special;
+mod signal;
+mod text;
 
 use rulite_graph::options::Activation;
 use rulite_graph::{Builtin, Node};
@@ -17,12 +21,16 @@ use crate::{Operator, Result};
 
 pub(crate) const FAMILIES: &[&[Entry]] = &[
     control::OPERATORS,
+    detection::OPERATORS,
     elementwise::OPERATORS,
+    flex::OPERATORS,
     linear::OPERATORS,
     movement::OPERATORS,
+    random::OPERATORS,
     recurrent::OPERATORS,
     reduction::OPERATORS,
-    special::OPERATORS,
+    signal::OPERATORS,
+    text::OPERATORS,
 ];
 
 /// One line of the registry.

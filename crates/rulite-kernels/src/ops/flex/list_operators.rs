@@ -1,0 +1,170 @@
+//! The TensorList operators, in which Keras loops collect their results. All their outputs are sized as they run.
+
+use rulite_tensor::{Shape, TensorView};
+
+use super::list::{List, PartialShape};
+use crate::error::{ensure, invalid};
+use crate::shapes::size;
+use crate::types::{Integers, with_type};
+use crate::{EvalNode, Operator, PrepareNode, Result};
+
+type Eval = dyn Fn(&mut EvalNode<'_>) -> Result<()> + Send;
+
+struct ListOperator {
+    inputs: usize,
+    outputs: usize,
+    eval: Box<Eval>,
+}
+
+impl Operator for ListOperator {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        node.expect(self.inputs..=self.inputs, self.outputs)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        (self.eval)(node)
+    }
+}
+
+pub(super) fn operator(
+    inputs: usize,
+    outputs: usize,
+    eval: impl Fn(&mut EvalNode<'_>) -> Result<()> + Send + 'static,
+) -> Result<Box<dyn Operator>> {
+    Ok(Box::new(ListOperator { inputs, outputs, eval: Box::new(eval) }))
+}
+
+/// From an element shape and a capacity.
+pub(super) fn empty(node: &mut EvalNode<'_>) -> Result<()> {
+    let mut list = List::new(shape_input(node, 0)?);
+    list.capacity = scalar(node, 1, "capacity")?;
+    list.put_out(node)
+}
+
+/// From an element shape and a length.
+pub(super) fn reserve(node: &mut EvalNode<'_>) -> Result<()> {
+    let mut list = List::new(shape_input(node, 0)?);
+    list.resize(size("length", scalar(node, 1, "length")?)?)?;
+    list.put_out(node)
+}
+
+/// From a tensor and an element shape.
+pub(super) fn from_tensor(node: &mut EvalNode<'_>) -> Result<()> {
+    let (tensor, mut list) = (node.input(0)?, List::new(shape_input(node, 1)?));
+    let rows = row_count(tensor)?;
+    list.resize(rows)?;
+    set_rows(&mut list, 0..rows as i64, tensor)?;
+    list.put_out(node)
+}
+
+/// From a list, a tensor, and an index for each of its rows.
+pub(super) fn scatter_into(node: &mut EvalNode<'_>) -> Result<()> {
+    let (mut list, tensor, indices) = (List::of(node.input(0)?)?, node.input(1)?, Integers::of(node.input(2)?)?);
+    let rows = row_count(tensor)?;
+    ensure!(indices.len() == rows, "there are {} indices for {rows} rows", indices.len());
+    if let Some(last) = indices.iter().max() {
+        list.resize(list.len().max(size("index", last)? + 1))?;
+    }
+    set_rows(&mut list, indices.iter(), tensor)?;
+    list.put_out(node)
+}
+
+/// From a list, an index and a tensor.
+pub(super) fn set_item(node: &mut EvalNode<'_>, grows: bool) -> Result<()> {
+    let (mut list, index, item) = (List::of(node.input(0)?)?, scalar(node, 1, "index")?, node.input(2)?);
+    if grows {
+        list.resize(list.len().max(size("index", index)? + 1))?;
+    }
+    list.set(index, item.dtype(), item.shape(), item.bytes())?;
+    list.put_out(node)
+}
+
+/// From a list and a tensor.
+pub(super) fn push_back(node: &mut EvalNode<'_>) -> Result<()> {
+    let (mut list, item) = (List::of(node.input(0)?)?, node.input(1)?);
+    let len = list.len();
+    ensure!(list.capacity < 0 || (len as i64) < list.capacity, "the list is full: it holds at most {}", list.capacity);
+    list.resize(len + 1)?;
+    list.set(len as i64, item.dtype(), item.shape(), item.bytes())?;
+    list.put_out(node)
+}
+
+/// From a list and an element shape, to the shortened list and its last element.
+pub(super) fn pop_back(node: &mut EvalNode<'_>) -> Result<()> {
+    let (mut list, hint) = (List::of(node.input(0)?)?, shape_input(node, 1)?);
+    let last = list.len().checked_sub(1).ok_or_else(|| invalid!("the list is empty, so nothing can be popped"))?;
+    list.copy_out([last].into_iter(), &[], &hint, node, 1)?;
+    list.resize(last)?;
+    list.put_out(node)
+}
+
+/// From a list and a length.
+pub(super) fn resize(node: &mut EvalNode<'_>) -> Result<()> {
+    let mut list = List::of(node.input(0)?)?;
+    list.resize(size("length", scalar(node, 1, "length")?)?)?;
+    list.put_out(node)
+}
+
+/// From a list, an index and an element shape.
+pub(super) fn get_item(node: &mut EvalNode<'_>) -> Result<()> {
+    let (list, index, hint) = (List::of(node.input(0)?)?, scalar(node, 1, "index")?, shape_input(node, 2)?);
+    list.copy_out([list.position(index)?].into_iter(), &[], &hint, node, 0)
+}
+
+/// From a list, indices and an element shape.
+pub(super) fn gather(node: &mut EvalNode<'_>) -> Result<()> {
+    let (list, indices, hint) = (List::of(node.input(0)?)?, Integers::of(node.input(1)?)?, shape_input(node, 2)?);
+    indices.iter().try_for_each(|index| list.position(index).map(drop))?;
+    list.copy_out(indices.iter().map(|index| index as usize), &[indices.len()], &hint, node, 0)
+}
+
+/// From a list and an element shape.
+pub(super) fn stack(node: &mut EvalNode<'_>, expected_len: Option<usize>) -> Result<()> {
+    let (list, hint) = (List::of(node.input(0)?)?, shape_input(node, 1)?);
+    let (len, expected) = (list.len(), expected_len.unwrap_or(list.len()));
+    ensure!(len == expected, "the list has {len} elements, but the model was exported for {expected}");
+    list.copy_out(0..len, &[len], &hint, node, 0)
+}
+
+pub(super) fn length(node: &mut EvalNode<'_>) -> Result<()> {
+    let len = List::of(node.input(0)?)?.len();
+    put_integers(node, Shape::scalar(), &[len as i64])
+}
+
+pub(super) fn element_shape(node: &mut EvalNode<'_>) -> Result<()> {
+    match List::of(node.input(0)?)?.element_shape.0 {
+        Some(dims) => put_integers(node, [dims.len()].into(), &dims),
+        None => put_integers(node, Shape::scalar(), &[-1]),
+    }
+}
+
+fn scalar(node: &mut EvalNode<'_>, input: usize, role: &str) -> Result<i64> {
+    Integers::of(node.input(input)?)?.exactly(role).map(|[value]| value)
+}
+
+fn shape_input(node: &mut EvalNode<'_>, input: usize) -> Result<PartialShape> {
+    PartialShape::spelled_by(node.input(input)?)
+}
+
+fn row_count(tensor: TensorView<'_>) -> Result<usize> {
+    tensor
+        .shape()
+        .first()
+        .copied()
+        .ok_or_else(|| invalid!("the tensor is a scalar, but needs rows to make elements of"))
+}
+
+fn set_rows<'a>(list: &mut List<'a>, indices: impl Iterator<Item = i64>, tensor: TensorView<'a>) -> Result<()> {
+    let row_len = tensor.bytes().len() / row_count(tensor)?.max(1);
+    indices.enumerate().try_for_each(|(row, index)| {
+        list.set(index, tensor.dtype(), &tensor.shape()[1..], &tensor.bytes()[row * row_len..][..row_len])
+    })
+}
+
+fn put_integers(node: &mut EvalNode<'_>, shape: Shape, values: &[i64]) -> Result<()> {
+    let output = node.resize_output(0, shape)?;
+    with_type!(output.dtype(), T in [i32, i64] => {
+        output.into_data::<T>()?.iter_mut().zip(values).for_each(|(to, &from)| *to = from as T);
+        Ok(())
+    })
+}
