@@ -1,4 +1,6 @@
 //! The loop that every element-wise kernel shares.
+//!
+//! It does without `zip` and `array::map`, which are not always inlined into code for another instruction set.
 
 use std::marker::PhantomData;
 
@@ -18,10 +20,11 @@ pub struct Operands<'a, T> {
 
 impl<'a, T: Pod> Operands<'a, T> {
     /// The same memory as elements of another type. What has the wrong size or alignment for that becomes empty.
-    #[inline]
+    #[inline(always)]
     pub fn cast<U: Pod>(self) -> Operands<'a, U> {
+        let cast = |input: Option<&'a [T]>| Some(bytemuck::try_cast_slice(input?).unwrap_or_default());
         Operands {
-            inputs: self.inputs.map(|input| Some(bytemuck::try_cast_slice(input?).unwrap_or_default())),
+            inputs: [cast(self.inputs[0]), cast(self.inputs[1])],
             output: bytemuck::try_cast_slice_mut(self.output).unwrap_or_default(),
         }
     }
@@ -56,10 +59,14 @@ impl<'a, T: Lane> Run<'a, T, T, 1> {
 impl<'a, T: Lane, const N: usize> Run<'a, T, T, N> {
     #[inline(always)]
     pub(super) fn new(inputs: [Option<&'a [T]>; N], output: &'a mut [T]) -> Self {
-        let len = inputs.iter().flatten().fold(output.len(), |len, input| len.min(input.len()));
-        let output = output.as_mut_ptr();
-        let inputs = inputs.map(|input| input.map_or(output.cast_const(), <[T]>::as_ptr));
-        Self { inputs, output, len, borrow: PhantomData }
+        let (len, output) = (output.len(), output.as_mut_ptr());
+        let mut run = Self { inputs: [output.cast_const(); N], output, len, borrow: PhantomData };
+        for (index, input) in inputs.iter().enumerate() {
+            if let Some(input) = input {
+                (run.inputs[index], run.len) = (input.as_ptr(), run.len.min(input.len()));
+            }
+        }
+        run
     }
 }
 
@@ -99,7 +106,9 @@ impl<T: Lane, U: Lane, const N: usize> Run<'_, T, U, N> {
                 let signed = simd.narrow_to_bytes(lanes, zero_point - flip, [bounds[0] - flip, bounds[1] - flip]);
                 let bytes = signed ^ simd.splat_int(i32::from_ne_bytes([flip as u8; 4]));
                 simd.write(bytes, self.output.cast::<i32>(), S::LANES);
-                self.inputs.iter_mut().for_each(|input| *input = input.add(4 * S::LANES));
+                for input in &mut self.inputs {
+                    *input = input.add(4 * S::LANES);
+                }
                 (self.output, self.len) = (self.output.add(4 * S::LANES), self.len - 4 * S::LANES);
             }
         }
@@ -116,9 +125,9 @@ impl<T: Lane, U: Lane, const N: usize> Run<'_, T, U, N> {
     #[inline(always)]
     unsafe fn read<S: Simd>(&self, simd: S, at: usize, count: usize) -> [S::I32; N] {
         let mut lanes = [simd.splat_int(0); N];
-        for (lanes, input) in lanes.iter_mut().zip(self.inputs) {
+        for (input, lanes) in lanes.iter_mut().enumerate() {
             // SAFETY: each input has `len` elements, and the caller keeps within them.
-            *lanes = unsafe { simd.read(input.add(at), count) };
+            *lanes = unsafe { simd.read(self.inputs[input].add(at), count) };
         }
         lanes
     }
@@ -133,8 +142,8 @@ impl<const N: usize> Run<'_, f32, f32, N> {
             #[inline(always)]
             |lanes| {
                 let mut floats = [simd.splat(0.0); N];
-                for (floats, lanes) in floats.iter_mut().zip(lanes) {
-                    *floats = lanes.as_floats();
+                for (input, floats) in floats.iter_mut().enumerate() {
+                    *floats = lanes[input].as_floats();
                 }
                 f(floats).as_ints()
             },
@@ -143,10 +152,10 @@ impl<const N: usize> Run<'_, f32, f32, N> {
 }
 
 /// `vectorized!(isa, |simd| run.method(arguments) with |lanes| expression)` calls a method of [`Run`] on `isa`, with a
-/// closure that is sure to be inlined.
+/// closure that is sure to be inlined. It copies what it captures, so that stores cannot force that to be loaded again.
 macro_rules! vectorized {
     ($isa:expr, |$simd:ident| $run:ident.$method:ident($($argument:expr),*) with |$lanes:pat_param| $body:expr) => {
-        $crate::isa::dispatch!($isa, |$simd| $run.$method($simd, $($argument,)* #[inline(always)] |$lanes| $body))
+        $crate::isa::dispatch!($isa, |$simd| $run.$method($simd, $($argument,)* #[inline(always)] move |$lanes| $body))
     };
 }
 pub(super) use vectorized;
