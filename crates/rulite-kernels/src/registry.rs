@@ -51,6 +51,19 @@ impl Registry {
         ranges.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
     }
 
+    /// Only the operators for which `is_chosen` holds.
+    #[must_use]
+    pub fn only(&self, is_chosen: impl Fn(&OpCode) -> bool) -> Self {
+        let mut chosen = self.clone();
+        chosen.factories.retain(|op, _| is_chosen(op));
+        chosen
+    }
+
+    /// Whether there is a factory for a node's operator and version.
+    pub fn supports(&self, node: &Node) -> bool {
+        node.fused.is_some() || self.factory(node).is_some()
+    }
+
     /// Whether a node would run rulite's own kernel.
     pub(crate) fn is_own(&self, node: &Node) -> bool {
         node.fused.is_some()

@@ -1,0 +1,165 @@
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rulite_cpu::{Arithmetic, ContextError, CpuContext};
+use rulite_graph::{Node, OpCode};
+use rulite_kernels::{Operator, Registry};
+use rulite_tensor::Shape;
+
+use crate::engine::{Engine, Settings};
+use crate::entry_point::sealed::Key;
+use crate::program::Program;
+use crate::{Error, Interpreter, InterpreterOptions, Limits, Port, PortKey, Result, unclaimed};
+
+/// The settings of a new [`Interpreter`], in any order.
+#[derive(Clone)]
+#[must_use]
+pub struct InterpreterBuilder {
+    program: Arc<Program>,
+    settings: Settings,
+    context: Option<CpuContext>,
+    threads: Option<usize>,
+    signature: Option<String>,
+    first_shapes: Vec<(InputKey, Shape)>,
+}
+
+#[derive(Clone)]
+enum InputKey {
+    Position(usize),
+    Name(String),
+}
+
+impl InterpreterBuilder {
+    pub(crate) fn new(program: Arc<Program>) -> Self {
+        let (settings, context, threads, signature, first_shapes) = Default::default();
+        Self { program, settings, context, threads, signature, first_shapes }
+    }
+
+    /// Shares a context's threads and packed weights. Without this, the interpreter gets a context of its own.
+    pub fn context(self, context: &CpuContext) -> Self {
+        Self { context: Some(context.clone()), ..self }
+    }
+
+    /// Uses at most this many threads. The default is all of a shared context's, and otherwise one.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
+    /// Chooses how quantized results are rounded.
+    pub fn arithmetic(mut self, arithmetic: Arithmetic) -> Self {
+        self.settings.arithmetic = arithmetic;
+        self
+    }
+
+    /// Sets the options.
+    pub fn options(mut self, options: InterpreterOptions) -> Self {
+        self.settings.options = options;
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// Uses these operators in place of rulite's own and of any added so far.
+    pub fn registry(mut self, registry: Registry) -> Self {
+        self.settings.registry = Some(Arc::new(registry));
+        self
+    }
+
+    /// Adds a custom operator by its name, or overrides a builtin one, in every version. `factory` is called for each
+    /// node that uses it.
+    pub fn operator<O: Operator + 'static>(
+        self,
+        op: impl Into<OpCode>,
+        factory: impl Fn(&Node) -> rulite_kernels::Result<O> + Send + Sync + 'static,
+    ) -> Self {
+        self.operator_versions(op, 0..=u32::MAX, factory)
+    }
+
+    /// [`operator`](Self::operator), for some versions only.
+    pub fn operator_versions<O: Operator + 'static>(
+        mut self,
+        op: impl Into<OpCode>,
+        versions: RangeInclusive<u32>,
+        factory: impl Fn(&Node) -> rulite_kernels::Result<O> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.registry_mut().add(op, versions, move |node| Ok(Box::new(factory(node)?)));
+        self
+    }
+
+    /// Makes the interpreter's inputs, outputs and `invoke` those of a signature.
+    pub fn signature(self, key: impl Into<String>) -> Self {
+        Self { signature: Some(key.into()), ..self }
+    }
+
+    /// Gives an input its first shape, in place of the stored one. Some models store shapes that do not fit together.
+    pub fn input_shape(mut self, input: impl PortKey, shape: impl Into<Shape>) -> Self {
+        let key = match input.erase() {
+            Key::Position(position) => InputKey::Position(position),
+            Key::Name(name) => InputKey::Name(name.to_owned()),
+        };
+        self.first_shapes.push((key, shape.into()));
+        self
+    }
+
+    /// Makes an interpreter that is ready to run.
+    pub fn build(mut self) -> Result<Interpreter> {
+        let _span = tracing::debug_span!("build").entered();
+        let entry = self.signature.as_ref().map_or(Ok(0), |key| self.program.signature(key))?;
+        let entry_point = &self.program.entry_points[entry];
+        self.settings.first_subgraph = entry_point.subgraph();
+        let count = self.program.lowered.subgraphs[entry_point.subgraph()].tensors.len();
+        if let Some(&index) = self.settings.options.kept_tensors().last().filter(|&&index| index >= count) {
+            return Err(Error::NoSuchTensor { index, count });
+        }
+        let first_shapes = self.first_shapes.iter().map(|(key, shape)| {
+            let port = match key {
+                InputKey::Position(position) => entry_point.input(*position),
+                InputKey::Name(name) => entry_point.input(name),
+            };
+            Ok((port?.tensor(), shape.clone()))
+        });
+        let first_shapes = first_shapes.collect::<Result<Vec<_>>>()?;
+        let has_placeholders = first_shapes.is_empty() && entry_point.inputs().iter().any(Port::is_free);
+        unclaimed::check(&self.program.lowered, [entry_point.subgraph()], self.settings.registry())?;
+
+        let context = match (self.context, self.threads) {
+            (_, Some(0)) => return Err(ContextError::NoThreads.into()),
+            (Some(context), _) => context,
+            (None, threads) => CpuContext::builder().threads(threads.unwrap_or(1)).build()?,
+        };
+        let thread_limit = self.threads.unwrap_or(usize::MAX);
+        let cpu = context.cpu(thread_limit);
+        let engine = Engine::new(self.program.graph_for(&self.settings, &cpu), self.settings, cpu, thread_limit);
+        Interpreter::start(self.program, engine, entry, &first_shapes).map_err(|error| match error {
+            Error::Node { cause: rulite_kernels::Error::Invalid(_), .. } if has_placeholders => {
+                Error::StoredShapes(Box::new(error))
+            }
+            error => error,
+        })
+    }
+
+    /// What keeps the model from running: each operator of any signature that there is no kernel for, or else why
+    /// [`build`](Self::build) fails. Empty if nothing does.
+    pub fn obstacles(&self) -> Vec<Error> {
+        let roots = self.program.entry_points.iter().map(|entry| entry.subgraph());
+        match unclaimed::check(&self.program.lowered, roots, self.settings.registry()) {
+            Err(Error::Unclaimed(list)) => list.into_iter().map(|one| Error::Unclaimed(vec![one])).collect(),
+            _ => self.clone().build().err().into_iter().collect(),
+        }
+    }
+}
+
+impl fmt::Debug for InterpreterBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InterpreterBuilder")
+            .field("signature", &self.signature)
+            .field("threads", &self.threads)
+            .field("options", &self.settings.options)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,211 @@
+//! Runs a graph's subgraphs, on the caller's behalf and on that of control flow.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rulite_cpu::{Arithmetic, Cpu};
+use rulite_graph::{Graph, Subgraph};
+use rulite_kernels::{Registry, ResourceStore, Resources, Subgraphs};
+use rulite_tensor::{Shape, TensorInfo, TensorView};
+
+use crate::frame::Frame;
+use crate::interrupt::Interrupt;
+use crate::memory::Memory;
+use crate::{Error, InterpreterOptions, Limits, Result};
+
+/// What is fixed when an interpreter is built.
+#[derive(Clone, Default)]
+pub(crate) struct Settings {
+    pub(crate) options: InterpreterOptions,
+    pub(crate) limits: Limits,
+    pub(crate) arithmetic: Arithmetic,
+    /// `None` for rulite's own operators.
+    pub(crate) registry: Option<Arc<Registry>>,
+    /// The subgraph that the options' kept tensors are in.
+    pub(crate) first_subgraph: usize,
+}
+
+impl Settings {
+    pub(crate) fn registry(&self) -> &Registry {
+        self.registry.as_deref().unwrap_or_else(|| Registry::builtin())
+    }
+
+    pub(crate) fn registry_mut(&mut self) -> &mut Registry {
+        Arc::make_mut(self.registry.get_or_insert_with(|| Arc::new(Registry::builtin().clone())))
+    }
+
+    /// Whether the options ask for a tensor to be readable after a run.
+    pub(crate) fn keeps(&self, subgraph: usize, tensor: usize) -> bool {
+        self.options.preserve_all_tensors()
+            || (subgraph == self.first_subgraph && self.options.kept_tensors().binary_search(&tensor).is_ok())
+    }
+}
+
+pub(crate) struct Engine {
+    pub(crate) graph: Arc<Graph>,
+    pub(crate) settings: Settings,
+    pub(crate) cpu: Cpu,
+    pub(crate) thread_limit: usize,
+    pub(crate) state: State,
+}
+
+/// What running changes.
+pub(crate) struct State {
+    /// One for each subgraph, made on first use, and out of its place while it is in use.
+    pub(crate) frames: Vec<Option<Box<Frame>>>,
+    pub(crate) resources: ResourceStore,
+    pub(crate) memory: Memory,
+    pub(crate) interrupt: Interrupt,
+    /// While profiling is on, the time of all steps so far.
+    pub(crate) profiled_time: Option<Duration>,
+    /// Counts preparations that no other one caused.
+    round: u64,
+    /// For each subgraph, the round in which it was last prepared.
+    prepared_in: Vec<u64>,
+}
+
+impl Engine {
+    pub(crate) fn new(graph: Arc<Graph>, settings: Settings, cpu: Cpu, thread_limit: usize) -> Self {
+        let state = State {
+            frames: graph.subgraphs.iter().map(|_| None).collect(),
+            resources: ResourceStore::with_limit(settings.limits.memory()),
+            memory: Memory::new(settings.limits.memory()),
+            interrupt: Interrupt::default(),
+            profiled_time: None,
+            round: 0,
+            prepared_in: vec![0; graph.subgraphs.len()],
+        };
+        Self { graph, settings, cpu, thread_limit, state }
+    }
+
+    /// Catches up with a change of the thread count. Frames notice it, and prepare again.
+    pub(crate) fn follow_thread_count(&mut self) {
+        if self.cpu.context().usable_threads(self.thread_limit) != self.cpu.threads() {
+            self.cpu = self.cpu.context().cpu(self.thread_limit);
+        }
+    }
+
+    pub(crate) fn runtime(&mut self) -> Runtime<'_> {
+        Runtime { graph: &self.graph, settings: &self.settings, cpu: &self.cpu, state: &mut self.state, depth: 0 }
+    }
+}
+
+/// An engine at work, as a frame and its operators see it.
+pub(crate) struct Runtime<'a> {
+    pub(crate) graph: &'a Graph,
+    pub(crate) settings: &'a Settings,
+    pub(crate) cpu: &'a Cpu,
+    pub(crate) state: &'a mut State,
+    /// How many frames are in use.
+    depth: usize,
+}
+
+impl Runtime<'_> {
+    /// Lends `work` a subgraph's frame. A subgraph that calls itself finds its place empty, and gets a second frame.
+    pub(crate) fn with_frame<T>(
+        &mut self,
+        subgraph: usize,
+        work: impl FnOnce(&mut Frame, &mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let limit = self.settings.limits.nesting();
+        if self.depth > limit {
+            return Err(Error::NestingLimit { subgraph, limit });
+        }
+        let mut frame = match self.state.frames[subgraph].take() {
+            Some(frame) => frame,
+            None => Box::new(Frame::new(subgraph, self)?),
+        };
+        self.depth += 1;
+        let result = work(&mut frame, self);
+        self.depth -= 1;
+        self.state.frames[subgraph] = Some(frame);
+        result
+    }
+
+    /// Starts a preparation in which each subgraph can be prepared once.
+    pub(crate) fn start_round(&mut self) {
+        self.state.round += 1;
+    }
+
+    /// Prepares a frame for these arguments, unless it is.
+    pub(crate) fn make_ready<'i>(
+        &mut self,
+        frame: &mut Frame,
+        arguments: impl Iterator<Item = &'i TensorInfo> + Clone,
+    ) -> Result<()> {
+        if !frame.is_ready_for(arguments.clone(), self) {
+            self.start_round();
+            self.state.prepared_in[frame.subgraph] = self.state.round;
+            frame.prepare(&Vec::from_iter(arguments), self)?;
+        }
+        Ok(())
+    }
+
+    fn check_arguments<'i>(
+        &self,
+        subgraph: usize,
+        arguments: impl Iterator<Item = &'i TensorInfo>,
+    ) -> rulite_kernels::Result<()> {
+        let Subgraph { inputs, tensors, .. } = self.definition(subgraph)?;
+        if arguments.map(|argument| argument.dtype).eq(inputs.iter().map(|&input| tensors[input].info.dtype)) {
+            return Ok(());
+        }
+        Err(rulite_kernels::Error::Invalid(format!("subgraph {subgraph} takes arguments of another number or type")))
+    }
+}
+
+impl Subgraphs for Runtime<'_> {
+    fn definition(&self, subgraph: usize) -> rulite_kernels::Result<&Subgraph> {
+        let missing = || rulite_kernels::Error::Invalid(format!("there is no subgraph {subgraph}"));
+        self.graph.subgraphs.get(subgraph).ok_or_else(missing)
+    }
+
+    fn prepare(&mut self, subgraph: usize, arguments: &[&TensorInfo]) -> rulite_kernels::Result<Vec<Option<Shape>>> {
+        self.check_arguments(subgraph, arguments.iter().copied())?;
+        let outputs = &self.graph.subgraphs[subgraph].outputs;
+        let frame = self.state.frames[subgraph].as_ref();
+        let is_ready = frame.is_some_and(|frame| frame.is_ready_for(arguments.iter().copied(), self));
+        if !is_ready && std::mem::replace(&mut self.state.prepared_in[subgraph], self.state.round) == self.state.round {
+            // A second caller in one round must wait for the run, or nested ones would take exponential time.
+            return Ok(vec![None; outputs.len()]);
+        }
+        self.with_frame(subgraph, |frame, runtime| {
+            if !is_ready {
+                frame.prepare(arguments, runtime)?;
+            }
+            Ok(outputs.iter().map(|&output| Some(frame.static_info(output)?.shape.clone())).collect())
+        })
+        .map_err(Error::nested)
+    }
+
+    fn call(
+        &mut self,
+        subgraph: usize,
+        arguments: &[TensorView<'_>],
+        receive: &mut dyn FnMut(usize, TensorView<'_>) -> rulite_kernels::Result<()>,
+    ) -> rulite_kernels::Result<()> {
+        self.check_arguments(subgraph, arguments.iter().map(TensorView::info))?;
+        self.with_frame(subgraph, |frame, runtime| {
+            runtime.make_ready(frame, arguments.iter().map(TensorView::info))?;
+            frame.run(arguments, runtime)?;
+            for (position, &output) in runtime.graph.subgraphs[subgraph].outputs.iter().enumerate() {
+                let value = frame.view(output, |position| arguments.get(position).copied());
+                if let Err(refusal) = receive(position, value.ok_or(Error::NotKept(output))?) {
+                    return Ok(Err(refusal));
+                }
+            }
+            Ok(Ok(()))
+        })
+        .map_err(Error::nested)?
+    }
+
+    fn release(&mut self, subgraph: usize) {
+        if let Some(Some(frame)) = self.state.frames.get_mut(subgraph) {
+            frame.release_arena();
+        }
+    }
+
+    fn resources(&mut self) -> &mut dyn Resources {
+        &mut self.state.resources
+    }
+}

@@ -1,0 +1,75 @@
+//! Prepares a step in the course of a run, when what it depends on has changed.
+
+use rulite_graph::Node;
+use rulite_tensor::TensorView;
+
+use super::{Frame, Sizing, blame};
+use crate::Result;
+use crate::engine::Runtime;
+
+/// What a step was last prepared for.
+#[derive(Default)]
+pub(super) struct Deferred {
+    is_prepared: bool,
+    is_idle: bool,
+    /// The rank and dimensions of each input, end to end.
+    shapes: Vec<usize>,
+    /// The tensors whose values the operator read.
+    tensors_read: Vec<usize>,
+    /// Those values, end to end.
+    values: Vec<u8>,
+}
+
+impl Deferred {
+    pub(super) fn forget(&mut self) {
+        self.is_prepared = false;
+    }
+}
+
+impl Frame {
+    /// Makes a deferred step ready for its inputs as they are now. Returns whether it has anything to compute.
+    pub(super) fn catch_up(
+        &mut self,
+        index: usize,
+        node: &Node,
+        arguments: &[TensorView<'_>],
+        runtime: &mut Runtime<'_>,
+    ) -> Result<bool> {
+        if let Some(seen) = &self.steps[index].deferred
+            && seen.is_prepared
+            && self.input_shapes(node).eq(seen.shapes.iter().copied())
+            && self.values(&seen.tensors_read, arguments).eq(&seen.values)
+        {
+            return Ok(!seen.is_idle);
+        }
+        self.steps[index].deferred.get_or_insert_default().forget();
+        runtime.start_round();
+        let prepared = self.prepare_operator(index, node, Some(arguments), runtime);
+        prepared.map_err(|cause| blame(self.subgraph, node, &self.slots, cause))?;
+        self.adopt_plan(index, node, Sizing::Deferred, runtime)?;
+
+        let mut seen = self.steps[index].deferred.take().unwrap_or_default();
+        let Deferred { is_prepared, is_idle, shapes, tensors_read, values } = &mut *seen;
+        (*is_prepared, *is_idle) = (true, self.plan.is_idle());
+        refill(shapes, self.input_shapes(node));
+        refill(tensors_read, self.plan.values_read.iter().filter_map(|&position| node.inputs[position]));
+        refill(values, self.values(tensors_read, arguments).copied());
+        self.steps[index].deferred = Some(seen);
+        Ok(!self.plan.is_idle())
+    }
+
+    fn input_shapes(&self, node: &Node) -> impl Iterator<Item = usize> {
+        let shapes = node.inputs.iter().flatten().map(|&input| &self.slots[input].info.shape);
+        shapes.flat_map(|shape| [shape.rank()].into_iter().chain(shape.iter().copied()))
+    }
+
+    fn values<'a>(&'a self, tensors: &'a [usize], arguments: &'a [TensorView<'a>]) -> impl Iterator<Item = &'a u8> {
+        let views = tensors.iter().filter_map(|&tensor| self.view(tensor, |position| arguments.get(position).copied()));
+        views.flat_map(|view| view.bytes())
+    }
+}
+
+fn refill<T>(list: &mut Vec<T>, items: impl Iterator<Item = T>) {
+    list.clear();
+    list.extend(items);
+}

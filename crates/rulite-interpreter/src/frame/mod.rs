@@ -1,0 +1,224 @@
+//! One subgraph, made ready to run: an operator for each node and a home for each tensor.
+//!
+//! `prepare` settles every shape that does not depend on data, and `layout` gives those tensors their places in the
+//! arena. `run` then goes through the steps; one that could not be prepared in advance is prepared by `deferred` first.
+
+mod deferred;
+mod eval;
+mod layout;
+mod prepare;
+mod report;
+mod run;
+mod slot;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rulite_graph::{Evaluate, Graph, Node, Subgraph, TensorDef};
+use rulite_kernels::Operator;
+use rulite_kernels::internal::{Evaluator, NodePlan};
+use rulite_tensor::{Buffer, DType, Shape, Tensor, TensorInfo, TensorView};
+use smallvec::SmallVec;
+
+use self::deferred::Deferred;
+use self::slot::{Home, Sizing, Slot};
+use crate::engine::Runtime;
+use crate::memory::Memory;
+use crate::{Error, NodeDescription, Result};
+
+pub(crate) struct Frame {
+    pub(crate) subgraph: usize,
+    /// One for each tensor.
+    slots: Vec<Slot>,
+    /// One for each node.
+    steps: Vec<Step>,
+    /// The steps that a run takes.
+    schedule: Vec<usize>,
+    /// Positions among the inputs and their tensors, for those that are variables too.
+    variable_inputs: Vec<(usize, usize)>,
+    arena: Buffer,
+    pub(crate) arena_lower_bound_bytes: usize,
+    /// Working memory for the steps that have none in the arena.
+    heap_scratch: Buffer,
+    memory: Memory,
+    /// The thread count that the frame is prepared for, if it is prepared.
+    ready_for_threads: Option<usize>,
+    /// Whether the last thing that happened was a successful run as an entry point.
+    has_results: bool,
+    /// What the operator that was prepared last declared.
+    plan: NodePlan,
+    prepare_lists: prepare::Lists,
+    eval_lists: eval::Lists,
+}
+
+struct Step {
+    operator: Box<dyn Operator>,
+    /// Whether the node may be evaluated in advance.
+    is_pure: bool,
+    /// The positions of the inputs that it may update: variables that it lists just once.
+    variables: Vec<usize>,
+    /// Present if it is prepared in the course of a run.
+    deferred: Option<Box<Deferred>>,
+    binding: Binding,
+    scratch_bytes: usize,
+    multiply_adds: usize,
+    runs: u64,
+    time: Duration,
+}
+
+/// How a step reaches its memory. The default is right for one whose outputs and scratch are all on the heap.
+#[derive(Default)]
+struct Binding {
+    /// The ranges of the arena that it writes, in ascending order, each with its output's position or `None` for scratch.
+    writes: SmallVec<[(Range<usize>, Option<usize>); 2]>,
+    /// Positions of inputs, each with that of the output which holds its elements.
+    in_place: SmallVec<[(usize, usize); 1]>,
+    /// Whether its outputs and scratch are all in the arena, and it updates no variable.
+    is_all_arena: bool,
+    has_arena_scratch: bool,
+    /// The tensors on the heap that nothing needs after it.
+    releases: Vec<usize>,
+}
+
+impl Frame {
+    pub(crate) fn new(subgraph: usize, runtime: &Runtime<'_>) -> Result<Self> {
+        let (definition, settings) = (&runtime.graph.subgraphs[subgraph], runtime.settings);
+        let mut memory = runtime.state.memory.share();
+        let mut slots = Vec::with_capacity(definition.tensors.len());
+        for (index, tensor) in definition.tensors.iter().enumerate() {
+            settings.limits.check_rank(index, &tensor.info.shape)?;
+            slots.push(Slot::new(tensor, settings.keeps(subgraph, index), &mut memory)?);
+        }
+        definition.outputs.iter().for_each(|&output| slots[output].is_kept = true);
+        let mut variable_inputs = Vec::new();
+        for (position, &input) in definition.inputs.iter().enumerate() {
+            match slots[input].home {
+                Home::Variable => variable_inputs.push((position, input)),
+                _ => slots[input].home = Home::Argument(position, None),
+            }
+        }
+
+        let evaluator = Evaluator::new(settings.registry(), runtime.cpu, settings.arithmetic);
+        let mut steps = Vec::with_capacity(definition.nodes.len());
+        for node in &definition.nodes {
+            let operator = settings.registry().instantiate(node);
+            steps.push(Step {
+                operator: operator.map_err(|cause| blame(subgraph, node, &slots, cause))?,
+                is_pure: node.is_pure(&definition.tensors) && evaluator.is_own(node),
+                variables: updatable_inputs(node, definition),
+                deferred: None,
+                binding: Binding::default(),
+                scratch_bytes: 0,
+                multiply_adds: 0,
+                runs: 0,
+                time: Duration::ZERO,
+            });
+        }
+        Ok(Self {
+            subgraph,
+            slots,
+            steps,
+            schedule: Vec::new(),
+            variable_inputs,
+            arena: Buffer::default(),
+            arena_lower_bound_bytes: 0,
+            heap_scratch: Buffer::default(),
+            memory,
+            ready_for_threads: None,
+            has_results: false,
+            plan: NodePlan::default(),
+            prepare_lists: prepare::Lists::default(),
+            eval_lists: eval::Lists::default(),
+        })
+    }
+
+    fn definition<'a>(&self, graph: &'a Graph) -> &'a Subgraph {
+        &graph.subgraphs[self.subgraph]
+    }
+
+    pub(crate) fn is_ready_for<'i>(
+        &self,
+        arguments: impl Iterator<Item = &'i TensorInfo>,
+        runtime: &Runtime<'_>,
+    ) -> bool {
+        let mut pairs = self.definition(runtime.graph).inputs.iter().zip(arguments);
+        self.ready_for_threads == Some(runtime.cpu.threads())
+            && pairs.all(|(&input, argument)| self.slots[input].info.shape == argument.shape)
+    }
+
+    /// A tensor's type and shape, if they are settled before a run.
+    pub(crate) fn static_info(&self, tensor: usize) -> Option<&TensorInfo> {
+        self.ready_for_threads?;
+        let slot = &self.slots[tensor];
+        (slot.sizing == Sizing::Static && !matches!(slot.home, Home::Nowhere)).then_some(&slot.info)
+    }
+
+    /// Whatever is in a tensor's home now.
+    pub(crate) fn view<'a>(
+        &'a self,
+        tensor: usize,
+        argument: impl FnOnce(usize) -> Option<TensorView<'a>>,
+    ) -> Option<TensorView<'a>> {
+        self.slots[tensor].view(argument, |range| self.arena.get(range.clone()))
+    }
+
+    /// A tensor that the last run left readable. Not for inputs.
+    pub(crate) fn result(&self, tensor: usize) -> Result<TensorView<'_>> {
+        let slot = &self.slots[tensor];
+        match (&slot.home, slot.is_kept, self.has_results) {
+            (Home::Variable, ..) | (_, true, true) => self.view(tensor, |_| None).ok_or(Error::NotKept(tensor)),
+            (_, true, false) => Err(Error::NoResults),
+            (_, false, _) => Err(Error::NotKept(tensor)),
+        }
+    }
+
+    pub(crate) fn reset_variables(&mut self) {
+        let variables = self.slots.iter_mut().filter(|slot| matches!(slot.home, Home::Variable));
+        variables.filter_map(|slot| slot.own.as_deref_mut()).for_each(reset);
+    }
+
+    pub(crate) fn release_arena(&mut self) {
+        (self.ready_for_threads, self.has_results, self.arena_lower_bound_bytes) = (None, false, 0);
+        self.memory.free_buffer(std::mem::take(&mut self.arena));
+    }
+}
+
+#[cold]
+fn blame(subgraph: usize, node: &Node, slots: &[Slot], cause: rulite_kernels::Error) -> Error {
+    let inputs = node.inputs.iter().flatten().map(|&input| slots[input].info.clone()).collect();
+    Error::of_node(NodeDescription { subgraph, sources: node.sources.clone(), op: node.op.clone(), inputs }, cause)
+}
+
+fn updatable_inputs(node: &Node, subgraph: &Subgraph) -> Vec<usize> {
+    let variable = |(position, input): (usize, &Option<usize>)| {
+        input.filter(|&input| subgraph.tensors[input].is_variable).map(|input| (input, position))
+    };
+    let mut variables = Vec::from_iter(node.inputs.iter().enumerate().filter_map(variable));
+    variables.sort_unstable();
+    let once = variables.chunk_by(|a, b| a.0 == b.0).filter(|uses| uses.len() == 1);
+    once.map(|uses| uses[0].1).collect()
+}
+
+/// What an input or a variable of this shape holds before anything is written to it.
+pub(crate) fn first_value(definition: &TensorDef, shape: &Shape, memory: &mut Memory) -> Result<Tensor> {
+    let mut tensor = memory.zeroed(definition.info.with_shape(shape))?;
+    // Fresh pages cost nothing until they are written.
+    if definition.is_variable && resting_byte(tensor.info()) != 0 {
+        reset(&mut tensor);
+    }
+    Ok(tensor)
+}
+
+/// Puts a variable back to its first value.
+pub(crate) fn reset(variable: &mut Tensor) {
+    let byte = resting_byte(variable.info());
+    variable.view_mut().into_bytes().fill(byte);
+}
+
+/// As in LiteRT, only an int8 variable starts at its zero point.
+fn resting_byte(info: &TensorInfo) -> u8 {
+    match (info.dtype, info.quantization.affine()) {
+        (DType::I8, Some(affine)) => affine.zero_point as u8,
+        _ => 0,
+    }
+}

@@ -1,0 +1,83 @@
+//! Goes through the schedule.
+
+use std::time::{Duration, Instant};
+
+use rulite_graph::Node;
+use rulite_tensor::{Tensor, TensorView};
+
+use super::{Frame, Sizing};
+use crate::Result;
+use crate::engine::Runtime;
+
+impl Frame {
+    /// Runs on arguments that the frame [is ready for](Self::is_ready_for).
+    pub(crate) fn run(&mut self, arguments: &[TensorView<'_>], runtime: &mut Runtime<'_>) -> Result<()> {
+        self.has_results = false;
+        // A loop over subgraphs without steps must be stoppable too.
+        runtime.state.interrupt.check()?;
+        self.load_variable_inputs(arguments)?;
+        let nodes = &self.definition(runtime.graph).nodes;
+        for position in 0..self.schedule.len() {
+            runtime.state.interrupt.check()?;
+            let index = self.schedule[position];
+            let node = &nodes[index];
+            let _span = tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered();
+            let timer = runtime.state.profiled_time.map(|so_far| (Instant::now(), so_far));
+            self.take_step(index, node, arguments, runtime)?;
+            if let (Some((start, before)), Some(total)) = (timer, &mut runtime.state.profiled_time) {
+                let (elapsed, in_callees) = (start.elapsed(), *total - before);
+                self.steps[index].runs += 1;
+                self.steps[index].time += elapsed.saturating_sub(in_callees);
+                *total = before + elapsed.max(in_callees);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a run as an entry point, whose caller sees the results and what became of the inputs that are variables.
+    pub(crate) fn finish(&mut self, inputs: &mut [Tensor]) -> Result<()> {
+        for &(position, tensor) in &self.variable_inputs {
+            self.view(tensor, |_| None).map_or(Ok(()), |state| inputs[position].assign(state))?;
+        }
+        self.has_results = true;
+        Ok(())
+    }
+
+    pub(crate) fn forget_times(&mut self) {
+        self.steps.iter_mut().for_each(|step| (step.runs, step.time) = (0, Duration::ZERO));
+    }
+
+    fn load_variable_inputs(&mut self, arguments: &[TensorView<'_>]) -> Result<()> {
+        for &(position, tensor) in &self.variable_inputs {
+            let slot = &mut self.slots[tensor];
+            slot.make_room(&mut self.memory)?;
+            slot.own.as_mut().map_or(Ok(()), |variable| variable.assign(arguments[position]))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn take_step(
+        &mut self,
+        index: usize,
+        node: &Node,
+        arguments: &[TensorView<'_>],
+        runtime: &mut Runtime<'_>,
+    ) -> Result<()> {
+        if self.steps[index].deferred.is_none() || self.catch_up(index, node, arguments, runtime)? {
+            self.eval(index, node, arguments, runtime)?;
+        } else {
+            node.outputs.iter().try_for_each(|&output| self.slots[output].make_room(&mut self.memory))?;
+        }
+        for &tensor in &self.steps[index].binding.releases {
+            let slot = &mut self.slots[tensor];
+            match &mut slot.own {
+                Some(own) if runtime.settings.options.release_dynamic_tensors() => self.memory.free(own),
+                // An operator that sizes its output grows it by itself, and could not use spare memory.
+                Some(own) if slot.sizing != Sizing::ByEval => self.memory.recycle(own),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}

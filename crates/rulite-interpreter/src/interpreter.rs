@@ -1,0 +1,198 @@
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+use std::time::Instant;
+
+use rulite_cpu::{ContextError, CpuContext};
+use rulite_tensor::internal::recycle;
+use rulite_tensor::{Shape, Tensor, TensorView};
+
+use crate::engine::Engine;
+use crate::frame::{self, Frame};
+use crate::ports::Inputs;
+use crate::program::Program;
+use crate::{Canceller, EntryPoint, InterpreterBuilder, InterpreterOptions, Limits, Model, Result, unclaimed};
+
+/// Runs a model: write the inputs, [`invoke`](Self::invoke), read the outputs.
+///
+/// It is always ready to run, also after a failure. Inputs keep their values from one run to the next.
+pub struct Interpreter {
+    pub(crate) program: Arc<Program>,
+    pub(crate) engine: Engine,
+    /// The position of the entry point that the methods address.
+    entry: usize,
+    /// For each subgraph, its inputs; none until it is first used as an entry point.
+    pub(crate) inputs: Vec<Inputs>,
+    arguments: Vec<TensorView<'static>>,
+}
+
+impl Interpreter {
+    /// An interpreter of a model's main subgraph, with one thread and the default settings.
+    pub fn new(model: &Model) -> Result<Self> {
+        Self::builder(model).build()
+    }
+
+    /// Starts from the settings of [`new`](Self::new).
+    pub fn builder(model: &Model) -> InterpreterBuilder {
+        InterpreterBuilder::new(Arc::clone(&model.program))
+    }
+
+    pub(crate) fn start(
+        program: Arc<Program>,
+        engine: Engine,
+        entry: usize,
+        shapes: &[(usize, Shape)],
+    ) -> Result<Self> {
+        let inputs = engine.graph.subgraphs.iter().map(|_| Inputs::default()).collect();
+        let mut interpreter = Self { program, engine, entry, inputs, arguments: Vec::new() };
+        interpreter.open(interpreter.subgraph(), shapes)?;
+        interpreter.prepare()?;
+        Ok(interpreter)
+    }
+
+    /// Allocates a subgraph's inputs, in their stored shapes but for the given tensors.
+    fn open(&mut self, subgraph: usize, shapes: &[(usize, Shape)]) -> Result<()> {
+        self.inputs[subgraph] =
+            Inputs::new(&self.engine.graph.subgraphs[subgraph], shapes, &mut self.engine.state.memory)?;
+        Ok(())
+    }
+
+    /// Prepares the entry point for the shapes that its inputs have.
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        let subgraph = self.subgraph();
+        let infos = self.inputs[subgraph].tensors.iter().map(Tensor::info);
+        self.engine.runtime().with_frame(subgraph, |frame, runtime| runtime.make_ready(frame, infos))
+    }
+
+    /// The entry point that this runs, with the names of its inputs and outputs.
+    pub fn entry_point(&self) -> &EntryPoint {
+        &self.program.entry_points[self.entry]
+    }
+
+    pub(crate) fn subgraph(&self) -> usize {
+        self.entry_point().subgraph()
+    }
+
+    pub(crate) fn frame(&self) -> Option<&Frame> {
+        self.engine.state.frames[self.subgraph()].as_deref()
+    }
+
+    /// This interpreter, addressing another signature for as long as the result lives. Signatures share resource
+    /// variables and tables. Each keeps its own inputs and results, and is prepared when it is first resized or run.
+    pub fn signature(&mut self, key: &str) -> Result<SignatureRunner<'_>> {
+        let entry = self.program.signature(key)?;
+        let subgraph = self.program.entry_points[entry].subgraph();
+        if !self.inputs[subgraph].is_open {
+            unclaimed::check(&self.program.lowered, [subgraph], self.engine.settings.registry())?;
+            self.open(subgraph, &[])?;
+        }
+        Ok(SignatureRunner { previous: std::mem::replace(&mut self.entry, entry), interpreter: self })
+    }
+
+    /// Runs the model on the inputs as they are.
+    pub fn invoke(&mut self) -> Result<()> {
+        self.run(None)
+    }
+
+    /// [`invoke`](Self::invoke), but fails with [`Error::DeadlineExceeded`](crate::Error::DeadlineExceeded) rather than
+    /// start a step after `deadline`. This is the guard against a model that loops for ever.
+    pub fn invoke_until(&mut self, deadline: Instant) -> Result<()> {
+        self.run(Some(deadline))
+    }
+
+    fn run(&mut self, deadline: Option<Instant>) -> Result<()> {
+        let subgraph = self.subgraph();
+        let _span = tracing::debug_span!("invoke", subgraph).entered();
+        self.engine.state.interrupt.start_run(deadline);
+        self.engine.follow_thread_count();
+        let _hold = self.engine.cpu.hold_threads();
+
+        let inputs = &mut self.inputs[subgraph].tensors;
+        self.engine.runtime().with_frame(subgraph, |frame, runtime| {
+            runtime.make_ready(frame, inputs.iter().map(Tensor::info))?;
+            let mut arguments = std::mem::take(&mut self.arguments);
+            arguments.extend(inputs.iter().map(Tensor::view));
+            frame.run(&arguments, runtime)?;
+            self.arguments = recycle(arguments);
+            frame.finish(inputs)
+        })
+    }
+
+    /// A handle with which another thread can stop a run.
+    pub fn canceller(&self) -> Canceller {
+        self.engine.state.interrupt.canceller()
+    }
+
+    /// Puts all the model's state back to how it began: variable tensors, resource variables and tables. The subgraphs
+    /// that initialize resources will run again.
+    pub fn reset_variables(&mut self) {
+        self.engine.state.resources.reset();
+        self.engine.state.frames.iter_mut().flatten().for_each(|frame| frame.reset_variables());
+        for (subgraph, inputs) in self.engine.graph.subgraphs.iter().zip(&mut self.inputs) {
+            let pairs = subgraph.inputs.iter().zip(&mut inputs.tensors);
+            pairs.filter(|&(&input, _)| subgraph.tensors[input].is_variable).for_each(|(_, input)| frame::reset(input));
+        }
+    }
+
+    /// The context whose threads and packed weights this uses.
+    pub fn context(&self) -> &CpuContext {
+        self.engine.cpu.context()
+    }
+
+    /// Uses at most this many of the context's threads, from the next run on. To have more than the context does, call
+    /// [`CpuContext::set_threads`] too.
+    pub fn set_threads(&mut self, threads: usize) -> Result<()> {
+        if threads == 0 {
+            return Err(ContextError::NoThreads.into());
+        }
+        self.engine.thread_limit = threads;
+        Ok(())
+    }
+
+    /// The options that this was built with.
+    pub fn options(&self) -> &InterpreterOptions {
+        &self.engine.settings.options
+    }
+
+    /// The limits that this was built with.
+    pub fn limits(&self) -> Limits {
+        self.engine.settings.limits
+    }
+}
+
+impl fmt::Debug for Interpreter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Interpreter").field("entry_point", self.entry_point()).finish_non_exhaustive()
+    }
+}
+
+/// An [`Interpreter`] whose inputs, outputs and `invoke` are those of one signature, from [`Interpreter::signature`].
+#[derive(Debug)]
+pub struct SignatureRunner<'a> {
+    interpreter: &'a mut Interpreter,
+    previous: usize,
+}
+
+impl Deref for SignatureRunner<'_> {
+    type Target = Interpreter;
+
+    fn deref(&self) -> &Interpreter {
+        self.interpreter
+    }
+}
+
+impl DerefMut for SignatureRunner<'_> {
+    fn deref_mut(&mut self) -> &mut Interpreter {
+        self.interpreter
+    }
+}
+
+impl Drop for SignatureRunner<'_> {
+    fn drop(&mut self) {
+        // The caller may have put another interpreter in this one's place.
+        let Interpreter { program, inputs, entry, .. } = &mut *self.interpreter;
+        if program.entry_points.get(self.previous).is_some_and(|previous| inputs[previous.subgraph()].is_open) {
+            *entry = self.previous;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use rulite_graph::Graph;
+
+use crate::program::Program;
+use crate::{EntryPoint, Result};
+
+/// A verified `.tflite` model. It is cheap to clone, and any number of interpreters on any threads can share it.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) file: rulite_schema::Model,
+    pub(crate) program: Arc<Program>,
+}
+
+impl Model {
+    /// Maps a file, and any weight files that it names in its own folder or below. Weights are read in place, so the
+    /// files must not change while the model or an interpreter of it is alive.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        Self::new(rulite_schema::Model::from_file(path)?)
+    }
+
+    /// Reads a model in place from any owner of bytes, such as a `Vec<u8>` or what `include_bytes!` gives.
+    pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
+        Self::new(rulite_schema::Model::from_bytes(bytes)?)
+    }
+
+    fn new(file: rulite_schema::Model) -> Result<Self> {
+        Ok(Self { program: Arc::new(Program::new(Graph::lower(&file)?)), file })
+    }
+
+    /// The whole file.
+    pub fn bytes(&self) -> &[u8] {
+        self.file.bytes()
+    }
+
+    /// What the converter said about the model. May be empty.
+    pub fn description(&self) -> &str {
+        self.file.description()
+    }
+
+    /// The metadata entries, sorted by name.
+    pub fn metadata(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.file.metadata()
+    }
+
+    /// The main subgraph, which an interpreter runs unless it is told of a signature.
+    pub fn main(&self) -> &EntryPoint {
+        &self.program.entry_points[0]
+    }
+
+    /// The named entry points, in the file's order.
+    pub fn signatures(&self) -> &[EntryPoint] {
+        &self.program.entry_points[1..]
+    }
+
+    /// The entry point with this key.
+    pub fn signature(&self, key: &str) -> Result<&EntryPoint> {
+        Ok(&self.program.entry_points[self.program.signature(key)?])
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.fmt(f)
+    }
+}

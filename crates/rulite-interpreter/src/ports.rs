@@ -1,0 +1,169 @@
+//! Writing inputs and reading results.
+
+use std::collections::HashMap;
+use std::mem;
+
+use rulite_graph::Subgraph;
+use rulite_tensor::internal::capacity;
+use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
+
+use crate::memory::Memory;
+use crate::{Error, Interpreter, PortKey, Result, frame};
+
+/// The caller's values for one subgraph. They lie outside its arena, so nothing that a run does can change them.
+#[derive(Default)]
+pub(crate) struct Inputs {
+    pub(crate) is_open: bool,
+    /// In the subgraph's order.
+    pub(crate) tensors: Vec<Tensor>,
+    /// From the index of an input tensor to its position in that order.
+    positions: HashMap<usize, usize>,
+}
+
+impl Inputs {
+    pub(crate) fn new(subgraph: &Subgraph, shapes: &[(usize, Shape)], memory: &mut Memory) -> Result<Self> {
+        let shapes: HashMap<_, _> = shapes.iter().cloned().collect();
+        let mut tensors = Vec::with_capacity(subgraph.inputs.len());
+        for &input in &subgraph.inputs {
+            let shape = shapes.get(&input).unwrap_or(&subgraph.tensors[input].info.shape);
+            match frame::first_value(&subgraph.tensors[input], shape, memory) {
+                Ok(tensor) => tensors.push(tensor),
+                Err(error) => {
+                    tensors.iter_mut().for_each(|tensor| memory.free(tensor));
+                    return Err(error);
+                }
+            }
+        }
+        Ok(Self { is_open: true, tensors, positions: subgraph.inputs.iter().copied().zip(0..).collect() })
+    }
+
+    fn get_mut(&mut self, tensor: usize) -> &mut Tensor {
+        &mut self.tensors[self.positions[&tensor]]
+    }
+}
+
+impl Interpreter {
+    /// An input's elements, for writing.
+    pub fn input_mut<T: Element>(&mut self, input: impl PortKey) -> Result<&mut [T]> {
+        let port = self.entry_point().input(input)?;
+        let tensor = port.tensor();
+        self.stored_input(tensor).data::<T>().map_err(|cause| port.blame("input", cause))?;
+        Ok(self.writable_input(tensor).view_mut().into_data()?)
+    }
+
+    /// An input with its type and shape, for writing.
+    pub fn input_tensor_mut(&mut self, input: impl PortKey) -> Result<TensorViewMut<'_>> {
+        Ok(self.writable_input(self.entry_point().input(input)?.tensor()).view_mut())
+    }
+
+    /// An input with its type and shape.
+    pub fn input_tensor(&self, input: impl PortKey) -> Result<TensorView<'_>> {
+        Ok(self.stored_input(self.entry_point().input(input)?.tensor()).view())
+    }
+
+    /// Copies a value of the input's type to it, and resizes it if the shapes differ. Strings are set this way.
+    pub fn set_input(&mut self, input: impl PortKey, value: TensorView<'_>) -> Result<()> {
+        let port = self.entry_point().input(input)?;
+        let (tensor, actual, requested) = (port.tensor(), port.info().dtype, value.dtype());
+        if actual != requested {
+            return Err(port.blame("input", rulite_tensor::Error::WrongType { actual, requested }));
+        }
+        if self.stored_input(tensor).shape() != value.shape() {
+            self.resize(vec![(tensor, value.shape().clone())])?;
+        }
+        let before = capacity(self.stored_input(tensor));
+        if value.bytes().len() > before {
+            self.engine.state.memory.admit(value.bytes().len() - before)?;
+        }
+        let input = self.writable_input(tensor);
+        input.assign(value)?;
+        let after = capacity(input);
+        self.engine.state.memory.note(before, after);
+        Ok(())
+    }
+
+    /// Gives some inputs new shapes, all at once, and prepares for them. Those whose shapes change become zero.
+    ///
+    /// If the model cannot take the shapes, every input stays as it was.
+    pub fn resize_inputs<K: PortKey, S: Into<Shape>>(
+        &mut self,
+        shapes: impl IntoIterator<Item = (K, S)>,
+    ) -> Result<()> {
+        let resolve = |(input, shape): (K, S)| Ok((self.entry_point().input(input)?.tensor(), shape.into()));
+        self.resize(shapes.into_iter().map(resolve).collect::<Result<_>>()?)
+    }
+
+    /// [`resize_inputs`](Self::resize_inputs) for one input.
+    pub fn resize_input(&mut self, input: impl PortKey, shape: impl Into<Shape>) -> Result<()> {
+        self.resize_inputs([(input, shape)])
+    }
+
+    fn resize(&mut self, shapes: Vec<(usize, Shape)>) -> Result<()> {
+        let (subgraph, mut replaced) = (self.subgraph(), Vec::new());
+        let mut result = shapes.into_iter().try_for_each(|(tensor, shape)| {
+            let input = self.inputs[subgraph].get_mut(tensor);
+            if *input.shape() != shape {
+                let definition = &self.engine.graph.subgraphs[subgraph].tensors[tensor];
+                let resized = frame::first_value(definition, &shape, &mut self.engine.state.memory)?;
+                replaced.push((tensor, mem::replace(input, resized)));
+            }
+            Ok(())
+        });
+        if result.is_ok() {
+            result = self.prepare();
+        }
+        if result.is_err() {
+            replaced.iter_mut().rev().for_each(|(tensor, old)| mem::swap(self.inputs[subgraph].get_mut(*tensor), old));
+        }
+        replaced.iter_mut().for_each(|(_, unused)| self.engine.state.memory.free(unused));
+        if result.is_err() {
+            // Should the old shapes fail too, the next run will say why.
+            self.prepare().ok();
+        }
+        result
+    }
+
+    /// An output's elements, after a run.
+    pub fn output<T: Element>(&self, output: impl PortKey) -> Result<&[T]> {
+        let port = self.entry_point().output(output)?;
+        self.tensor(port.tensor())?.data().map_err(|cause| port.blame("output", cause))
+    }
+
+    /// An output with its type and shape, after a run.
+    pub fn output_tensor(&self, output: impl PortKey) -> Result<TensorView<'_>> {
+        self.tensor(self.entry_point().output(output)?.tensor())
+    }
+
+    /// A tensor of the entry point's subgraph, by its index in the file: an input or a constant at any time; an output, a
+    /// variable or one that the options keep, after a run.
+    pub fn tensor(&self, index: usize) -> Result<TensorView<'_>> {
+        let (tensors, inputs) =
+            (&self.program.lowered.subgraphs[self.subgraph()].tensors, &self.inputs[self.subgraph()]);
+        let definition = tensors.get(index).ok_or(Error::NoSuchTensor { index, count: tensors.len() })?;
+        if let Some(constant) = definition.view() {
+            return Ok(constant);
+        }
+        if let Some(&position) = inputs.positions.get(&index) {
+            return Ok(inputs.tensors[position].view());
+        }
+        self.frame().ok_or(Error::NoResults)?.result(index)
+    }
+
+    /// What the next run will give a tensor, by its index in the file, as type and shape. `None` if that depends on
+    /// data, if a rewrite has done away with the tensor, or if the signature has yet to be prepared.
+    pub fn tensor_info(&self, index: usize) -> Option<&TensorInfo> {
+        self.program.lowered.subgraphs[self.subgraph()].tensors.get(index)?;
+        self.frame()?.static_info(index)
+    }
+
+    fn stored_input(&self, tensor: usize) -> &Tensor {
+        let inputs = &self.inputs[self.subgraph()];
+        &inputs.tensors[inputs.positions[&tensor]]
+    }
+
+    /// Every write to an input passes through here.
+    fn writable_input(&mut self, tensor: usize) -> &mut Tensor {
+        let subgraph = self.subgraph();
+        self.inputs[subgraph].get_mut(tensor)
+    }
+}
