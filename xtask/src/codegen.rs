@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::operators;
 use crate::shell::{Run, command, root, target};
 
 /// Generated code must match the `flatbuffers` crate in use.
@@ -14,6 +15,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     let files = [
         ("crates/rulite-schema/src/generated.rs", readers("tflite")?),
         ("crates/rulite-schema/src/metadata/generated.rs", readers("metadata")?),
+        ("docs/operators.md", operators::page()?),
     ];
     for (name, contents) in files {
         let path = root().join(name);

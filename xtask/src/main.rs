@@ -6,6 +6,7 @@ mod bench;
 mod codegen;
 mod conformance;
 mod lint;
+mod operators;
 mod python;
 mod shell;
 

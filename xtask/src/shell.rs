@@ -31,7 +31,7 @@ pub(crate) fn cargo(words: &str) -> Command {
 
 /// Builds the `rulite` program for release, and returns its path.
 pub(crate) fn release_program() -> Result<PathBuf> {
-    cargo("build --release --package rulite-cli").run()?;
+    cargo("build --release --bin rulite").run()?;
     Ok(target().join("release/rulite").with_extension(env::consts::EXE_EXTENSION))
 }
 

@@ -3,6 +3,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rulite_graph::Graph;
+#[cfg(feature = "metadata")]
+use rulite_schema::metadata::{Archive, MetadataError, ModelMetadata};
 
 use crate::program::Program;
 use crate::{EntryPoint, Result};
@@ -43,6 +45,18 @@ impl Model {
     /// The metadata entries, sorted by name.
     pub fn metadata(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.file.metadata()
+    }
+
+    /// What the model's publisher says about it in its `TFLITE_METADATA` entry, if it has one.
+    #[cfg(feature = "metadata")]
+    pub fn model_metadata(&self) -> Result<Option<ModelMetadata>, MetadataError> {
+        self.file.model_metadata()
+    }
+
+    /// The labels, vocabularies and other files that follow the model, if any do.
+    #[cfg(feature = "metadata")]
+    pub fn attached_files(&self) -> Result<Option<Archive>, MetadataError> {
+        self.file.attached_files()
     }
 
     /// The main subgraph, which an interpreter runs unless it is told of a signature.

@@ -45,6 +45,11 @@ impl Registry {
         self.factories.entry(op.into()).or_default().push((versions, Arc::new(factory)));
     }
 
+    /// The operators that are here, in no particular order.
+    pub fn operators(&self) -> impl Iterator<Item = &OpCode> {
+        self.factories.keys()
+    }
+
     /// The lowest and highest version of an operator, if it is here.
     pub fn versions(&self, op: &OpCode) -> Option<RangeInclusive<u32>> {
         let ranges = self.factories.get(op)?.iter().map(|(versions, _)| versions.clone());

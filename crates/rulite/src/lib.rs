@@ -21,6 +21,8 @@ pub use rulite_interpreter::{
     ArenaSlot, Canceller, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Limits, Model,
     NodeDescription, Port, PortKey, Result, SignatureRunner, StepProfile, Unclaimed,
 };
+#[cfg(feature = "metadata")]
+pub use rulite_schema::metadata;
 pub use rulite_schema::{Error as LoadError, ForeignFile};
 pub use rulite_tensor::{
     Affine, Blockwise, Bool, Complex32, Complex64, DType, Element, Error as TensorError, PerChannel, Quantization,

@@ -1,0 +1,116 @@
+//! `rulite inspect`
+
+mod html;
+mod json;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+
+use anyhow::Result;
+use rulite::metadata::{Content, FileKind};
+use rulite::{EntryPoint, Interpreter, Model};
+
+use crate::published::Published;
+use crate::settings::Settings;
+use crate::source::Source;
+use crate::terminal::{self, note};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Print a self-contained web page, with the steps and a drawing of the arena
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let model = arguments.source.open()?;
+    let entry_point = arguments.source.entry_point(&model)?;
+    let builder = arguments.settings.builder(&model, entry_point)?;
+    let findings = Findings {
+        model: &model,
+        entry_point,
+        published: Published::of(&model),
+        attached_files: model
+            .attached_files()
+            .map_err(note)
+            .ok()
+            .flatten()
+            .map_or(Vec::new(), |all| all.files().collect()),
+        operators: operators(&model),
+        interpreter: builder.clone().build().ok(),
+        obstacles: builder.obstacles().iter().map(ToString::to_string).collect(),
+    };
+    if arguments.json {
+        terminal::write_json(out, &json::report(&findings))?;
+    } else if arguments.html {
+        html::write(out, &arguments.source.path.file_name().unwrap_or_default().to_string_lossy(), &findings)?;
+    } else {
+        text::write(out, &findings)?;
+    }
+    Ok(())
+}
+
+struct Findings<'a> {
+    model: &'a Model,
+    entry_point: &'a EntryPoint,
+    published: Published<'a>,
+    /// Names and sizes.
+    attached_files: Vec<(String, u64)>,
+    /// The most used first.
+    operators: Vec<(String, Uses)>,
+    interpreter: Option<Interpreter>,
+    /// Another signature may have some even if there is an interpreter.
+    obstacles: Vec<String>,
+}
+
+#[derive(Default)]
+struct Uses {
+    nodes: usize,
+    versions: BTreeSet<u32>,
+}
+
+fn operators(model: &Model) -> Vec<(String, Uses)> {
+    let mut by_name = BTreeMap::<_, Uses>::new();
+    for node in rulite::internal::lowered(model).subgraphs.iter().flat_map(|subgraph| &subgraph.nodes) {
+        let uses = by_name.entry(node.op.to_string()).or_default();
+        uses.nodes += 1;
+        uses.versions.insert(node.version);
+    }
+    let mut operators = Vec::from_iter(by_name);
+    operators.sort_by_key(|(_, uses)| std::cmp::Reverse(uses.nodes));
+    operators
+}
+
+fn content_name(content: Content) -> String {
+    match content {
+        Content::Image => "image".into(),
+        Content::BoundingBoxes => "bounding boxes".into(),
+        Content::Audio { sample_rate, channels } => format!("audio, {sample_rate} Hz, {channels} channel(s)"),
+        _ => "features".into(),
+    }
+}
+
+fn file_kind_name(kind: FileKind) -> &'static str {
+    match kind {
+        FileKind::Description => "description",
+        FileKind::AxisLabels => "labels",
+        FileKind::ValueLabels => "value labels",
+        FileKind::ScoreCalibration => "score calibration",
+        FileKind::Vocabulary => "vocabulary",
+        _ => "file",
+    }
+}
+
+/// A metadata entry's value, if it is a short text such as `min_runtime_version`.
+fn short_text(bytes: &[u8]) -> Option<&str> {
+    let text = str::from_utf8(bytes).ok()?.trim_end_matches('\0');
+    (text.len() <= 80 && !text.contains(char::is_control)).then_some(text)
+}

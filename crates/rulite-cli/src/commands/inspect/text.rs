@@ -1,0 +1,99 @@
+//! The findings, for people.
+
+use std::io::{self, Write};
+
+use rulite::metadata::{Content, TensorMetadata};
+use rulite::{Interpreter, Port, Quantization};
+
+use super::{Findings, content_name, file_kind_name, short_text};
+use crate::terminal::{BOLD, Table, escaped, listed, size};
+
+pub(super) fn write(out: &mut dyn Write, findings: &Findings<'_>) -> io::Result<()> {
+    tables(findings).iter().try_for_each(|table| writeln!(out, "{table}"))?;
+    match &findings.interpreter {
+        Some(ready) if findings.obstacles.is_empty() => writeln!(out, "{BOLD}Ready to run.{BOLD:#} {}", arena(ready)),
+        _ => {
+            writeln!(out, "{BOLD}Obstacles to running it:{BOLD:#}")?;
+            findings.obstacles.iter().try_for_each(|obstacle| writeln!(out, "- {}", escaped(obstacle)))
+        }
+    }
+}
+
+pub(super) fn arena(interpreter: &Interpreter) -> String {
+    let (arena, bound) = (size(interpreter.arena_bytes()), size(interpreter.arena_lower_bound_bytes()));
+    format!("The arena takes {arena}; the most alive at one step is {bound}.")
+}
+
+pub(super) fn tables(findings: &Findings<'_>) -> Vec<Table> {
+    let mut signatures = Table::new(&["signature", "inputs", "outputs"]);
+    for signature in findings.model.signatures() {
+        let [inputs, outputs] =
+            [signature.inputs(), signature.outputs()].map(|ports| listed(ports.iter().map(Port::name)));
+        signatures.row(&[&signature.key().unwrap_or_default(), &inputs, &outputs]);
+    }
+    let mut operators = Table::new(&["operator", ">nodes", "versions"]);
+    for (name, uses) in &findings.operators {
+        operators.row(&[name, &uses.nodes, &listed(&uses.versions)]);
+    }
+    [about(findings), ports(findings), signatures, operators]
+        .into_iter()
+        .filter(|table| !table.rows().is_empty())
+        .collect()
+}
+
+fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Table {
+    let mut table = Table::new(&["", ""]);
+    let mut row = |heading: &str, text: &str| {
+        if !text.is_empty() {
+            table.row(&[&heading, &text]);
+        }
+    };
+    if let Some(metadata) = &published.metadata {
+        row("name", &metadata.name);
+        row("description", &metadata.description);
+        row("version", &metadata.version);
+        row("author", &metadata.author);
+        row("license", &metadata.license);
+    }
+    row("size", &size(model.bytes().len()));
+    row("converter", model.description());
+    let entry = |(name, data)| format!("{name} ({})", short_text(data).map_or_else(|| size(data.len()), str::to_owned));
+    row("metadata", &listed(model.metadata().map(entry)));
+    row("attached", &listed(attached_files.iter().map(|(name, bytes)| format!("{name} ({})", size(*bytes as usize)))));
+    table
+}
+
+fn ports(Findings { entry_point, published, .. }: &Findings<'_>) -> Table {
+    let inputs = entry_point.inputs().iter().map(|port| ("input", port, published.input(entry_point, port)));
+    let outputs = entry_point.outputs().iter().map(|port| ("output", port, published.output(entry_point, port)));
+    let mut table = Table::new(&["tensor", "name", "type", "shape", "meaning"]);
+    for (position, (side, port, metadata)) in inputs.enumerate().chain(outputs.enumerate()) {
+        let facts = quantization(&port.info().quantization).into_iter().chain(metadata.into_iter().flat_map(facts));
+        let meaning = Vec::from_iter(facts).join("; ");
+        table.row(&[&format!("{side} {position}"), &port.name(), &port.info().dtype, &shape(port), &meaning]);
+    }
+    table
+}
+
+fn facts(metadata: &TensorMetadata) -> impl Iterator<Item = String> {
+    let name = (!metadata.name.is_empty()).then(|| format!("{:?}", metadata.name));
+    let content = metadata.content.filter(|&content| content != Content::Features).map(content_name);
+    let scaling = metadata.normalization.iter().map(|it| format!("mean {}, std {}", listed(&it.mean), listed(&it.std)));
+    let files = metadata.files.iter().map(|file| format!("{} in {}", file_kind_name(file.kind), file.name));
+    name.into_iter().chain(content).chain(scaling).chain(files)
+}
+
+/// With `?` for each dimension that may vary.
+fn shape(port: &Port) -> String {
+    let dim = |dim: &Option<usize>| dim.map_or("?".to_owned(), |size| size.to_string());
+    port.shape_signature().map_or("any".to_owned(), |dims| format!("[{}]", listed(dims.iter().map(dim))))
+}
+
+fn quantization(quantization: &Quantization) -> Option<String> {
+    match quantization {
+        Quantization::PerTensor(affine) => Some(format!("scale {}, zero point {}", affine.scale, affine.zero_point)),
+        Quantization::PerChannel(each) => Some(format!("quantized per channel, along axis {}", each.axis)),
+        Quantization::Blockwise(blocks) => Some(format!("quantized in blocks of {}", blocks.block)),
+        _ => None,
+    }
+}

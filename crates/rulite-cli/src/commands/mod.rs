@@ -1,0 +1,8 @@
+//! One module for each command: its `Arguments`, and `execute`, which writes the results to `out`.
+
+pub(crate) mod bench;
+pub(crate) mod demo;
+pub(crate) mod diff;
+pub(crate) mod inspect;
+pub(crate) mod operators;
+pub(crate) mod run;

@@ -1,0 +1,144 @@
+//! Turns an image file into the pixels that an input expects.
+
+use std::io::{BufRead, Seek};
+
+use anyhow::{Context, Result, bail, ensure};
+use image::imageops::{self, FilterType};
+use image::{DynamicImage, ImageDecoder, ImageReader, Rgba, RgbaImage};
+use rulite::metadata::TensorMetadata;
+use rulite::{DType, Port, Quantization, Shape, Tensor};
+
+use crate::number;
+use crate::terminal::{listed, note};
+
+/// The most pixels of an input that a picture is resized to: as many as the decoders accept.
+const MOST_PIXELS: usize = 1 << 27;
+
+#[derive(clap::Args)]
+pub(super) struct Scaling {
+    /// Subtract this from an image's values, which run from 0 to 255; one number, or one for each channel
+    #[arg(long, value_name = "X,..", value_delimiter = ',', allow_negative_numbers = true)]
+    mean: Vec<f32>,
+    /// Then divide by this [default for both: from the model's metadata]
+    #[arg(long, value_name = "X,..", value_delimiter = ',')]
+    std: Vec<f32>,
+}
+
+/// An upright image.
+pub(super) struct Picture(RgbaImage);
+
+impl Picture {
+    /// Decodes a file by its content, or gives `None` if that is no image.
+    pub(super) fn read(file: impl BufRead + Seek) -> Result<Option<Self>> {
+        let reader = ImageReader::new(file).with_guessed_format()?;
+        let Some(format) = reader.format() else { return Ok(None) };
+        ensure!(format.reading_enabled(), "it looks like {format:?}; convert it to PNG, JPEG, WebP or BMP");
+        let mut decoder = reader.into_decoder()?;
+        image::Limits::default().reserve(decoder.total_bytes()).context("it unpacks to more than 512 MiB")?;
+        let orientation = decoder.orientation()?;
+        let mut image = DynamicImage::from_decoder(decoder).context("it is cut short or damaged")?;
+        image.apply_orientation(orientation);
+        Ok(Some(Self(image.into_rgba8())))
+    }
+
+    pub(super) fn fit(self, port: &Port, flags: &Scaling, metadata: Option<&TensorMetadata>) -> Result<Tensor> {
+        let Self(mut image) = self;
+        let layout = Layout::of(port, [image.height(), image.width()].map(|side| side as usize))?;
+        let Layout { height, width, channels, is_planar, .. } = layout;
+        let mut steps = Vec::new();
+
+        if channels < 4 && image.pixels().any(|pixel| pixel[3] < u8::MAX) {
+            let mut white = RgbaImage::from_pixel(image.width(), image.height(), Rgba([u8::MAX; 4]));
+            imageops::overlay(&mut white, &image, 0, 0);
+            image = white;
+            steps.push("laid on white".to_owned());
+        }
+        if image.dimensions() != (width as u32, height as u32) {
+            steps.push(format!("resized from {}x{} to {width}x{height}", image.width(), image.height()));
+            image = imageops::resize(&image, width as u32, height as u32, FilterType::Triangle);
+        }
+        let (pixels, colours) = match (channels, DynamicImage::from(image)) {
+            (1, image) => (image.into_luma8().into_raw(), "grey"),
+            (3, image) => (image.into_rgb8().into_raw(), "RGB"),
+            (_, image) => (image.into_rgba8().into_raw(), "RGBA"),
+        };
+
+        let mut info = port.info().with_shape(layout.shape);
+        let (mean, std, origin) = match (flags, metadata.and_then(|metadata| metadata.normalization.as_ref())) {
+            (Scaling { mean, std }, _) if !mean.is_empty() || !std.is_empty() => (&mean[..], &std[..], "as asked"),
+            (_, Some(stated)) => (&stated.mean[..], &stated.std[..], "from the model's metadata"),
+            _ => {
+                // An 8-bit input's scale nearly always maps its whole range to the pixels' range.
+                info.quantization = if info.dtype.bits() == Some(8) { Quantization::None } else { info.quantization };
+                let mean: &[f32] = if info.dtype == DType::I8 { &[128.0] } else { &[] };
+                let is_scaled = number::is_float(info.dtype) || !info.quantization.is_none();
+                (mean, if is_scaled { &[255.0][..] } else { &[] }, "a guess; --mean and --std change it")
+            }
+        };
+        let (means, stds) = (per_channel(mean, 0.0, channels)?, per_channel(std, 1.0, channels)?);
+        ensure!(stds.iter().all(|std| std.is_normal()), "cannot divide by {}; pass another --std", listed(std));
+        steps.push(format!("{colours} values {} ({origin})", formula(mean, std)));
+        note(format_args!("image: {}", steps.join("; ")));
+
+        let area = height * width;
+        let mut reals = (0..pixels.len()).map(|index| {
+            let (pixel, channel) =
+                if is_planar { (index % area, index / area) } else { (index / channels, index % channels) };
+            f64::from((f32::from(pixels[pixel * channels + channel]) - means[channel]) / stds[channel])
+        });
+        number::from_reals(info, &mut reals)
+    }
+}
+
+fn per_channel(values: &[f32], default: f32, channels: usize) -> Result<Vec<f32>> {
+    match values {
+        [] => Ok(vec![default; channels]),
+        [all] => Ok(vec![*all; channels]),
+        _ if values.len() == channels => Ok(values.to_vec()),
+        _ => bail!(
+            "{} numbers do not suit {channels} channel(s); pass --mean and --std with 1 or {channels}",
+            values.len()
+        ),
+    }
+}
+
+fn formula(mean: &[f32], std: &[f32]) -> String {
+    let step = |verb, values: &[f32]| (!values.is_empty()).then(|| format!("{verb} {}", listed(values)));
+    let steps = listed(step("less", mean).into_iter().chain(step("divided by", std)));
+    if steps.is_empty() { "as they are".to_owned() } else { steps }
+}
+
+/// How an input holds a picture.
+struct Layout {
+    shape: Shape,
+    height: usize,
+    width: usize,
+    channels: usize,
+    /// Whether the channels come first, as PyTorch has them.
+    is_planar: bool,
+}
+
+impl Layout {
+    /// A side that the model leaves free, and stores as 1, takes the picture's `own` size.
+    fn of(port: &Port, own: [usize; 2]) -> Result<Self> {
+        let mut shape = port.info().shape.clone();
+        let (first_side, channels, is_planar) = match shape[..] {
+            [1, _, _, channels @ (1 | 3 | 4)] => (1, channels, false),
+            [1, channels @ (1 | 3 | 4), _, _] => (2, channels, true),
+            [(2..), _, channels @ (1 | 3 | 4)] => (0, channels, false),
+            [channels @ (1 | 3 | 4), _, _] => (1, channels, true),
+            [(2..), (2..)] => (0, 1, false),
+            _ => bail!("its shape is not that of one picture, such as [1, height, width, 3]; pass an .npy array"),
+        };
+        for (axis, side) in (first_side..).zip(own) {
+            if shape[axis] == 1 && port.shape_signature().is_some_and(|dims| dims.get(axis) == Some(&None)) {
+                shape[axis] = side;
+            }
+        }
+        let (height, width) = (shape[first_side], shape[first_side + 1]);
+        // Resizing goes through a picture of the old width and the new height.
+        let is_sane = height.min(width) > 0 && height.saturating_mul(width.max(own[1])) <= MOST_PIXELS;
+        ensure!(is_sane, "cannot resize to {width}x{height}: a picture has from 1 to {MOST_PIXELS} pixels");
+        Ok(Self { shape, height, width, channels, is_planar })
+    }
+}

@@ -1,0 +1,76 @@
+//! The `rulite` program.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod input;
+mod npy;
+mod number;
+mod output;
+mod published;
+mod settings;
+mod source;
+mod terminal;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::commands::{bench, demo, diff, inspect, operators, run};
+
+/// Run, time, inspect and compare .tflite models
+#[derive(Parser)]
+#[command(name = "rulite", version)]
+enum Command {
+    /// Read handwritten digits with a small built-in model
+    Demo,
+    /// Run a model, and show or save its outputs
+    Run(run::Arguments),
+    /// Measure a model's speed, start-up time and memory
+    Bench(bench::Arguments),
+    /// Show what a model takes, gives and uses, and whether it can run
+    Inspect(inspect::Arguments),
+    /// Run two models, or one in two ways, and show layer by layer where they part
+    Diff(diff::Arguments),
+    /// List the operators that rulite runs
+    Operators(operators::Arguments),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    fn execute(self, out: &mut dyn Write) -> Result<()> {
+        match self {
+            Self::Demo => demo::execute(out),
+            Self::Run(arguments) => run::execute(&arguments, out),
+            Self::Bench(arguments) => bench::execute(&arguments, out),
+            Self::Inspect(arguments) => inspect::execute(&arguments, out),
+            Self::Diff(arguments) => diff::execute(&arguments, out),
+            Self::Operators(arguments) => operators::execute(&arguments, out),
+            Self::Completions { shell } => {
+                // The generator panics where it cannot write, as to a closed pipe.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "rulite", &mut script);
+                Ok(out.write_all(&script)?)
+            }
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let mut out = anstream::stdout().lock();
+    match Command::parse().execute(&mut out).and_then(|()| Ok(out.flush()?)) {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader, such as `head`, has all that it wants.
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::report(&error);
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The flags that say how to run a model.
+
+use std::num::NonZeroUsize;
+
+use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rulite::{
+    Arithmetic, CachePolicy, CpuContext, EntryPoint, Interpreter, InterpreterBuilder, InterpreterOptions, Isa, Model,
+    Tensor,
+};
+
+use crate::terminal::listed;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "How to run")]
+pub(crate) struct Settings {
+    /// Use at most this many threads
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub(crate) threads: NonZeroUsize,
+    /// Round quantized operators bit for bit as LiteRT's reference kernels do
+    #[arg(long)]
+    exact: bool,
+    /// Force an instruction set; `portable` is always there [default: the fastest]
+    #[arg(long, value_name = "NAME", value_parser = isa)]
+    isa: Option<Isa>,
+    /// Run the graph as the file has it, without rewrites
+    #[arg(long)]
+    no_fusion: bool,
+    /// When packed weights are kept between runs
+    #[arg(long, value_name = "WHEN", default_value = "always", value_parser = cache_policy())]
+    cache_policy: CachePolicy,
+    /// Give every intermediate tensor memory of its own
+    #[arg(long)]
+    pub(crate) preserve_all_tensors: bool,
+    /// Free tensors of data-dependent shape after their last use
+    #[arg(long)]
+    release_dynamic_tensors: bool,
+    /// Allocate tensors of this size and over just in time, outside the arena; 0 is off
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    large_tensor_threshold: usize,
+    /// Keep the nodes' order when partitioning for a delegate
+    #[arg(long)]
+    no_delegate_clustering: bool,
+}
+
+impl Settings {
+    pub(crate) fn isa(&self) -> Isa {
+        self.isa.unwrap_or_else(Isa::detect)
+    }
+
+    pub(crate) fn builder(&self, model: &Model, entry_point: &EntryPoint) -> Result<InterpreterBuilder> {
+        let context = CpuContext::builder().threads(self.threads.get()).isa(self.isa()).cache_policy(self.cache_policy);
+        let options = InterpreterOptions::default()
+            .with_fusion_disabled(self.no_fusion)
+            .with_preserve_all_tensors(self.preserve_all_tensors)
+            .with_release_dynamic_tensors(self.release_dynamic_tensors)
+            .with_large_tensor_threshold(self.large_tensor_threshold)
+            .with_delegate_clustering_disabled(self.no_delegate_clustering);
+        let arithmetic = if self.exact { Arithmetic::Exact } else { Arithmetic::Fast };
+
+        let mut builder =
+            Interpreter::builder(model).context(&context.build()?).options(options).arithmetic(arithmetic);
+        if let Some(key) = entry_point.key() {
+            builder = builder.signature(key);
+        }
+        Ok(builder)
+    }
+
+    /// An interpreter that is prepared for the shapes of `inputs`, and holds their values.
+    pub(crate) fn interpreter(
+        &self,
+        model: &Model,
+        entry_point: &EntryPoint,
+        inputs: &[Tensor],
+    ) -> Result<Interpreter> {
+        let mut builder = self.builder(model, entry_point)?;
+        for (position, input) in inputs.iter().enumerate() {
+            builder = builder.input_shape(position, input.shape());
+        }
+        let mut interpreter = builder.build()?;
+        set_inputs(&mut interpreter, inputs)?;
+        Ok(interpreter)
+    }
+}
+
+pub(crate) fn set_inputs(interpreter: &mut Interpreter, inputs: &[Tensor]) -> rulite::Result<()> {
+    inputs.iter().enumerate().try_for_each(|(position, input)| interpreter.set_input(position, input.view()))
+}
+
+fn isa(name: &str) -> Result<Isa, String> {
+    Isa::from_name(name).ok_or_else(|| format!("this CPU has: {}", listed(Isa::available())))
+}
+
+fn cache_policy() -> impl TypedValueParser<Value = CachePolicy> {
+    PossibleValuesParser::new(["never", "narrow", "always"]).map(|name| match name.as_str() {
+        "never" => CachePolicy::Never,
+        "narrow" => CachePolicy::Narrow,
+        _ => CachePolicy::Always,
+    })
+}

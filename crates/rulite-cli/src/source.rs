@@ -1,0 +1,61 @@
+//! The flags that say which model to use.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::ValueHint;
+use rulite::metadata::Archive;
+use rulite::{EntryPoint, Error, ForeignFile, LoadError, Model};
+
+use crate::terminal::listed;
+
+/// A model, and one of its entry points.
+#[derive(Clone, clap::Args)]
+pub(crate) struct Source {
+    /// A .tflite file, or a .task or zip bundle of them
+    #[arg(value_name = "MODEL", value_hint = ValueHint::FilePath)]
+    pub(crate) path: PathBuf,
+    /// The model to take from a bundle of several
+    #[arg(long, value_name = "NAME")]
+    member: Option<String>,
+    /// Use this signature; inputs and outputs then go by its names
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+}
+
+impl Source {
+    /// The same member and signature, in another file.
+    pub(crate) fn with_path(&self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self.clone() }
+    }
+
+    pub(crate) fn open(&self) -> Result<Model> {
+        let open = || match Model::from_file(&self.path) {
+            Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip))) => {
+                self.open_member(&Archive::from_file(&self.path)?)
+            }
+            Ok(_) if self.member.is_some() => bail!("it is one model, not a bundle; leave out --member"),
+            loaded => Ok(loaded?),
+        };
+        open().with_context(|| format!("cannot load {}", self.path.display()))
+    }
+
+    fn open_member(&self, bundle: &Archive) -> Result<Model> {
+        // The archiver of macOS adds a small namesake of each file.
+        let is_model = |name: &String| name.to_ascii_lowercase().ends_with(".tflite") && !name.starts_with("__MACOSX/");
+        let models: Vec<_> = bundle.files().map(|(name, _)| name).filter(is_model).collect();
+        let name = match (&self.member, &models[..]) {
+            (_, []) => {
+                bail!("this zip archive holds no .tflite file; if it is a Keras or PyTorch model, convert it to one")
+            }
+            (Some(name), _) if models.contains(name) => name,
+            (None, [only]) => only,
+            _ => bail!("pass --member with the name of one of this bundle's models: {}", listed(&models)),
+        };
+        Model::from_bytes(bundle.read(name)?).with_context(|| format!("member {name:?}"))
+    }
+
+    pub(crate) fn entry_point<'m>(&self, model: &'m Model) -> Result<&'m EntryPoint> {
+        Ok(self.signature.as_ref().map_or(Ok(model.main()), |key| model.signature(key))?)
+    }
+}

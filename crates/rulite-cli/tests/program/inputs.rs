@@ -1,0 +1,109 @@
+//! How files become inputs, and outputs become files.
+
+use rulite::internal::schema::{Tensor, TensorType};
+
+use crate::sandbox::{Sandbox, affine, bytes, echo, float, npy, zipped};
+
+#[test]
+fn every_form_of_an_array_gives_the_clean_file_s_answer() {
+    let sandbox = Sandbox::with_model(affine(0.5).finish());
+    let clean = npy("<f4", "1, 2", &[1f32, -3.0]);
+    for (why, name, file) in [
+        ("clean", "x.npy", clean.clone()),
+        ("known by its content", "x.data", clean.clone()),
+        ("no batch axis", "x.npy", npy("<f4", "2,", &[1f32, -3.0])),
+        ("float64", "x.npy", npy("<f8", "1, 2", &[1f64, -3.0])),
+        ("Python's integers", "x.npy", npy("<i8", "1, 2", &[1i64, -3])),
+        ("big-endian", "x.npy", npy(">f4", "1, 2", &[1f32, -3.0].map(f32::to_be_bytes))),
+        ("by position", "x.npz", zipped(&[("arr_0.npy", &clean)])),
+        ("by name", "x.npz", zipped(&[("x.npy", &clean)])),
+        ("raw", "x.bin", bytes(&[1f32, -3.0])),
+    ] {
+        let outputs = sandbox.write(name, file).outputs(&format!("--input {name}"));
+        assert_eq!(outputs, [("y".into(), vec![1, 2], bytes(&[2.5f32, -5.5]))], "{why}");
+    }
+}
+
+#[test]
+fn a_lossy_or_ambiguous_file_is_refused_and_the_old_output_stays() {
+    let int8 = || Tensor::new(TensorType::Int8, &[1]).quantized(0.5, 0);
+    for (input, name, file, cause) in [
+        (float(&[1]), "x.npy", npy("<f8", "1,", &[1e300]), "float32 cannot hold"),
+        (float(&[1]), "x.npy", npy("|u1", "1,", &[7u8]), "scaling"),
+        (float(&[1]), "x.npy", npy("|S1", "1,", b"a"), "does not convert"),
+        (int8(), "x.npy", npy("<f4", "1,", &[1f32]), "--quantize"),
+        (int8(), "x.npy", npy("|u1", "1,", &[7u8]), "scaling"),
+        (int8(), "x.npy", npy("<i8", "1,", &[128i64]), "element 0 is 128"),
+        (float(&[1]), "x.bin", vec![0; 3], "takes 4 bytes"),
+        (float(&[1]), "x.npy", Vec::new(), "empty"),
+        (float(&[1]), "x.npz", b"PK\x03\x04".to_vec(), "cut short"),
+        (float(&[1]), "x.csv", b"1.0\n".to_vec(), "not .npy"),
+    ] {
+        let sandbox = Sandbox::with_model(echo([input]).finish());
+        sandbox.write(name, file).write("out.npz", "old").refuse(&format!("run model -i {name} -o out.npz"), cause);
+        assert_eq!(sandbox.read("out.npz"), b"old");
+    }
+}
+
+#[test]
+fn real_values_are_quantized_on_request() {
+    let sandbox = Sandbox::with_model(echo([Tensor::new(TensorType::Int8, &[2]).quantized(0.5, 3)]).finish());
+    sandbox.write("x.npy", npy("<f8", "2,", &[1.1, -1000.0]));
+    assert_eq!(sandbox.outputs("--input x.npy --quantize")[0].2, bytes(&[5i8, -128]));
+}
+
+#[test]
+fn only_a_missing_leading_one_is_added() {
+    let unknown_rank = Tensor { has_rank: false, ..float(&[]) };
+    for (why, input, given, expected) in [
+        ("the batch axis", float(&[-1, 2]), "2,", vec![1, 2]),
+        ("also before a free axis", float(&[1, -1]), "2,", vec![1, 2]),
+        ("another batch resizes", float(&[-1, 1]), "2, 1", vec![2, 1]),
+        ("so does another rank", float(&[1, 3]), "2,", vec![2]),
+        ("an unknown rank takes any", unknown_rank, "2, 1, 1", vec![2, 1, 1]),
+    ] {
+        let sandbox = Sandbox::with_model(echo([input]).finish());
+        assert_eq!(sandbox.write("x.npy", npy("<f4", given, &[0f32; 2])).outputs("-i x.npy")[0].1, expected, "{why}");
+    }
+}
+
+#[test]
+fn several_inputs_go_by_position_name_or_signature() {
+    let model = echo([float(&[]).named("a"), float(&[]).named("b")]);
+    let sandbox =
+        Sandbox::with_model(model.signature("swap", 0, &[("p", 1), ("q", 0)], &[("r", 1), ("s", 0)]).finish());
+    let [one, two] = [1f32, 2.0].map(|value| npy("<f4", "", &[value]));
+    sandbox.write("1", &one).write("2", &two).write("all", zipped(&[("arr_1.npy", &two), ("arr_0.npy", &one)]));
+    let expected = |names: [&str; 2]| [0, 1].map(|at| (names[at].to_owned(), vec![], bytes(&[at as f32 + 1.0])));
+
+    for flags in ["-i 1 -i 2", "-i b=2 -i a=1", "-i all"] {
+        assert_eq!(sandbox.outputs(flags), expected(["a", "b"]), "{flags}");
+    }
+    assert_eq!(sandbox.outputs("--signature swap -i q=2 -i p=1"), expected(["r", "s"]));
+    sandbox.refuse("run model -i 1", "takes 2 input(s), but got 1");
+    sandbox.refuse("run model -i a=1 -i a=2", "given twice");
+    sandbox.refuse("run model -i a=1 -i c=2", "no input is named \"c\"");
+    sandbox.refuse("run model -i all -o out.npy", "use .npz");
+    sandbox.refuse("run model --signature other", "swap");
+}
+
+#[test]
+fn made_up_inputs_depend_on_the_seed_alone() {
+    let sandbox = Sandbox::with_model(affine(0.0).finish());
+    assert_eq!(sandbox.outputs("--seed 1"), sandbox.outputs("--seed 1"));
+    assert_ne!(sandbox.outputs("--seed 1"), sandbox.outputs("--seed 2"));
+}
+
+#[test]
+fn a_bundle_runs_its_only_model_or_the_named_one() {
+    let [zero, one] = [0.0, 1.0].map(|bias| affine(bias).finish());
+    let sandbox = Sandbox::with_model([&[0, 0][..], &zipped(&[("notes.txt", b""), ("one.tflite", &one)])].concat());
+    sandbox.write("x.bin", [0; 8]);
+    assert_eq!(sandbox.outputs("-i x.bin")[0].2, bytes(&[1f32; 2]));
+
+    sandbox.write("model", zipped(&[("one.tflite", &one), ("zero.tflite", &zero)]));
+    sandbox.refuse("run model", "one.tflite, zero.tflite");
+    assert_eq!(sandbox.outputs("-i x.bin --member zero.tflite")[0].2, bytes(&[0f32; 2]));
+
+    sandbox.write("model", zipped(&[("config.json", b"{}")])).refuse("run model", "no .tflite file");
+}

@@ -1,0 +1,10 @@
+//! Runs the built program as a user does.
+
+#![cfg(test)]
+
+#[cfg(feature = "images")]
+mod images;
+mod inputs;
+mod reports;
+mod sandbox;
+mod usage;

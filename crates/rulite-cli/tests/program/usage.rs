@@ -1,0 +1,61 @@
+//! Exit codes, flags and the shell.
+
+use crate::sandbox::{Sandbox, affine, bytes};
+
+#[test]
+fn wrong_usage_exits_with_two() {
+    let sandbox = Sandbox::with_model(affine(0.0).finish());
+    for words in [
+        "",
+        "run",
+        "run model --threads 0",
+        "run model --runs 0",
+        "run model --isa imaginary",
+        "run model --cache-policy sometimes",
+        "bench model --seconds=-1",
+        "diff model",
+        "diff model -- --imaginary",
+    ] {
+        assert_eq!(sandbox.run(words).code, Some(2), "{words}");
+    }
+}
+
+#[test]
+fn no_flag_changes_a_float_answer() {
+    let sandbox = Sandbox::with_model(affine(0.5).finish());
+    sandbox.write("x.bin", bytes(&[1f32, 2.0]));
+    for flags in [
+        "--threads 2 --runs 3",
+        "--exact --isa portable --no-fusion --cache-policy never",
+        "--preserve-all-tensors --no-delegate-clustering",
+        "--release-dynamic-tensors --large-tensor-threshold 4",
+    ] {
+        assert_eq!(sandbox.outputs(&format!("-i x.bin {flags}"))[0].2, bytes(&[2.5f32, 4.5]), "{flags}");
+    }
+}
+
+#[test]
+fn a_file_that_is_no_model_is_told_what_it_is() {
+    let model = affine(0.0).finish();
+    for (file, cause) in
+        [(&b""[..], "empty"), (b"<!DOCTYPE html>", "web page"), (&model[..model.len() / 2], "truncated")]
+    {
+        Sandbox::with_model(file).refuse("run model", cause);
+    }
+    Sandbox::with_model(model).refuse("run absent.tflite", "absent.tflite");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_program_quietly() {
+    let sandbox = Sandbox::with_model(affine(0.0).finish());
+    for words in ["inspect model", "inspect model --json", "completions bash"] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let output = sandbox.command(words).stdout(closed).output().unwrap();
+        assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &[][..]), "{words}");
+    }
+}
+
+#[test]
+fn completions_know_the_flags() {
+    assert!(Sandbox::with_model("").succeed("completions zsh").out.contains("--cache-policy"));
+}

@@ -1,0 +1,46 @@
+//! The page that lists the operators.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use crate::shell::{Run, cargo};
+
+/// docs/operators.md, from the registry of a fresh build.
+pub(crate) fn page() -> Result<String> {
+    let operators: Vec<Value> = serde_json::from_str(&cargo("run --quiet --bin rulite -- operators --json").read()?)?;
+    let rows = |kind: &str| -> Vec<String> {
+        let row = |operator: &Value| {
+            let (lowest, highest) = (&operator["lowest_version"], &operator["highest_version"]);
+            let versions = if lowest == highest { lowest.to_string() } else { format!("{lowest} to {highest}") };
+            format!("| `{}` | {versions} |\n", operator["name"].as_str().unwrap_or_default())
+        };
+        operators.iter().filter(|operator| operator["kind"] == kind).map(row).collect()
+    };
+    let (builtin, custom) = (rows("builtin"), rows("custom"));
+    Ok(format!(
+        "# Operators
+
+<!-- `cargo xtask codegen` makes this page from the registry. -->
+
+rulite has kernels for {} builtin and {} custom operators. A node that asks for a newer version, or for a type or an option
+that its kernel lacks, is refused with an error that says so. `rulite inspect MODEL` lists every obstacle to running a
+model, and `rulite operators` prints these tables.
+
+## Builtin operators
+
+| Operator | Versions |
+|---|---|
+{}
+## Custom operators
+
+Those whose names start with `Flex` are TensorFlow operators, which rulite runs without TensorFlow.
+
+| Operator | Versions |
+|---|---|
+{}",
+        builtin.len(),
+        custom.len(),
+        builtin.concat(),
+        custom.concat()
+    ))
+}
