@@ -4,7 +4,7 @@ mod combine;
 mod extreme;
 pub(crate) mod fold;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use combine::{Combine, Max, Min, Number, Product, Sum};
 pub use extreme::{Along, Extreme};

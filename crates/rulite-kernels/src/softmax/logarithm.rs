@@ -42,7 +42,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn it_is_close_to_the_real_logarithm(x in (1 << 19)..=i32::MAX, halvings in 0..12, integer_bits in 12..32) {
+        fn it_is_close_to_the_real_logarithm(x in (1 << 19)..=i32::MAX, halvings in 0..12i32, integer_bits in 12..32) {
             let x = (x >> halvings).max(1 << 19);
             let real = (f64::from(x) * 2f64.powi(integer_bits - 31)).ln();
             prop_assert!((f64::from(ln(x, integer_bits)) / f64::from(1 << 26) - real).abs() < 1e-6);
