@@ -33,6 +33,12 @@ pub(crate) fn number_map(entries: &[(&str, f32)]) -> Vec<u8> {
     bytes
 }
 
+/// One of rulite's custom operators, with these options.
+#[cfg(feature = "operators")]
+pub(crate) fn custom_operator(name: &str, options: &[(&str, f32)]) -> crate::Standalone {
+    crate::Standalone::new(name, crate::Options::Custom(number_map(options).into())).unwrap()
+}
+
 #[test]
 fn every_kind_of_value_is_read() {
     let root = FlexBuffer::parse(SAMPLE).unwrap();

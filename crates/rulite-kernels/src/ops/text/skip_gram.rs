@@ -71,7 +71,10 @@ impl Operator for SkipGram {
         let (mut text, mut grams) = (Vec::new(), Vec::<Range<usize>>::new());
         self.for_each_gram(words.len(), |gram| {
             let start = text.len();
-            gram.iter().for_each(|&word| text.extend(words[word].iter().chain(b" ")));
+            for &word in gram {
+                text.extend_from_slice(words[word]);
+                text.push(b' ');
+            }
             grams.push(start..text.len() - 1);
             ensure!(text.len() <= MOST_BYTES, "the grams take over {MOST_BYTES} bytes; use a shorter sentence");
             Ok(())
