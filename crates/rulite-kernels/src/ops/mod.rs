@@ -12,6 +12,7 @@ mod recurrent;
 mod reduction;
 mod signal;
 mod text;
+mod volume;
 
 use rulite_graph::options::Activation;
 use rulite_graph::{Builtin, Node};
@@ -31,6 +32,7 @@ pub(crate) const FAMILIES: &[&[Entry]] = &[
     reduction::OPERATORS,
     signal::OPERATORS,
     text::OPERATORS,
+    volume::OPERATORS,
 ];
 
 /// One line of the registry.
