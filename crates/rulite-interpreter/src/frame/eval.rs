@@ -52,9 +52,7 @@ impl Frame {
             self.lend_heap_tensors(index, node)?;
             let result = self.call_operator(index, node, arguments, runtime);
             self.return_heap_tensors();
-            if result.is_ok() {
-                self.check_limits(node, runtime)?;
-            }
+            self.check_limits(node, runtime)?;
             result
         };
         result.map_err(|cause| blame(self.subgraph, node, &self.slots, cause))

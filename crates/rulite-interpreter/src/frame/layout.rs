@@ -32,6 +32,10 @@ impl Requests {
 impl Frame {
     pub(super) fn lay_out(&mut self, requests: &Requests, runtime: &Runtime<'_>) -> Result<()> {
         let definition = self.definition(runtime.graph);
+        if let threshold @ 1.. = runtime.settings.options.large_tensor_threshold() {
+            let is_large = |slot: &&mut Slot| matches!(slot.home, Home::Pending) && slot.bytes() >= threshold;
+            self.slots.iter_mut().filter(is_large).for_each(|slot| slot.home = Home::Heap);
+        }
         let steps = requests.steps.iter().map(|(index, sharing)| StepRequest {
             inputs: &definition.nodes[*index].inputs,
             outputs: &definition.nodes[*index].outputs,

@@ -31,6 +31,7 @@ impl Frame {
             runtime.settings.limits.check_rank(input, &argument.shape)?;
             self.slots[input].info.shape.clone_from(&argument.shape);
         }
+        self.variable_inputs.iter().try_for_each(|&(_, tensor)| self.slots[tensor].make_room(&mut self.memory))?;
         let mut requests = Requests::default();
         for (index, node) in definition.nodes.iter().enumerate() {
             self.steps[index].binding = Binding::default();
@@ -73,11 +74,9 @@ impl Frame {
         if self.fold(index, node, runtime) {
             return Ok(());
         }
-        let threshold = runtime.settings.options.large_tensor_threshold();
         for &output in &node.outputs {
             let slot = &mut self.slots[output];
-            let on_heap = slot.sizing != Sizing::Static || (threshold > 0 && slot.bytes() >= threshold);
-            slot.home = if on_heap { Home::Heap } else { Home::Pending };
+            slot.home = if slot.sizing == Sizing::Static { Home::Pending } else { Home::Heap };
         }
         requests.add(index, &self.plan.sharing);
         Ok(())

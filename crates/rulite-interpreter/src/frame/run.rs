@@ -49,9 +49,7 @@ impl Frame {
 
     fn load_variable_inputs(&mut self, arguments: &[TensorView<'_>]) -> Result<()> {
         for &(position, tensor) in &self.variable_inputs {
-            let slot = &mut self.slots[tensor];
-            slot.make_room(&mut self.memory)?;
-            slot.own.as_mut().map_or(Ok(()), |variable| variable.assign(arguments[position]))?;
+            self.slots[tensor].own.as_mut().map_or(Ok(()), |variable| variable.assign(arguments[position]))?;
         }
         Ok(())
     }

@@ -23,7 +23,7 @@ pub(super) struct Slot {
 pub(super) enum Home {
     /// Nothing computes it.
     Nowhere,
-    /// It is waiting for a place in the arena.
+    /// Its shape is settled, and it is waiting for the layout.
     Pending,
     Constant(Constant),
     /// In the caller's argument at this position, or in a range of it.

@@ -1,0 +1,65 @@
+use rulite::{Builtin, Error, Interpreter, InterpreterOptions, Limits, Model};
+
+use crate::models::*;
+
+fn limited(model: &Model, limits: Limits) -> rulite::Result<Interpreter> {
+    Interpreter::builder(model).options(InterpreterOptions::default().with_fusion_disabled(true)).limits(limits).build()
+}
+
+#[test]
+fn the_memory_limit_holds_for_inputs_arenas_and_dynamic_tensors() {
+    let limits = Limits::default().with_memory(100_000);
+    let mut interpreter = limited(&load(negated_sum()), limits).unwrap();
+    for _ in 0..10 {
+        for (why, shapes) in [("an input", [[1, 30_000], [1, 1]]), ("the arena", [[200, 1], [1, 200]])] {
+            let refusal = interpreter.resize_inputs(shapes.into_iter().enumerate());
+            assert!(matches!(refusal, Err(Error::MemoryLimit { limit: 100_000, .. })), "{why}");
+        }
+        for len in [5000, 1] {
+            interpreter.resize_input(0, [len]).expect("what was freed no longer counts");
+        }
+    }
+
+    let mut graph = Subgraph::default();
+    let limit = graph.input(ints(&[]));
+    let counted = range(&mut graph, limit);
+    let mut interpreter = limited(&load(graph.returning(&[counted])), limits).unwrap();
+    assert!(matches!(run(&mut interpreter, &[scalar(i32::MAX)]), Err(Error::MemoryLimit { .. })));
+    assert_eq!(run(&mut interpreter, &[scalar(2)]).unwrap(), [vector(&[0, 1])]);
+}
+
+#[test]
+fn a_loop_cannot_pile_up_dimensions() {
+    let model = counted_loop(&[floats(&[1])], |body, _, values| {
+        let axis = body.int(&[], &[0]);
+        vec![body.op(Builtin::ExpandDims, &[values[0], axis])]
+    });
+    let mut interpreter = limited(&model, Limits::default().with_rank(4)).unwrap();
+    assert!(matches!(run(&mut interpreter, &[scalar(4)]), Err(Error::RankLimit { rank: 5, limit: 4, .. })));
+    assert_eq!(run(&mut interpreter, &[scalar(3)]).unwrap()[0].shape().rank(), 4);
+}
+
+/// `depth` subgraphs below the main one. Each calls the next twice, on different shapes; the last calls `last_callee`.
+fn nested(depth: i32, last_callee: Option<i32>) -> Model {
+    load(ModelWriter::new((0..=depth).map(|level| {
+        let mut graph = Subgraph::default();
+        let (x, one) = (graph.input(ints(&[-1])), graph.int(&[1], &[1]));
+        let Some(callee) = (level < depth).then_some(level + 1).or(last_callee) else { return graph.returning(&[x]) };
+        let longer = graph.concat(&[x, one]);
+        let results = [graph.call(callee, x), graph.call(callee, longer)];
+        let joined = graph.concat(&results);
+        graph.returning(&[joined])
+    })))
+}
+
+#[test]
+fn nesting_and_recursion_end_at_the_limit() {
+    let limits = Limits::default();
+    let depth = limits.nesting() as i32;
+    limited(&nested(depth, None), limits).expect("and it takes no exponential time");
+    assert!(matches!(limited(&nested(depth + 1, None), limits), Err(Error::NestingLimit { .. })));
+    for (why, model) in [("itself", nested(0, Some(0))), ("a circle", nested(3, Some(1)))] {
+        let outcome = Interpreter::new(&model).and_then(|mut interpreter| interpreter.invoke());
+        assert!(matches!(outcome, Err(Error::NestingLimit { .. })), "{why}: {outcome:?}");
+    }
+}
