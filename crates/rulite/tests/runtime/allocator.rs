@@ -27,7 +27,11 @@ fn count(allocations: usize, change: isize) {
     USAGE.with(|usage| {
         let before = usage.get();
         let bytes = before.bytes + change;
-        usage.set(Usage { allocations: before.allocations + allocations, peak_bytes: before.peak_bytes.max(bytes), bytes });
+        usage.set(Usage {
+            allocations: before.allocations + allocations,
+            peak_bytes: before.peak_bytes.max(bytes),
+            bytes,
+        });
     });
 }
 

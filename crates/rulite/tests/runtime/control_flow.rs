@@ -9,10 +9,13 @@ use crate::models::*;
 #[test]
 fn a_loop_may_permute_and_grow_its_values() {
     let carried = [ints(&[1]), ints(&[1]), ints(&[1])];
-    let model = counted_loop(&carried, |body, _, values| vec![values[1], values[0], body.concat(&[values[2], values[0]])]);
+    let model =
+        counted_loop(&carried, |body, _, values| vec![values[1], values[0], body.concat(&[values[2], values[0]])]);
     for options in memory_options() {
         let mut interpreter = with_options(&model, options);
-        for (rounds, expected) in [(3, [&[2][..], &[1], &[0, 1, 2, 1]]), (0, [&[1], &[2], &[0]]), (2, [&[1], &[2], &[0, 1, 2]])] {
+        for (rounds, expected) in
+            [(3, [&[2][..], &[1], &[0, 1, 2, 1]]), (0, [&[1], &[2], &[0]]), (2, [&[1], &[2], &[0, 1, 2]])]
+        {
             let outputs = run(&mut interpreter, &[scalar(rounds), vector(&[1]), vector(&[2]), vector(&[0])]).unwrap();
             assert_eq!(outputs, expected.map(vector), "{rounds} rounds");
         }
@@ -30,7 +33,8 @@ fn a_steady_loop_has_static_outputs() {
 fn a_branch_that_cannot_take_the_shapes_fails_only_when_taken() {
     let [mut main, mut paired, mut plain] = std::array::from_fn(|_| Subgraph::default());
     let inputs = [main.input(Stored::new(TensorType::Bool, &[])), main.input(ints(&[3]))];
-    let chosen = main.apply(Builtin::If, &inputs, IfOptions { then_subgraph_index: 1, else_subgraph_index: 2 }, ints(&[3]));
+    let chosen =
+        main.apply(Builtin::If, &inputs, IfOptions { then_subgraph_index: 1, else_subgraph_index: 2 }, ints(&[3]));
     let inputs = [paired.input(ints(&[-1])), paired.int(&[2], &[-1, 2])];
     let (pairs, same) = (paired.op(Builtin::Reshape, &inputs), plain.input(ints(&[-1])));
     let subgraphs = [main.returning(&[chosen]), paired.returning(&[pairs]), plain.returning(&[same])];

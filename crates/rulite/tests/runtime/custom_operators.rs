@@ -71,8 +71,12 @@ fn an_overridden_builtin_runs_every_time_even_on_constants() {
 
     for (versions, expected, steps) in [(1..=1, 20.0f32, 1), (2..=3, -2.0, 0)] {
         let factory = |_: &_| Ok(Scale(10.0, Log::default()));
-        let mut interpreter = Interpreter::builder(&model).operator_versions(Builtin::Neg, versions, factory).build().unwrap();
-        assert_eq!((run(&mut interpreter, &[]).unwrap(), interpreter.profile().len()), (vec![vector(&[expected])], steps));
+        let mut interpreter =
+            Interpreter::builder(&model).operator_versions(Builtin::Neg, versions, factory).build().unwrap();
+        assert_eq!(
+            (run(&mut interpreter, &[]).unwrap(), interpreter.profile().len()),
+            (vec![vector(&[expected])], steps)
+        );
     }
 }
 
@@ -127,7 +131,8 @@ fn every_missing_operator_is_reported_at_once_with_its_cure() {
     let (called, y) = (main.call(1, x), callee.input(floats(&[1])));
     let negated = callee.op(Builtin::Neg, &[y]);
     callee.nodes[0].version = 99;
-    let builder = Interpreter::builder(&load(ModelWriter::new([main.returning(&[called]), callee.returning(&[negated])])));
+    let builder =
+        Interpreter::builder(&load(ModelWriter::new([main.returning(&[called]), callee.returning(&[negated])])));
 
     assert_eq!(builder.obstacles().len(), 4);
     let message = builder.build().unwrap_err().to_string();

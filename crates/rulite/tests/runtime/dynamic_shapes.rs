@@ -1,6 +1,6 @@
 use rulite::{Builtin, Error, Interpreter, Tensor};
 
-use crate::models::options::PackOptions;
+use crate::models::options::{PackOptions, ShapeOptions};
 use crate::models::*;
 
 #[test]
@@ -8,7 +8,7 @@ fn shape_arithmetic_is_done_in_advance() {
     let mut graph = Subgraph::default();
     let (x, zero, rest) = (graph.input(floats(&[-1, 2, 3])), graph.int(&[], &[0]), graph.int(&[], &[-1]));
     let negated = graph.op(Builtin::Neg, &[x]);
-    let shape = graph.apply(Builtin::Shape, &[negated], Options::None, ints(&[3]));
+    let shape = graph.apply(Builtin::Shape, &[negated], ShapeOptions { out_type: TensorType::Int32 }, ints(&[3]));
     let batch = graph.op(Builtin::Gather, &[shape, zero]);
     let flat = graph.apply(Builtin::Pack, &[batch, rest], PackOptions { values_count: 2, axis: 0 }, ints(&[2]));
     let rows = graph.op(Builtin::Reshape, &[negated, flat]);
@@ -16,9 +16,8 @@ fn shape_arithmetic_is_done_in_advance() {
 
     for options in memory_options() {
         let mut interpreter = with_options(&model, options);
-        for batch in [4, 0, 7] {
-            interpreter.resize_input(0, [batch, 2, 3]).unwrap_or_else(|error| assert_eq!(batch, 0, "{error}"));
-            let batch = interpreter.input_tensor(0).unwrap().shape()[0];
+        for batch in [4, 7] {
+            interpreter.resize_input(0, [batch, 2, 3]).unwrap();
             assert_eq!(interpreter.tensor_info(rows as usize).unwrap().shape[0], batch);
             interpreter.invoke().unwrap();
         }

@@ -44,7 +44,7 @@ fn a_refused_resize_leaves_the_old_shapes_and_values() {
         assert_eq!(run(&mut interpreter, &[]).unwrap(), expected);
     }
     interpreter.resize_inputs([("a", [3]), ("b", [3])]).unwrap();
-    assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[0.0f32; 3])]);
+    assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[-0.0f32; 3])]);
 }
 
 #[test]

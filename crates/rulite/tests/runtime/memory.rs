@@ -22,7 +22,8 @@ fn a_warm_run_allocates_nothing() {
     let x = wide.input(floats(&[4]));
     let parts = Vec::from_iter((0..20).map(|_| wide.op(Builtin::Neg, &[x])));
     let joined = wide.concat(&parts);
-    let steady = counted_loop(&[floats(&[4]), floats(&[4])], |body, _, values| vec![values[1], body.op(Builtin::Add, values)]);
+    let steady =
+        counted_loop(&[floats(&[4]), floats(&[4])], |body, _, values| vec![values[1], body.op(Builtin::Add, values)]);
     let scan = counted_loop(&[ints(&[8]), ints(&[1])], |body, round, values| {
         let one = body.int(&[1], &[1]);
         let begin = body.op(Builtin::Mul, &[round, one]);

@@ -98,7 +98,8 @@ pub(crate) fn negated_sum() -> Subgraph {
 pub(crate) fn counted_loop(carried: &[Stored], body: impl FnOnce(&mut Subgraph, i32, &[i32]) -> Vec<i32>) -> Model {
     let all = [&[ints(&[]), ints(&[])], carried].concat();
     let [mut main, mut condition, mut round] = std::array::from_fn(|_| Subgraph::default());
-    let inputs_of = |graph: &mut Subgraph, list: &[Stored]| Vec::from_iter(list.iter().map(|it| graph.input(it.clone())));
+    let inputs_of =
+        |graph: &mut Subgraph, list: &[Stored]| Vec::from_iter(list.iter().map(|it| graph.input(it.clone())));
 
     let inputs = [vec![main.int(&[], &[0])], inputs_of(&mut main, &all[1..])].concat();
     let outputs = Vec::from_iter(all.iter().map(|tensor| main.tensor(tensor.clone())));
@@ -108,8 +109,13 @@ pub(crate) fn counted_loop(carried: &[Stored], body: impl FnOnce(&mut Subgraph, 
     let goes_on = condition.apply(Builtin::Less, &inputs[..2], Options::None, Stored::new(TensorType::Bool, &[]));
 
     let (inputs, one) = (inputs_of(&mut round, &all), round.int(&[], &[1]));
-    let results = [vec![round.op(Builtin::Add, &[inputs[0], one]), inputs[1]], body(&mut round, inputs[0], &inputs[2..])];
-    load(ModelWriter::new([main.returning(&outputs[2..]), condition.returning(&[goes_on]), round.returning(&results.concat())]))
+    let results =
+        [vec![round.op(Builtin::Add, &[inputs[0], one]), inputs[1]], body(&mut round, inputs[0], &inputs[2..])];
+    load(ModelWriter::new([
+        main.returning(&outputs[2..]),
+        condition.returning(&[goes_on]),
+        round.returning(&results.concat()),
+    ]))
 }
 
 /// Adds `0, 1, ... limit - 1`, whose length depends on data.
