@@ -21,9 +21,10 @@ struct Stream {
 impl Stream {
     /// Two zero seeds ask for a different stream every time.
     fn new(RandomOptions { seed, seed2 }: RandomOptions) -> Self {
-        let [key, upper] = match [seed, seed2] {
+        // LiteRT keeps 32 bits of each seed.
+        let [key, upper] = match [seed as i32, seed2 as i32] {
             [0, 0] => [0, 1].map(|index| RandomState::new().hash_one(index)),
-            seeds => seeds.map(i64::cast_unsigned),
+            seeds => seeds.map(|seed| i64::from(seed).cast_unsigned()),
         };
         Self { key, counter: u128::from(upper) << 64 }
     }

@@ -36,6 +36,12 @@ fn a_run_goes_on_from_the_next_whole_block() {
 }
 
 #[test]
+fn only_the_low_half_of_a_seed_counts() {
+    let wide = RandomOptions { seed: 1 + (5 << 32), seed2: 2 - (1 << 32) };
+    assert_eq!(fill(Builtin::RandomUniform, wide, 4)(), fill(Builtin::RandomUniform, SEEDS, 4)());
+}
+
+#[test]
 fn streams_without_seeds_differ() {
     let numbers = || fill(Builtin::RandomUniform, RandomOptions::default(), 8)();
     assert_ne!(numbers(), numbers());

@@ -17,9 +17,9 @@ pub(super) fn symmetric_scale(role: &str, info: &TensorInfo) -> Result<f32> {
 
 /// `values` less their zero point, in the start of `buffer`: the form that `gemv_i8` takes.
 #[inline(always)]
-pub(super) fn centered<'a>(values: &[i8], zero_point: i32, buffer: &'a mut [i16]) -> &'a [i16] {
+pub(super) fn centered<'a, T: Copy + Into<i16>>(values: &[T], zero_point: i32, buffer: &'a mut [i16]) -> &'a [i16] {
     let buffer = &mut buffer[..values.len()];
-    buffer.iter_mut().zip(values).for_each(|(centered, &value)| *centered = i16::from(value) - zero_point as i16);
+    buffer.iter_mut().zip(values).for_each(|(centered, &value)| *centered = value.into() - zero_point as i16);
     buffer
 }
 

@@ -68,11 +68,23 @@ impl Order {
 pub(super) struct Layer {
     order: Order,
     input_count: RangeInclusive<usize>,
-    /// Where the node may list a second sequence.
-    second_input: Option<usize>,
-    /// Whether both directions write one output, side by side.
-    merged: bool,
+    ways: Ways,
     directions: Vec<Direction>,
+}
+
+/// How the two directions of a layer share their inputs and outputs.
+#[derive(Clone, Copy)]
+pub(super) struct Ways {
+    /// Where the node may list a second sequence, which feeds each cell that has weights for it.
+    pub(super) second_input: Option<usize>,
+    /// Whether that sequence is otherwise the backward cell's only input.
+    pub(super) stacked: bool,
+    /// Whether both write one output, side by side.
+    pub(super) merged: bool,
+}
+
+impl Ways {
+    const ONE: Self = Self { second_input: None, stacked: false, merged: true };
 }
 
 struct Direction {
@@ -90,24 +102,18 @@ impl Direction {
 
 impl Layer {
     pub(super) fn forward(order: Order, input_count: RangeInclusive<usize>, cell: impl Cell + 'static) -> Self {
-        Self { order, input_count, second_input: None, merged: true, directions: vec![Direction::new(cell)] }
+        Self { order, input_count, ways: Ways::ONE, directions: vec![Direction::new(cell)] }
     }
 
-    pub(super) fn bidirectional(
-        order: Order,
-        input_count: usize,
-        second_input: usize,
-        merged: bool,
-        cells: [impl Cell + 'static; 2],
-    ) -> Self {
-        let directions = cells.map(Direction::new).into();
-        Self { order, input_count: input_count..=input_count, second_input: Some(second_input), merged, directions }
+    pub(super) fn bidirectional(order: Order, input_count: usize, ways: Ways, cells: [impl Cell + 'static; 2]) -> Self {
+        Self { order, input_count: input_count..=input_count, ways, directions: cells.map(Direction::new).into() }
     }
 }
 
 impl Operator for Layer {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
-        node.expect(self.input_count.clone(), if self.merged { 1 } else { 2 })?;
+        let Ways { second_input, stacked, merged } = self.ways;
+        node.expect(self.input_count.clone(), if merged { 1 } else { 2 })?;
         let (order, first) = (self.order, node.input(0)?);
         let [batch, steps, _] = order.sizes("input", &first.shape)?;
         let features_of = |role, info: &TensorInfo| {
@@ -120,10 +126,10 @@ impl Operator for Layer {
         };
 
         for (index, direction) in self.directions.iter_mut().enumerate() {
-            // With weights for it, a second sequence feeds both cells. Without, it is the backward cell's only input.
-            direction.auxiliary = self.second_input.filter(|_| direction.cell.takes_auxiliary(node));
-            let stands_in = |&slot: &usize| direction.auxiliary.is_none() && node.optional_input(slot).is_some();
-            direction.input = self.second_input.filter(|slot| index == 1 && stands_in(slot)).unwrap_or(0);
+            direction.auxiliary = second_input.filter(|_| direction.cell.takes_auxiliary(node));
+            let is_stacked = stacked && index == 1 && direction.auxiliary.is_none();
+            direction.input =
+                second_input.filter(|&slot| is_stacked && node.optional_input(slot).is_some()).unwrap_or(0);
 
             let input = node.input(direction.input)?;
             let features = features_of("input", input)?;
@@ -134,7 +140,7 @@ impl Operator for Layer {
             ensure!(direction.width > 0, "the weights have no rows, but need at least one");
         }
 
-        for (index, writers) in self.directions.chunks(if self.merged { 2 } else { 1 }).enumerate() {
+        for (index, writers) in self.directions.chunks(if merged { 2 } else { 1 }).enumerate() {
             require_type("output", node.output(index)?.dtype, &[first.dtype])?;
             let mut shape = first.shape.clone();
             shape[first.shape.rank() - 1] = writers.iter().map(|direction| direction.width).sum();
@@ -148,7 +154,7 @@ impl Operator for Layer {
         let (mut output, mut offset) = (node.output(0)?, 0);
         for (index, direction) in self.directions.iter().enumerate() {
             let backward = index == 1;
-            if backward && !self.merged {
+            if backward && !self.ways.merged {
                 (output, offset) = (node.output(1)?, 0);
             }
             let pass = Pass {

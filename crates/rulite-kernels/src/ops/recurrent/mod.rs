@@ -16,7 +16,7 @@ use rulite_graph::options::{
 };
 use rulite_graph::{Builtin, Node};
 
-use self::layer::{Layer, Order};
+use self::layer::{Layer, Order, Ways};
 use self::lstm::{BasicLstm, Lstm, Settings, Slots};
 use self::rnn::Rnn;
 use self::svdf::Svdf;
@@ -49,7 +49,9 @@ fn bidirectional_rnn(node: &Node) -> Result<Box<dyn Operator>> {
     let options: BidirectionalSequenceRNNOptions = node.options.get();
     let (activation, asymmetric) = (options.fused_activation_function, options.asymmetric_quantize_inputs);
     let cells = [(1, 10), (5, 11)].map(|(first, slot)| Rnn::new(first, Some(slot), activation, asymmetric));
-    boxed(Layer::bidirectional(Order::of(options.time_major), 12, 9, options.merge_outputs, cells))
+    // In batch-major order, LiteRT gives both cells the first sequence.
+    let ways = Ways { second_input: Some(9), stacked: options.time_major, merged: options.merge_outputs };
+    boxed(Layer::bidirectional(Order::of(options.time_major), 12, ways, cells))
 }
 
 fn lstm(node: &Node) -> Result<Box<dyn Operator>> {
@@ -75,7 +77,8 @@ fn bidirectional_lstm(node: &Node) -> Result<Box<dyn Operator>> {
     let BidirectionalSequenceLSTMOptions { fused_activation_function: activation, cell_clip, proj_clip, .. } = options;
     let settings = Settings { activation, cell_clip, proj_clip, asymmetric: options.asymmetric_quantize_inputs };
     let cells = [Lstm::new(Slots::FORWARD, settings)?, Lstm::new(Slots::BACKWARD, settings)?];
-    boxed(Layer::bidirectional(Order::of(options.time_major), 48, 39, options.merge_outputs, cells))
+    let ways = Ways { second_input: Some(39), stacked: true, merged: options.merge_outputs };
+    boxed(Layer::bidirectional(Order::of(options.time_major), 48, ways, cells))
 }
 
 fn svdf(node: &Node) -> Result<Box<dyn Operator>> {

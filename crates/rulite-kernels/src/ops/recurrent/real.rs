@@ -2,9 +2,10 @@
 
 use rulite_cpu::Isa;
 use rulite_cpu::gemv::{gemv_f32, gemv_i8};
+use rulite_cpu::internal::{DynamicRange, quantize_dynamically};
 use rulite_tensor::{DType, TensorView};
 
-use super::integer::symmetric_scale;
+use super::integer::{centered, symmetric_scale};
 use super::layer::require_input;
 use crate::types::require_type;
 use crate::{PrepareNode, Result, Scratch};
@@ -62,13 +63,15 @@ impl<'a> Weights<'a> {
 /// The working memory for products with matrices of up to so many rows and columns.
 pub(super) struct Products<'a> {
     isa: Isa,
-    asymmetric: bool,
+    range: DynamicRange,
+    bytes: &'a mut [u8],
     quantized: &'a mut [i16],
     dots: &'a mut [f32],
 }
 
 impl<'a> Products<'a> {
     pub(super) fn reserve(node: &mut PrepareNode<'_>, [rows, columns]: [usize; 2]) {
+        node.reserve_scratch::<u8>(columns);
         node.reserve_scratch::<i16>(columns);
         node.reserve_scratch::<f32>(rows);
     }
@@ -79,7 +82,14 @@ impl<'a> Products<'a> {
         [rows, columns]: [usize; 2],
         asymmetric: bool,
     ) -> Result<Self> {
-        Ok(Self { isa, asymmetric, quantized: scratch.take(columns)?, dots: scratch.take(rows)? })
+        let range = if asymmetric { DynamicRange::Asymmetric } else { DynamicRange::Symmetric };
+        Ok(Self {
+            isa,
+            range,
+            bytes: scratch.take(columns)?,
+            quantized: scratch.take(columns)?,
+            dots: scratch.take(rows)?,
+        })
     }
 
     /// Adds the product of `weights` and `x` to `sums`.
@@ -103,7 +113,7 @@ pub(super) struct Factor<'a, 'b> {
 
 impl Factor<'_, '_> {
     pub(super) fn accumulate(&mut self, weights: Weights<'_>, sums: &mut [f32]) {
-        let Products { isa, asymmetric, ref mut quantized, ref mut dots } = *self.products;
+        let Products { isa, range, ref mut bytes, ref mut quantized, ref mut dots } = *self.products;
         let (quantized, dots) = (&mut quantized[..self.x.len()], &mut dots[..sums.len()]);
         match weights {
             Weights::Float(values) => {
@@ -111,48 +121,17 @@ impl Factor<'_, '_> {
                 sums.iter_mut().zip(dots).for_each(|(sum, dot)| *sum += *dot);
             }
             Weights::Quantized { values, scale } => {
-                let scale = scale * *self.step.get_or_insert_with(|| quantize(self.x, asymmetric, quantized));
+                let step = self.step.get_or_insert_with(|| {
+                    let bytes = &mut bytes[..self.x.len()];
+                    let affine = quantize_dynamically(isa, range, self.x, bytes);
+                    centered(bytes, affine.zero_point, quantized);
+                    affine.scale
+                });
+                let scale = scale * *step;
                 let dots = bytemuck::cast_slice_mut(dots);
                 gemv_i8(isa, values, quantized, dots);
                 sums.iter_mut().zip(dots).for_each(|(sum, dot)| *sum += *dot as f32 * scale);
             }
-        }
-    }
-}
-
-/// Spreads `x` over the range of int8, subtracts the zero point again, and returns the real size of one step.
-fn quantize(x: &[f32], asymmetric: bool, quantized: &mut [i16]) -> f32 {
-    let (min, max) = x.iter().fold((0f32, 0f32), |(min, max), &x| (min.min(x), max.max(x)));
-    let (step, inverse, zero, least) = if min == max {
-        (1.0, 0.0, 0.0, 0.0)
-    } else if asymmetric {
-        let step = (f64::from(max) - f64::from(min)) / 255.0;
-        let zero = (-128.0 - f64::from(min) / step).clamp(-128.0, 127.0).round();
-        (step as f32, 1.0 / step as f32, zero as f32, -128.0)
-    } else {
-        let range = max.max(-min);
-        (range / 127.0, 127.0 / range, 0.0, -127.0)
-    };
-    for (quantized, x) in quantized.iter_mut().zip(x) {
-        *quantized = ((zero + x * inverse).round().clamp(least, 127.0) - zero) as i16;
-    }
-    step
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn vectors_are_spread_over_int8() {
-        for (why, x, asymmetric, step, expected) in [
-            ("the largest magnitude becomes 127", [-254.0, 3.0, 0.0], false, 2.0, [-127, 2, 0]),
-            ("one sign gets all 255 steps", [510.0, 100.0, 0.0], true, 2.0, [255, 50, 0]),
-            ("zero stays exact between the ends", [-55.0, 200.0, 0.0], true, 1.0, [-55, 200, 0]),
-            ("zeros have no range to divide by", [0.0; 3], true, 1.0, [0; 3]),
-        ] {
-            let mut quantized = [9; 3];
-            assert_eq!((quantize(&x, asymmetric, &mut quantized), quantized), (step, expected), "{why}");
         }
     }
 }

@@ -67,15 +67,17 @@ fn each_sequence_carries_its_own_state_from_run_to_run() {
 
 #[test]
 fn a_second_sequence_is_auxiliary_or_feeds_the_backward_cell() {
-    for (why, has_second, has_weights, expected) in [
-        ("both cells read the input", false, false, [2.0, 4.0, 5.0, 4.0]),
-        ("without weights it replaces the input backward", true, false, [2.0, 20.0, 5.0, 20.0]),
-        ("with weights it adds to both", true, true, [12.0, 24.0, 30.0, 24.0]),
+    for (why, time_major, has_second, has_weights, expected) in [
+        ("both cells read the input", true, false, false, [2.0, 4.0, 5.0, 4.0]),
+        ("without weights it replaces the input backward", true, true, false, [2.0, 20.0, 5.0, 20.0]),
+        ("but not in batch-major order", false, true, false, [2.0, 4.0, 5.0, 4.0]),
+        ("with weights it adds to both", false, true, true, [12.0, 24.0, 30.0, 24.0]),
     ] {
-        let options = BidirectionalSequenceRNNOptions { merge_outputs: true, ..Default::default() };
+        let options = BidirectionalSequenceRNNOptions { time_major, merge_outputs: true, ..Default::default() };
+        let shape = if time_major { [2, 1, 1] } else { [1, 2, 1] };
         let rnn = Standalone::new(Builtin::BidirectionalSequenceRnn, options).unwrap();
-        let mut rnn = with_leaky_sum(with_leaky_sum(rnn.input(floats(&[1, 2, 1], &[2.0, 4.0])), 1), 1);
-        rnn = if has_second { rnn.input(floats(&[1, 2, 1], &[10.0, 20.0])) } else { rnn.omitted() };
+        let mut rnn = with_leaky_sum(with_leaky_sum(rnn.input(floats(&shape, &[2.0, 4.0])), 1), 1);
+        rnn = if has_second { rnn.input(floats(&shape, &[10.0, 20.0])) } else { rnn.omitted() };
         for _ in 0..2 {
             rnn = if has_weights { rnn.constant(floats(&[1, 1], &[1.0])) } else { rnn.omitted() };
         }

@@ -165,7 +165,7 @@ fn float_step(isa: Isa, weights: &[f32], bias: &[f32], gates: &mut [f32], row: R
 fn quantized_step(weights: &[u8], bias: &[i32], (zero_point, to_gate): (i32, Multiplier), row: Row<'_, u8, i16>) {
     for ((sum, weights), &bias) in row.sums.iter_mut().zip(weights.chunks_exact(row.joined.len())).zip(bias) {
         let terms = weights.iter().zip(row.joined).map(|(&w, &x)| (i32::from(w) - zero_point) * (i32::from(x) - 128));
-        *sum = saturate_i16(to_gate.apply(terms.fold(bias, i32::wrapping_add)));
+        *sum = saturate_i16(rescale(terms.fold(bias, i32::wrapping_add), to_gate));
     }
     let cells = row.state.len();
     for (cell, (state, output)) in row.state.iter_mut().zip(row.output).enumerate() {
@@ -176,5 +176,21 @@ fn quantized_step(weights: &[u8], bias: &[i32], (zero_point, to_gate): (i32, Mul
         let rescaled = Fixed16::scale((*state).into(), (STATE_INTEGER_BITS - GATE_INTEGER_BITS) as i32);
         let hidden = Fixed16::mul(exit, Fixed16::tanh(rescaled, GATE_INTEGER_BITS));
         *output = 128u8.wrapping_add_signed(saturate_i8(rounding_shift_right(hidden, 8)));
+    }
+}
+
+/// Rounds twice with ties up. Even LiteRT's reference build takes this product from ruy, which does so on x86.
+fn rescale(sum: i32, Multiplier { mantissa, shift }: Multiplier) -> i32 {
+    let (product, right) = (Multiplier { mantissa, shift: shift.max(0) }.apply(sum), -shift.min(0));
+    ((i64::from(product) + (1 << right >> 1)) >> right) as i32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rescaling_takes_negative_ties_up() {
+        assert_eq!([-10, -6, -2, 1, 2, 5, 10].map(|sum| rescale(sum, Multiplier::new(0.25))), [-2, -1, 0, 1, 1, 2, 3]);
     }
 }
