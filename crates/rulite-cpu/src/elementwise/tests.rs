@@ -5,6 +5,9 @@ use rulite_tensor::{Affine, f16};
 use super::*;
 use crate::{Arithmetic, InOut, Isa, Multiplier};
 
+type OfOne<'a> = &'a dyn Fn(f64) -> f64;
+type OfTwo<T> = fn(T, T) -> T;
+
 fn activated(activation: Activation, isa: Isa, input: &[f32]) -> Vec<f32> {
     let (mut separate, mut in_place) = (vec![0.0; input.len()], input.to_vec());
     activation.apply(isa, InOut::Separate(input, &mut separate));
@@ -17,7 +20,7 @@ fn activated(activation: Activation, isa: Isa, input: &[f32]) -> Vec<f32> {
 fn activations_are_accurate_across_all_floats() {
     let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
     let tiny = 2e-38;
-    let cases: [(Activation, f64, &dyn Fn(f64) -> f64); 17] = [
+    let cases: [(Activation, f64, OfOne<'_>); 17] = [
         (Activation::Clamp(0.0, 6.0), 0.0, &|x| x.clamp(0.0, 6.0)),
         (Activation::LeakyRelu(0.25), tiny, &|x| if x < 0.0 { x / 4.0 } else { x }),
         (Activation::Elu, tiny, &|x| if x < 0.0 { x.exp_m1() } else { x }),
@@ -25,7 +28,7 @@ fn activations_are_accurate_across_all_floats() {
         (Activation::Sigmoid, tiny, &sigmoid),
         (Activation::Tanh, tiny, &f64::tanh),
         (Activation::Silu, 100.0 * tiny, &|x| x * sigmoid(x)),
-        (Activation::Gelu, 5e-8, &|x| x.max(-1e9) * libm::erfc(-x / 2f64.sqrt()) / 2.0 + 0.0 * x.signum()),
+        (Activation::Gelu, 5e-8, &|x| x.max(-1e9) * libm::erfc(-x / 2f64.sqrt()) / 2.0),
         (Activation::GeluTanh, 5e-8, &|x| x * (1.0 + (0.797_884_560_8 * (x + 0.044715 * x * x * x)).tanh()) / 2.0),
         (Activation::Erf, tiny, &libm::erf),
         (Activation::Exp, tiny, &f64::exp),
@@ -116,7 +119,7 @@ proptest! {
     #[test]
     fn float_binaries_match_a_plain_loop(pairs in vec((-9.0f32..9.0, 0.1f32..9.0), 0..40)) {
         let (a, b): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
-        let cases: [(_, fn(f32, f32) -> f32); 8] = [
+        let cases: [(_, OfTwo<f32>); 8] = [
             (FloatBinary::Add, |a, b| a + b),
             (FloatBinary::Sub, |a, b| a - b),
             (FloatBinary::Mul, |a, b| a * b),
@@ -143,7 +146,7 @@ proptest! {
             integers(types.element, words).into_iter().map(move |x| f64::from(affine.scale) * f64::from(x - affine.zero_point))
         };
         for arithmetic in [Arithmetic::Fast, Arithmetic::Exact] {
-            let cases: [(_, fn(f64, f64) -> f64); 4] = [
+            let cases: [(_, OfTwo<f64>); 4] = [
                 (QuantizedBinary::add(&types, arithmetic), |a, b| a + b),
                 (QuantizedBinary::sub(&types, arithmetic), |a, b| a - b),
                 (QuantizedBinary::mul(&types, arithmetic), |a, b| a * b),

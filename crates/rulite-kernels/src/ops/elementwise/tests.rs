@@ -1,6 +1,10 @@
-use rulite_graph::options::{Activation, AddOptions};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use rulite_cpu::{Arithmetic, Cpu, Isa};
+use rulite_graph::options::{Activation, AddOptions, FakeQuantOptions, LeakyReluOptions};
 use rulite_graph::{Builtin, Node, Options};
-use rulite_tensor::{Bool, DType, Element, Quantization, Tensor, TensorInfo};
+use rulite_tensor::{Affine, Bool, DType, Element, Quantization, Tensor, TensorInfo};
 
 use super::OPERATORS;
 use crate::elementwise::Unary;
@@ -77,4 +81,63 @@ fn only_a_function_of_every_byte_has_a_table() {
     let table = |op| Unary::of(&Node::new(op, Options::None)).unwrap().table(&info, &info).unwrap();
     assert_eq!(table(Builtin::Relu6).map(|table| [table[5], table[7], table[255]]), Some([5, 6, 0]));
     assert_eq!(table(Builtin::Sqrt), None);
+}
+
+fn extreme_floats() -> impl Strategy<Value = f32> {
+    prop_oneof![12 => (-40f32..12.0).prop_map(f32::exp2), 2 => Just(1.0 / 32768.0), 1 => prop::num::f32::ANY, 1 => select(&[f32::MAX, 1e-45][..])]
+}
+
+fn any_quantization() -> impl Strategy<Value = Quantization> {
+    let zero_point = prop_oneof![4 => Just(0), 4 => select(&[127, -128, 255, -32768, 32767][..]), 1 => any::<i32>()];
+    (extreme_floats(), zero_point, 0..12usize).prop_map(|(scale, zero_point, layout)| match layout {
+        0 | 1 => Quantization::per_channel(layout, [Affine { scale, zero_point }; 3]),
+        2 | 3 => Quantization::None,
+        _ => Quantization::per_tensor(scale, zero_point),
+    })
+}
+
+/// Four tensors, mostly of one type, of any quantization and with any bytes.
+fn any_tensors() -> impl Strategy<Value = Vec<Tensor>> {
+    use DType::*;
+    const ALL: &[DType] = &[F32, F64, F16, BF16, F8E4M3, I2, I4, U4, I32, I64, U32, U64, Bool, Complex64, Complex128];
+    let dtype = || prop_oneof![select(ALL), select(&[I8, U8, I16][..])];
+    let shape = select(vec![vec![], vec![0], vec![3], vec![3, 1], vec![23, 3], vec![2]]);
+    let bytes = vec(prop_oneof![any::<u8>(), select(&[0, 0x7F, 0x80, 0xFF][..])], 16);
+    let each = (prop::option::weighted(0.2, dtype()), shape, any_quantization(), bytes);
+    (dtype(), vec(each, 4)).prop_map(|(usual, tensors)| {
+        let tensors = tensors.into_iter().map(|(dtype, shape, quantization, bytes)| {
+            let mut tensor = Tensor::zeroed(TensorInfo::new(dtype.unwrap_or(usual), shape)).unwrap();
+            tensor.view_mut().into_bytes().iter_mut().zip(bytes.iter().cycle()).for_each(|(to, &byte)| *to = byte);
+            tensor.with_quantization(quantization)
+        });
+        tensors.collect()
+    })
+}
+
+proptest! {
+    #[test]
+    fn any_tensors_are_refused_or_give_the_same_integers_everywhere(
+        tensors in any_tensors(),
+        number in extreme_floats(),
+        arithmetic in select(&[Arithmetic::Fast, Arithmetic::Exact][..]),
+    ) {
+        let output = tensors[3].info();
+        for (entry, inputs) in OPERATORS.iter().flat_map(|entry| (1..=3).map(move |inputs| (entry, inputs))) {
+            let Entry::Builtin(op, factory) = *entry else { continue };
+            let node = Node::new(op, match op {
+                Builtin::LeakyRelu => LeakyReluOptions { alpha: -number }.into(),
+                Builtin::FakeQuant => FakeQuantOptions { min: 0.0, max: number, num_bits: 8, narrow_range: true }.into(),
+                _ => Options::None,
+            });
+            let on = |isa| {
+                let operator = Standalone::of(factory(&node).unwrap()).cpu(Cpu::with_isa(isa)).arithmetic(arithmetic);
+                tensors[..inputs].iter().cloned().fold(operator, Standalone::input).output(output.clone()).run().ok()
+            };
+            if let Some(portable) = on(Isa::PORTABLE).filter(|_| !matches!(output.dtype, DType::F32 | DType::F16 | DType::BF16)) {
+                for isa in Isa::available().skip(1) {
+                    prop_assert!(on(isa).is_some_and(|other| other[0].view().bytes() == portable[0].view().bytes()), "{op} on {isa}");
+                }
+            }
+        }
+    }
 }
