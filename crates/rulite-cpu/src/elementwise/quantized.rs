@@ -66,6 +66,13 @@ pub struct QuantizedTypes {
     pub bounds: [i32; 2],
 }
 
+impl QuantizedTypes {
+    /// The scales of the operands and of the result, in the precision that LiteRT combines them in.
+    pub fn scales(&self) -> [f64; 3] {
+        [self.inputs[0], self.inputs[1], self.output].map(|affine| affine.scale.into())
+    }
+}
+
 /// A function of two quantized values, with its constants worked out. int16 is exact in either arithmetic.
 #[derive(Clone, Copy, Debug)]
 pub struct QuantizedBinary {
@@ -110,12 +117,13 @@ impl QuantizedBinary {
 
     /// `a * b`.
     pub fn mul(types: &QuantizedTypes, arithmetic: Arithmetic) -> Self {
-        let scale = types.inputs[0].scale * types.inputs[1].scale / types.output.scale;
+        let [a, b, output] = types.scales();
+        let scale = a * b / output;
         // Past this scale, the product of two bytes may not fit 32 bits.
         let fast = is_fast(types, arithmetic) && scale < 32768.0;
         Self::new(
             types,
-            if fast { Formula::FastProduct { scale } } else { Formula::Product(Multiplier::new(scale.into())) },
+            if fast { Formula::FastProduct { scale: scale as f32 } } else { Formula::Product(Multiplier::new(scale)) },
         )
     }
 
@@ -126,8 +134,8 @@ impl QuantizedBinary {
 
     /// `a`, times `b` if `a` is negative.
     pub fn prelu(types: &QuantizedTypes) -> Self {
-        let ([a, b], output) = (types.inputs.map(|input| input.scale), types.output.scale);
-        let [positive, negative] = [a / output, a * b / output].map(|factor| Multiplier::new(factor.into()));
+        let [a, b, output] = types.scales();
+        let [positive, negative] = [a / output, a * b / output].map(Multiplier::new);
         Self::new(types, Formula::Prelu { positive, negative })
     }
 
@@ -145,18 +153,19 @@ impl QuantizedBinary {
     }
 
     fn aligned(types: &QuantizedTypes, headroom: i32, combination: Combination) -> Self {
-        let scales = types.inputs.map(|input| f64::from(input.scale));
-        let common = 2.0 * scales[0].max(scales[1]);
+        let [a, b, output] = types.scales();
+        let common = 2.0 * a.max(b);
         let unit = common / f64::from(1 << headroom);
         let combined = if combination == Combination::SquaredDifference { unit * unit } else { unit };
-        let inputs = scales.map(|scale| Multiplier::new(scale / common));
-        let output = Multiplier::new(combined / f64::from(types.output.scale));
+        let inputs = [a, b].map(|scale| Multiplier::new(scale / common));
+        let output = Multiplier::new(combined / output);
         Self::new(types, Formula::Aligned { headroom, inputs, combination, output })
     }
 
     fn sum(types: &QuantizedTypes, arithmetic: Arithmetic, combination: Combination) -> Self {
         let mut sum = Self::aligned(types, if types.element == Quantized::I16 { 15 } else { 20 }, combination);
-        let ratios = types.inputs.map(|input| f64::from(input.scale) / f64::from(types.output.scale));
+        let [a, b, output] = types.scales();
+        let ratios = [a / output, b / output];
         let larger = ratios[0].max(ratios[1]);
         // Within these ratios, weights of 15 bits are off by less than a sixteenth of a step in all.
         if is_fast(types, arithmetic) && (1.0 / 256.0..7.99).contains(&larger) {

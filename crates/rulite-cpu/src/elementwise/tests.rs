@@ -168,7 +168,8 @@ proptest! {
     #[test]
     fn exact_products_round_as_a_multiplier_does(types in quantized_types(), a in vec(any::<i16>(), 0..90)) {
         let ([first, second], [min, max]) = (types.inputs, types.bounds);
-        let multiplier = Multiplier::new((first.scale * second.scale / types.output.scale).into());
+        let [a_scale, b_scale, scale] = types.scales();
+        let multiplier = Multiplier::new(a_scale * b_scale / scale);
         let expected = integers(types.element, &a).into_iter().map(|x| {
             let product = multiplier.apply((x - first.zero_point) * (x - second.zero_point));
             product.saturating_add(types.output.zero_point).clamp(min, max)

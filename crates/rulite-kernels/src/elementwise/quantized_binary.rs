@@ -104,9 +104,8 @@ fn product_of_fractions(types: QuantizedTypes) -> Kernel<2> {
 
 /// PRELU of int16 values with int8 slopes.
 fn prelu_of_bytes(types: QuantizedTypes) -> Kernel<2> {
-    let ([x, slope], scale) = (types.inputs, types.output.scale);
-    let [positive, negative] =
-        [x.scale / scale, x.scale * slope.scale / scale].map(|factor| Multiplier::new(factor.into()));
+    let ([x, slope], [a, b, output]) = (types.inputs, types.scales());
+    let [positive, negative] = [a / output, a * b / output].map(Multiplier::new);
     Kernel::pairs(move |a: i16, b: i8| {
         let (a, b) = (i32::from(a) - x.zero_point, i32::from(b) - slope.zero_point);
         finish(if a < 0 { negative.apply(a * b) } else { positive.apply(a) }, &types) as i16
@@ -118,15 +117,15 @@ fn quotient<T: Pod + Into<i32>>(types: QuantizedTypes) -> Kernel<2>
 where
     i32: AsPrimitive<T>,
 {
-    let [dividend, divisor] = types.inputs;
-    let Multiplier { mantissa, shift } =
-        Multiplier::new((dividend.scale / (divisor.scale * types.output.scale)).into());
+    let ([dividend, divisor], [a, b, output]) = (types.inputs, types.scales());
+    let Multiplier { mantissa, shift } = Multiplier::new(a / (b * output));
     let kernel = Kernel::pairs(move |a: T, b: T| -> T {
         let (a, b) = (a.into() - dividend.zero_point, b.into() - divisor.zero_point);
         let (a, (inverse, inverse_shift)) = (a * b.signum(), reciprocal(b.abs(), 31));
         let headroom = (a ^ (a >> 31)).leading_zeros() as i32 - 1;
         let quotient = mul_q31(mul_q31(a << headroom, inverse), mantissa);
         let steps = match shift - inverse_shift - headroom {
+            // LiteRT shifts by more than the width here, and gives arbitrary values for less than half a step.
             ..-31 => 0,
             shift @ ..=0 => rounding_shift_right(quotient, shift.unsigned_abs()),
             _ => quotient.saturating_mul(2),

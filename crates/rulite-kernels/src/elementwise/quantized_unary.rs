@@ -29,7 +29,7 @@ struct Mapping {
 pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &TensorInfo) -> Result<Kernel<1>> {
     let mapping = Mapping::new(input, output)?;
     let Mapping { dtype, input: Affine { scale, .. }, output, .. } = mapping;
-    let (ratio, wide) = (Multiplier::new((scale / output.scale).into()), dtype == DType::I16);
+    let (ratio, wide) = (mapping.multiplier(1.0), dtype == DType::I16);
     let gives_fractions = wide && power_of_two(output.scale) == Some(-15) && output.zero_point == 0;
     let kernel = match activation {
         Activation::Clamp(min, max) => {
@@ -37,8 +37,7 @@ pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &Te
         }
         Activation::Abs => mapping.steps(move |x| ratio.apply(x.abs())),
         Activation::LeakyRelu(slope) => {
-            let (negative, sign) =
-                (Multiplier::new((scale * slope.abs() / output.scale).into()), slope.signum() as i32);
+            let (negative, sign) = (mapping.multiplier(slope.abs()), slope.signum() as i32);
             mapping.steps(move |x| if x < 0 { negative.apply(x).saturating_mul(sign) } else { ratio.apply(x) })
         }
         Activation::Sqrt => mapping.steps(move |x| ((scale * x as f32).sqrt() / output.scale) as i32),
@@ -67,7 +66,7 @@ pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &Te
 /// Converts between two quantizations, and possibly types.
 pub(super) fn requantizer(input: &TensorInfo, output: &TensorInfo) -> Result<Kernel<1>> {
     let mapping = Mapping::new(input, output)?;
-    let ratio = Multiplier::new(f64::from(mapping.input.scale) / f64::from(mapping.output.scale));
+    let ratio = mapping.multiplier(1.0);
     if matches!([input.dtype, output.dtype], [DType::I8 | DType::U8, DType::I8 | DType::U8]) {
         return Ok(mapping.table(&|x| ratio.apply(x)));
     }
@@ -80,6 +79,11 @@ impl Mapping {
     fn new(input: &TensorInfo, output: &TensorInfo) -> Result<Self> {
         let (dtype, bounds) = (input.dtype, range_of(output.dtype)?);
         Ok(Self { dtype, input: affine_of("input", input)?, output: affine_of("output", output)?, bounds })
+    }
+
+    /// What turns steps of the input into steps of the output, and multiplies by `factor` besides.
+    fn multiplier(self, factor: f32) -> Multiplier {
+        Multiplier::new(f64::from(self.input.scale) * f64::from(factor) / f64::from(self.output.scale))
     }
 
     /// The output's integer, given how steps of the output depend on steps of the input.

@@ -146,6 +146,23 @@ fn quantized_activations_follow_the_float_ones() {
     }
 }
 
+/// The expected values are LiteRT's, chosen where the plainest computation gives others.
+#[test]
+fn quantized_activations_round_as_litert_does() {
+    use Activation::*;
+    #[rustfmt::skip]
+    let cases = [
+        ("scales are divided in f64", Clamp(0.0, f32::INFINITY), quantized(&[12242i16, 29845, 26538], 0.00017405389, 0), quantized(&[9032i16, 22020, 19580], 0.00023590011, 0)),
+        ("an interpolated sigmoid", Sigmoid, quantized(&[19899i16, 20697, -29716], 5.8413643e-05, 0), quantized(&[24962i16, 25236, 4911], 3.0517578e-05, 0)),
+        ("the same table", Tanh, quantized(&[-12460i16, -6762, 1623], 7.353518e-05, 0), quantized(&[-23729i16, -15071, 3893], 3.0517578e-05, 0)),
+        ("an interpolated function", Exp, quantized(&[6320i16, 9956, 5651], 0.00012044159, 0), quantized(&[15789i16, 24464, 14566], 0.000135582, 0)),
+        ("a root is truncated", Sqrt, quantized(&[1958i16, 11017, 17182], 0.0001033282, 0), quantized(&[3132i16, 7431, 9280], 0.0001435703, 0)),
+    ];
+    for (why, activation, input, expected) in cases {
+        assert_eq!(of_one(activation, &input, &expected).unwrap(), expected, "{why}");
+    }
+}
+
 #[test]
 fn each_channel_and_block_has_its_own_scale() {
     let affines = [1.0, 2.0, 4.0].map(|scale| Affine { scale, zero_point: 1 });
