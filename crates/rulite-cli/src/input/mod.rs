@@ -9,7 +9,7 @@ mod picture;
 mod seeded;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read, Seek};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -76,22 +76,18 @@ fn read_file(path: &Path, address: Address) -> Result<Vec<(Address, Value)>> {
     trait Seekable: BufRead + Seek {}
     impl<T: BufRead + Seek> Seekable for T {}
 
-    let mut file = File::open(path)?;
+    let file = File::open(path)?;
     let facts = file.metadata()?;
     let (mut file, len): (Box<dyn Seekable>, _) = if facts.is_file() {
         (Box::new(BufReader::new(file)), facts.len())
     } else {
-        let mut piped = Vec::new();
-        let len = file.read_to_end(&mut piped)?;
-        (Box::new(Cursor::new(piped)), len as u64)
+        let piped = read_all(file)?;
+        let len = piped.len() as u64;
+        (Box::new(Cursor::new(piped)), len)
     };
     let value = match file.fill_buf()? {
         // Raw bytes may begin with anything, so only they go by the file's name.
-        _ if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("bin")) => {
-            let mut bytes = Vec::new();
-            file.read_to_end(&mut bytes)?;
-            Value::Raw(bytes)
-        }
+        _ if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("bin")) => Value::Raw(read_all(file)?),
         [] => bail!("it is empty"),
         [b'P', b'K', ..] => {
             let arrays = npy::read_archive(file)?.into_iter();
@@ -101,13 +97,19 @@ fn read_file(path: &Path, address: Address) -> Result<Vec<(Address, Value)>> {
         start if start.starts_with(b"\x93NUMPY") => Value::Array(npy::read(&mut file, len)?),
         #[cfg(feature = "images")]
         _ => Value::Picture(
-            picture::Picture::read(file)?
+            picture::Picture::read(&read_all(file)?)?
                 .context("it is not .npy, .npz or an image; to pass raw bytes, end its name with .bin")?,
         ),
         #[cfg(not(feature = "images"))]
         _ => bail!("it is not .npy or .npz, and this build reads no images; to pass raw bytes, end its name with .bin"),
     };
     Ok(vec![(address, value)])
+}
+
+fn read_all(mut file: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 impl Given<'_> {

@@ -1,10 +1,10 @@
 //! Turns an image file into the pixels that an input expects.
 
-use std::io::{BufRead, Seek};
+use std::io::Cursor;
 
 use anyhow::{Context, Result, bail, ensure};
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader, Rgba, RgbaImage};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgba, RgbaImage};
 use rulite::metadata::TensorMetadata;
 use rulite::{DType, Port, Quantization, Shape, Tensor};
 
@@ -29,11 +29,11 @@ pub(super) struct Picture(RgbaImage);
 
 impl Picture {
     /// Decodes a file by its content, or gives `None` if that is no image.
-    pub(super) fn read(file: impl BufRead + Seek) -> Result<Option<Self>> {
-        let reader = ImageReader::new(file).with_guessed_format()?;
-        let Some(format) = reader.format() else { return Ok(None) };
+    pub(super) fn read(file: &[u8]) -> Result<Option<Self>> {
+        let Ok(format) = image::guess_format(file) else { return Ok(None) };
         ensure!(format.reading_enabled(), "it looks like {format:?}; convert it to PNG, JPEG, WebP or BMP");
-        let mut decoder = reader.into_decoder()?;
+        ensure!(format != ImageFormat::Jpeg || is_whole_jpeg(file), "it is cut short");
+        let mut decoder = ImageReader::with_format(Cursor::new(file), format).into_decoder()?;
         image::Limits::default().reserve(decoder.total_bytes()).context("it unpacks to more than 512 MiB")?;
         let orientation = decoder.orientation()?;
         let mut image = DynamicImage::from_decoder(decoder).context("it is cut short or damaged")?;
@@ -88,6 +88,16 @@ impl Picture {
         });
         number::from_reals(info, &mut reals)
     }
+}
+
+/// Whether an end mark follows the pixels. The decoder would silently make up the rest of half a download.
+fn is_whole_jpeg(file: &[u8]) -> bool {
+    // The segments before the pixels are skipped, because one may hold a thumbnail with an end mark of its own.
+    let mut rest = file.get(2..).unwrap_or_default();
+    while let [0xff, 0xc0..=0xcf | 0xdb..=0xfe, high, low, ..] = *rest {
+        rest = rest.get(2 + usize::from(u16::from_be_bytes([high, low]))..).unwrap_or_default();
+    }
+    rest.windows(2).any(|mark| mark == [0xff, 0xd9])
 }
 
 fn per_channel(values: &[f32], default: f32, channels: usize) -> Result<Vec<f32>> {
