@@ -19,6 +19,10 @@ impl<const BITS: u32> FixedPoint<BITS> {
     /// The product, ties up. It has as many integer bits as both factors together.
     #[inline(always)]
     pub(crate) fn mul(a: i32, b: i32) -> i32 {
+        // Narrow products stay in 32 bits, so that loops over them vectorize.
+        if BITS <= 16 {
+            return (a.wrapping_mul(b).wrapping_add(1 << (BITS - 2)) >> (BITS - 1)).min(Self::MAX);
+        }
         ((i64::from(a) * i64::from(b) + (1 << (BITS - 2))) >> (BITS - 1)).min(Self::MAX.into()) as i32
     }
 
@@ -26,6 +30,7 @@ impl<const BITS: u32> FixedPoint<BITS> {
     #[inline(always)]
     pub(crate) fn scale(x: i32, power: i32) -> i32 {
         match power {
+            0.. if BITS <= 16 => (x.clamp(Self::MIN, Self::MAX) << power.min(16)).clamp(Self::MIN, Self::MAX),
             0.. => (i64::from(x) << power.min(31)).clamp(Self::MIN.into(), Self::MAX.into()) as i32,
             _ => rounding_shift_right(x, power.unsigned_abs()),
         }
@@ -43,7 +48,7 @@ impl<const BITS: u32> FixedPoint<BITS> {
         }
         // A series covers what `x` lacks to a multiple of a quarter; each bit of the multiple is then one more factor.
         let rest = (x & (quarter - 1)) - quarter;
-        let quarters = (rest - x) / quarter;
+        let quarters = (rest - x) >> quarter.trailing_zeros();
         let mut result = Self::exp_near_zero(Self::scale(rest, integer_bits as i32));
         for (bit, power) in POWERS.into_iter().enumerate() {
             if quarters >> bit & 1 != 0 {
