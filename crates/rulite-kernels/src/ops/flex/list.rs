@@ -5,67 +5,16 @@
 //! its dimensions, with -1 for whatever is unknown.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use rulite_tensor::{DType, TensorView};
-use smallvec::SmallVec;
 
+use super::partial_shape::{PartialShape, read_word};
 use crate::error::{ensure, invalid, unsupported};
-use crate::shapes::size;
-use crate::types::{Integers, require_type};
+use crate::types::require_type;
 use crate::{EvalNode, Result};
 
 /// Elements without bytes still take room in the layout.
 const LONGEST: usize = 1 << 20;
-
-/// A shape of which the rank, or some dimensions, may be unknown.
-#[derive(Clone, Default)]
-pub(super) struct PartialShape(pub(super) Option<SmallVec<[i64; 6]>>);
-
-impl PartialShape {
-    /// The shape that a tensor spells out. A scalar stands for an unknown rank.
-    pub(super) fn spelled_by(tensor: TensorView<'_>) -> Result<Self> {
-        let dims = Integers::of(tensor)?.iter().map(|dim| dim.max(-1));
-        Ok(Self((tensor.shape().rank() > 0).then(|| dims.collect())))
-    }
-
-    fn known(dims: &[usize]) -> Self {
-        Self(Some(dims.iter().map(|&dim| dim as i64).collect()))
-    }
-
-    /// What the two say together.
-    fn merge(&self, other: &Self) -> Result<Self> {
-        let (Some(a), Some(b)) = (&self.0, &other.0) else {
-            return Ok(Self(self.0.clone().or_else(|| other.0.clone())));
-        };
-        let agree = a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| a == b || a < 0 || b < 0);
-        ensure!(agree, "the list's elements cannot have both shape {self} and shape {other}");
-        Ok(Self(Some(a.iter().zip(b).map(|(&a, &b)| a.max(b)).collect())))
-    }
-
-    fn is_known(&self) -> bool {
-        self.0.as_ref().is_some_and(|dims| dims.iter().all(|&dim| dim >= 0))
-    }
-
-    fn write(&self, put: &mut dyn FnMut(&[u8])) {
-        put(&self.0.as_ref().map_or(-1, |dims| dims.len() as i64).to_le_bytes());
-        self.0.iter().flatten().for_each(|dim| put(&dim.to_le_bytes()));
-    }
-
-    fn read(bytes: &mut &[u8]) -> Option<Self> {
-        let rank = read_word(bytes)?;
-        Some(Self(if rank < 0 { None } else { Some((0..rank).map(|_| read_word(bytes)).collect::<Option<_>>()?) }))
-    }
-}
-
-impl fmt::Display for PartialShape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Some(dims) => write!(f, "{dims:?}"),
-            None => f.write_str("of unknown rank"),
-        }
-    }
-}
 
 /// A list whose elements are borrowed from other tensors. Those that were never set read as zeros.
 pub(super) struct List<'a> {
@@ -132,23 +81,59 @@ impl<'a> List<'a> {
         if !shape.is_known() {
             shape = self.elements.values().try_fold(shape, |shape, element| shape.merge(&element.shape))?;
         }
-        ensure!(shape.is_known(), "the list's elements have not been set, and their shape {shape} is not known");
-        let dims = shape.0.iter().flatten().map(|&dim| size("dimension", dim));
-        let shape = leading.iter().copied().map(Ok).chain(dims).collect::<Result<Vec<_>>>()?;
-
-        let output = node.resize_output(output, shape)?;
+        let output = node.resize_output(output, shape.after(leading)?)?;
         let (dtype, bytes) = (output.dtype(), output.into_bytes());
         require_plain(dtype)?;
         let element_len = bytes.len() / leading.iter().product::<usize>().max(1);
         for (position, bytes) in positions.zip(bytes.chunks_exact_mut(element_len.max(1))) {
-            let Some(element) = self.elements.get(&position) else {
-                bytes.fill(0);
-                continue;
-            };
-            let fits = element.dtype == dtype as i64 && element.bytes.len() == bytes.len();
-            ensure!(fits, "element {position} of the list is not {dtype}, as the output is");
-            bytes.copy_from_slice(element.bytes);
+            self.copy_element(position, dtype, bytes)?;
         }
+        Ok(())
+    }
+
+    /// Joins the elements along their first dimension in output 0, and returns how long each is along it.
+    ///
+    /// `rows_of` may give that for an element that was never set.
+    pub(super) fn concatenate(
+        &self,
+        hint: &PartialShape,
+        rows_of: impl Fn(usize) -> Option<usize>,
+        node: &mut EvalNode<'_>,
+    ) -> Result<Vec<i64>> {
+        let (common_rows, row_shape) = self.element_shape.merge(hint)?.split_first();
+        let row_shape =
+            self.elements.values().try_fold(row_shape, |shape, element| shape.merge(&element.shape.split_first().1))?;
+        let rows_at = |position| {
+            let rows = self
+                .elements
+                .get(&position)
+                .map_or(common_rows.or(rows_of(position)), |element| element.shape.split_first().0);
+            rows.ok_or_else(|| {
+                invalid!("element {position} of the list is a scalar, or was never set and has no length")
+            })
+        };
+        let lengths = (0..self.len).map(rows_at).collect::<Result<Vec<_>>>()?;
+        let total = lengths.iter().copied().fold(0, usize::saturating_add);
+
+        let output = node.resize_output(0, row_shape.after(&[total])?)?;
+        let (dtype, bytes) = (output.dtype(), output.into_bytes());
+        require_plain(dtype)?;
+        let (row_len, mut at) = (bytes.len() / total.max(1), 0);
+        for (position, rows) in lengths.iter().enumerate() {
+            self.copy_element(position, dtype, &mut bytes[at..][..rows * row_len])?;
+            at += rows * row_len;
+        }
+        Ok(lengths.into_iter().map(|rows| rows as i64).collect())
+    }
+
+    fn copy_element(&self, position: usize, dtype: DType, bytes: &mut [u8]) -> Result<()> {
+        let Some(element) = self.elements.get(&position) else {
+            bytes.fill(0);
+            return Ok(());
+        };
+        let fits = element.dtype == dtype as i64 && element.bytes.len() == bytes.len();
+        ensure!(fits, "element {position} of the list is not {dtype}, as the output is");
+        bytes.copy_from_slice(element.bytes);
         Ok(())
     }
 
@@ -191,8 +176,4 @@ impl<'a> List<'a> {
 
 fn require_plain(dtype: DType) -> Result<()> {
     dtype.size().map(drop).ok_or_else(|| unsupported!("a list of {dtype} tensors"))
-}
-
-fn read_word(bytes: &mut &[u8]) -> Option<i64> {
-    Some(i64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?))
 }

@@ -2,7 +2,8 @@
 
 use rulite_tensor::{Shape, TensorView};
 
-use super::list::{List, PartialShape};
+use super::list::List;
+use super::partial_shape::PartialShape;
 use crate::error::{ensure, invalid};
 use crate::shapes::size;
 use crate::types::{Integers, with_type};
@@ -126,15 +127,23 @@ pub(super) fn stack(node: &mut EvalNode<'_>, expected_len: Option<usize>) -> Res
     list.copy_out(0..len, &[len], &hint, node, 0)
 }
 
+/// From a list, an element shape and the first dimension of each element, to the joined elements and those dimensions.
+pub(super) fn concatenate(node: &mut EvalNode<'_>) -> Result<()> {
+    let (list, hint, rows) = (List::of(node.input(0)?)?, shape_input(node, 1)?, Integers::of(node.input(2)?)?);
+    let lengths =
+        list.concatenate(&hint, |position| (position < rows.len()).then(|| rows.at(position))?.try_into().ok(), node)?;
+    put_integers(node, 1, [lengths.len()].into(), &lengths)
+}
+
 pub(super) fn length(node: &mut EvalNode<'_>) -> Result<()> {
     let len = List::of(node.input(0)?)?.len();
-    put_integers(node, Shape::scalar(), &[len as i64])
+    put_integers(node, 0, Shape::scalar(), &[len as i64])
 }
 
 pub(super) fn element_shape(node: &mut EvalNode<'_>) -> Result<()> {
     match List::of(node.input(0)?)?.element_shape.0 {
-        Some(dims) => put_integers(node, [dims.len()].into(), &dims),
-        None => put_integers(node, Shape::scalar(), &[-1]),
+        Some(dims) => put_integers(node, 0, [dims.len()].into(), &dims),
+        None => put_integers(node, 0, Shape::scalar(), &[-1]),
     }
 }
 
@@ -161,8 +170,8 @@ fn set_rows<'a>(list: &mut List<'a>, indices: impl Iterator<Item = i64>, tensor:
     })
 }
 
-fn put_integers(node: &mut EvalNode<'_>, shape: Shape, values: &[i64]) -> Result<()> {
-    let output = node.resize_output(0, shape)?;
+fn put_integers(node: &mut EvalNode<'_>, index: usize, shape: Shape, values: &[i64]) -> Result<()> {
+    let output = node.resize_output(index, shape)?;
     with_type!(output.dtype(), T in [i32, i64] => {
         output.into_data::<T>()?.iter_mut().zip(values).for_each(|(to, &from)| *to = from as T);
         Ok(())

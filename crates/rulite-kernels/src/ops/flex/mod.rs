@@ -3,6 +3,7 @@
 mod attributes;
 mod list;
 mod list_operators;
+mod partial_shape;
 #[cfg(test)]
 mod tests;
 
@@ -17,6 +18,7 @@ use crate::{Operator, Result};
 pub(super) const OPERATORS: &[Entry] = &[
     Entry::Custom("FlexEmptyTensorList", |_| lists::operator(2, 1, lists::empty)),
     Entry::Custom("FlexStridedSlice", strided_slice),
+    Entry::Custom("FlexTensorListConcatV2", |_| lists::operator(3, 2, lists::concatenate)),
     Entry::Custom("FlexTensorListElementShape", |_| lists::operator(1, 1, lists::element_shape)),
     Entry::Custom("FlexTensorListFromTensor", |_| lists::operator(2, 1, lists::from_tensor)),
     Entry::Custom("FlexTensorListGather", |_| lists::operator(3, 1, lists::gather)),

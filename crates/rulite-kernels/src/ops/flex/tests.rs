@@ -50,10 +50,12 @@ fn lists_grow_and_shrink_at_the_end() -> Result<()> {
     let two = list("FromTensor", &[&ints(&[2, 1], &[1, 2]), &shape])?;
     let three = list("PushBack", &[&two, &ints(&[2], &[3, 4])])?;
     let popped = run("PopBack", Options::None, &[&three, &shape], &[DType::Variant, DType::I32])?;
+    let joined = run("ConcatV2", Options::None, &[&three, &shape, &ints(&[0], &[])], &[DType::I32; 2])?;
     let regrown = list("Resize", &[&list("Resize", &[&two, &scalar(1)])?, &scalar(2)])?;
     let scattered = list("ScatterIntoExistingList", &[&two, &ints(&[1, 1], &[9]), &ints(&[1], &[3])])?;
 
     assert_eq!(read("Length", &[&three])?, scalar(3));
+    assert_eq!(joined, [ints(&[4], &[1, 2, 3, 4]), ints(&[3], &[1, 1, 2])]);
     assert_eq!(popped, [two, ints(&[2], &[3, 4])]);
     assert_eq!(read("Stack", &[&regrown, &shape])?, ints(&[2, 1], &[1, 0]));
     assert_eq!(read("Stack", &[&scattered, &shape])?, ints(&[4, 1], &[1, 2, 0, 9]));
