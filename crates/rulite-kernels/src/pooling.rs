@@ -52,7 +52,11 @@ impl PoolParams {
 
     pub(crate) fn sweeps(&self, input: &[usize]) -> Result<[Sweep; 2]> {
         let [_, height, width, _] = dims("input", input)?;
-        let sweep = |axis: usize, len| Sweep::new(len, self.window[axis], self.stride[axis], 1, self.padding[axis]);
+        let sweep = |axis: usize, len: usize| {
+            // However far too large for the image an unpadded window is, it just has no place.
+            let taps = if self.padding[axis] == Padding::Valid { len.saturating_add(1) } else { usize::MAX };
+            Sweep::new(len, taps.min(self.window[axis]), self.stride[axis], 1, self.padding[axis])
+        };
         Ok([sweep(0, height)?, sweep(1, width)?])
     }
 }

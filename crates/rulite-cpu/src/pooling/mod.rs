@@ -180,10 +180,10 @@ fn across<S: Simd, C: Combine, T: Lane, U: Number + Lane, const AVERAGE: bool>(
         let mut channel = 0;
         while channel < channels {
             let mut at = first * channels + channel;
-            let mut total = simd.load_int(&totals[at..]);
+            let mut total = simd.load_int_at(totals, at);
             for _ in 1..width {
                 at += channels;
-                let next = simd.load_int(&totals[at..at + S::LANES]);
+                let next = simd.load_int_at(totals, at);
                 total = if is_float {
                     C::floats(total.as_floats(), next.as_floats()).as_ints()
                 } else {
@@ -196,7 +196,7 @@ fn across<S: Simd, C: Combine, T: Lane, U: Number + Lane, const AVERAGE: bool>(
             } else {
                 (if AVERAGE { (total.to_floats() * reciprocal).round_to_ints() } else { total }).max(min).min(max)
             };
-            simd.store_int(result, &mut output[place * channels + channel..]);
+            simd.store_int_at(result, output, place * channels + channel);
             channel += S::LANES;
         }
     }

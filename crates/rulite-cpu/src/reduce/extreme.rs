@@ -71,7 +71,7 @@ fn find_in_lanes<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Al
         if stride > 1 {
             for column in (0..stride).step_by(S::LANES) {
                 let found = in_columns(simd, sign, Along { len, stride }, &input[column..]);
-                simd.store_int(found, &mut indices[column..]);
+                simd.store_int_at(found, indices, column);
             }
         } else if size_of::<T>() == 1 && len <= PACKED_INDICES {
             indices[0] = in_short_row(simd, sign, len, input);
@@ -139,6 +139,6 @@ fn in_short_row<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, input: &[T]) -
 /// Loads floats or bytes, as floats.
 #[inline(always)]
 fn load_scaled<S: Simd, T: Lane>(simd: S, values: &[T], scale: f32) -> S::F32 {
-    let lanes = simd.load_int(values);
+    let lanes = simd.load_int_at(values, 0);
     simd.splat(scale) * if size_of::<T>() == 4 { lanes.as_floats() } else { lanes.to_floats() }
 }

@@ -60,7 +60,7 @@ fn stack<C: Combine, T: Number, U: Number + From<T>, const ROWS: usize>(matrix: 
         }
         for column in 0..width {
             let mut total = totals[column];
-            for row in rows {
+            for row in &rows {
                 total = C::apply::<U>(total, row[column].into());
             }
             totals[column] = total;
@@ -75,16 +75,20 @@ pub(super) fn fold_rows<C: Combine, T: Number, U: Number + From<T>>(isa: Isa, ma
     if const { C::COMMON && matches!((T::DTYPE, U::DTYPE), (DType::F32, DType::F32)) } {
         // The compiler would keep floats in their order, one at a time.
         let (matrix, totals) = (bytemuck::cast_slice(matrix), bytemuck::cast_slice_mut::<U, f32>(totals));
-        return dispatch!(isa, |simd| for (total, row) in totals.iter_mut().zip(matrix.chunks_exact(width)) {
-            *total = C::apply(*total, C::across(simd, fold_floats::<_, C>(simd, row)));
+        return dispatch!(isa, |simd| for (row, total) in totals.iter_mut().enumerate() {
+            *total = C::apply(*total, C::across(simd, fold_floats::<_, C>(simd, &matrix[row * width..][..width])));
         });
     }
     tuned::<C, T, U>(
         isa,
         #[inline(always)]
         || {
-            for (total, row) in totals.iter_mut().zip(matrix.chunks_exact(width)) {
-                *total = row.iter().fold(*total, |total, &value| C::apply::<U>(total, value.into()));
+            for (row, total) in totals.iter_mut().enumerate() {
+                let mut so_far = *total;
+                for &value in &matrix[row * width..][..width] {
+                    so_far = C::apply::<U>(so_far, value.into());
+                }
+                *total = so_far;
             }
         },
     );

@@ -16,6 +16,9 @@ use crate::{Cpu, Scratch};
 /// The fraction bits in the weights of integer images: as many as two blends of a byte leave room for.
 const WEIGHT_BITS: i32 = 11;
 
+/// Adding this rounds a small float to an integer and leaves that in the lowest bits, in fewer steps than a cast takes.
+const ROUNDER: f32 = (3 << 22) as f32;
+
 /// Where an output row or column falls between two of the input's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
@@ -36,7 +39,7 @@ unsafe impl Pod for Tap {}
 impl Tap {
     #[inline(always)]
     fn fixed_weight(self) -> i32 {
-        (self.weight * (1 << WEIGHT_BITS) as f32 + 0.5) as i32
+        (self.weight * (1 << WEIGHT_BITS) as f32 + ROUNDER).to_lane().wrapping_sub(ROUNDER.to_lane())
     }
 }
 
@@ -155,17 +158,17 @@ impl Bilinear<'_> {
     fn stretch<S: Simd, T: Blend>(self, simd: S, input: &[T], stretched: &mut [i32]) {
         let channels = self.input[2];
         for (column, tap) in self.columns.iter().enumerate() {
-            let (left, right) = (&input[tap.lower as usize * channels..], &input[tap.upper as usize * channels..]);
+            let (left, right) = (tap.lower as usize * channels, tap.upper as usize * channels);
             let (weight, fixed_weight) = (simd.splat(tap.weight), simd.splat_int(tap.fixed_weight()));
             let mut channel = 0;
             while channel < channels {
-                let (left, right) = (simd.load_int(&left[channel..]), simd.load_int(&right[channel..]));
+                let (left, right) = (simd.load_int_at(input, left + channel), simd.load_int_at(input, right + channel));
                 let blend = if T::DTYPE == DType::F32 {
                     (right.as_floats() - left.as_floats()).mul_add(weight, left.as_floats()).as_ints()
                 } else {
                     left.shift_left(simd.splat_int(WEIGHT_BITS)) + (right - left) * fixed_weight
                 };
-                simd.store_int(blend, &mut stretched[column * channels + channel..][..S::LANES]);
+                simd.store_int_at(blend, stretched, column * channels + channel);
                 channel += S::LANES;
             }
         }
@@ -179,16 +182,16 @@ impl Bilinear<'_> {
             let sides = [(tap.lower, 1.0 - tap.weight), (tap.upper, tap.weight)];
             for channel in (0..channels).step_by(S::LANES) {
                 let mut sum = simd.splat(0.0);
-                for (side, weight) in sides {
+                for &(side, weight) in &sides {
                     let (at, weight) = (side as usize * channels + channel, simd.splat(weight));
-                    sum = sum + simd.load_int(&input[top + at..]).to_floats() * up * weight;
-                    sum = sum + simd.load_int(&input[bottom + at..]).to_floats() * down * weight;
+                    sum = sum + simd.load_int_at(input, top + at).to_floats() * up * weight;
+                    sum = sum + simd.load_int_at(input, bottom + at).to_floats() * down * weight;
                 }
-                let raised = sum + simd.splat(0.5);
-                let nearest = raised.round_to_ints().to_floats();
-                let floor = S::F32::select(raised.less_than(nearest), nearest - simd.splat(1.0), nearest);
-                let result = floor.clamp(simd.splat(0.0), simd.splat(255.0)).round_to_ints();
-                simd.store_int(result, &mut output[column * channels + channel..]);
+                let (raised, rounder) = (sum + simd.splat(0.5), simd.splat(ROUNDER));
+                let nearest = raised + rounder;
+                let floor = S::F32::select(raised.less_than(nearest - rounder), nearest - simd.splat(1.0), nearest);
+                let result = floor.clamp(rounder, rounder + simd.splat(255.0)).as_ints() - rounder.as_ints();
+                simd.store_int_at(result, output, column * channels + channel);
             }
         }
     }

@@ -74,7 +74,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
 
     #[test]
-    fn resizing_matches_a_plain_loop(rows in taps(3), columns in taps(4), channels in 1..36usize, seed in any::<u64>()) {
+    fn blends_match_a_plain_loop(rows in taps(3), columns in taps(4), channels in 1..36usize, seed in any::<u64>()) {
         check_all(Bilinear { input: [3, 4, channels], rows: &rows, columns: &columns }, seed);
     }
 }

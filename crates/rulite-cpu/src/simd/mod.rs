@@ -88,6 +88,28 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         unsafe { self.read(values.as_ptr(), values.len().min(Self::LANES)) }
     }
 
+    /// [`load_int`](Self::load_int) from `start` on, for a slice that seldom ends within a vector of it.
+    #[inline(always)]
+    fn load_int_at<T: Lane>(self, values: &[T], start: usize) -> Self::I32 {
+        if start < values.len().saturating_sub(Self::LANES - 1) {
+            // SAFETY: `LANES` elements from `start` on are within the slice.
+            unsafe { self.read(values.as_ptr().add(start), Self::LANES) }
+        } else {
+            self.load_int(&values[start..])
+        }
+    }
+
+    /// [`store_int`](Self::store_int) from `start` on, for a slice that seldom ends within a vector of it.
+    #[inline(always)]
+    fn store_int_at<T: Lane>(self, lanes: Self::I32, values: &mut [T], start: usize) {
+        if start < values.len().saturating_sub(Self::LANES - 1) {
+            // SAFETY: `LANES` elements from `start` on are within the slice.
+            unsafe { self.write(lanes, values.as_mut_ptr().add(start), Self::LANES) }
+        } else {
+            self.store_int(lanes, &mut values[start..]);
+        }
+    }
+
     /// The first `LANES` half-precision values, or all of a shorter slice followed by zeros.
     fn load_half(self, values: &[half::f16]) -> Self::F32;
 

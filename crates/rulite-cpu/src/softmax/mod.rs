@@ -1,5 +1,6 @@
 //! Softmax and its kin: functions that rescale each row of floats by a total over the row.
 
+mod narrow;
 #[cfg(test)]
 mod tests;
 
@@ -25,15 +26,27 @@ pub enum RowFunction {
 pub fn normalize_rows(cpu: &Cpu, function: RowFunction, width: usize, data: InOut<'_, f32>) {
     let (input, output) = data.split();
     cpu.for_each_chunk(output, cpu.chunk_len(output.len(), width, 1), |start, output| {
-        dispatch!(cpu.isa(), |simd| for (index, output) in output.chunks_exact_mut(width).enumerate() {
-            let input = input.map(|input| &input[start + index * width..][..width]);
-            match function {
-                RowFunction::Softmax(scale) => softmax_row(simd, InOut::join(input, output), scale),
-                RowFunction::LogSoftmax => log_softmax_row(simd, input, output),
-                RowFunction::L2Normalize(least) => l2_normalize_row(simd, input, output, least),
-            }
-        });
+        let input = input.map(|input| &input[start..][..output.len()]);
+        dispatch!(cpu.isa(), |simd| each_row(simd, function, width, input, output));
     });
+}
+
+#[inline(always)]
+fn each_row<S: Simd>(simd: S, function: RowFunction, width: usize, input: Option<&[f32]>, output: &mut [f32]) {
+    if let RowFunction::Softmax(scale) = function
+        && width < S::LANES
+        && output.len() >= S::LANES * width
+    {
+        return narrow::softmax(simd, input, output, width, scale);
+    }
+    for (index, output) in output.chunks_exact_mut(width).enumerate() {
+        let input = input.map(|input| &input[index * width..][..width]);
+        match function {
+            RowFunction::Softmax(scale) => softmax_row(simd, InOut::join(input, output), scale),
+            RowFunction::LogSoftmax => log_softmax_row(simd, input, output),
+            RowFunction::L2Normalize(least) => l2_normalize_row(simd, input, output, least),
+        }
+    }
 }
 
 /// The softmax of `scale` times a row.

@@ -50,7 +50,12 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(48))]
 
     #[test]
-    fn rows_match_double_precision(rows in 1..4usize, width in 1..150usize, scale in -1.0f32..1.0, seed in any::<u64>()) {
+    fn rows_match_double_precision(
+        rows in 1..40usize,
+        width in prop_oneof![1..16usize, 1..150usize],
+        scale in -1.0f32..1.0,
+        seed in any::<u64>(),
+    ) {
         for function in [RowFunction::Softmax(scale), RowFunction::LogSoftmax, RowFunction::L2Normalize(1e-6)] {
             check(function, width, &whole_floats(seed, rows * width));
         }

@@ -110,7 +110,7 @@ impl<'a> Resize<'a> {
     pub(crate) fn bilinear(&self, cpu: &Cpu) -> Result<Prepared> {
         let ResizeParams { align_corners, half_pixel_centers, arithmetic } = self.params;
         ensure!(!(align_corners && half_pixel_centers), "`align_corners` and `half_pixel_centers` exclude each other");
-        // LiteRT places the pixels of signed integers in fixed point, which drifts: no rounding could stand in for that.
+        // LiteRT places the pixels of signed integers in fixed point, which drifts by more than any rounding.
         Ok(match self.input.dtype {
             DType::F32 | DType::F16 => self.blending::<f32>(cpu, Axis::tap, blend).widened_for(self.input),
             DType::U8 if arithmetic == Arithmetic::Exact => {
@@ -126,7 +126,7 @@ impl<'a> Resize<'a> {
         })
     }
 
-    /// The taps are made in scratch for each run: that costs little, and a hostile size meets the limit on memory first.
+    /// The taps are made in scratch for each run: it costs little, and a hostile size meets the memory limit first.
     fn blending<T: Element>(&self, cpu: &Cpu, tap: fn(Axis, usize) -> Tap, blend: Blender<T>) -> Prepared {
         let (&Self { rows, columns, .. }, channels) = (self, self.shape[3]);
         let taps_len = Scratch::bytes_for::<Tap>(rows.output + columns.output);

@@ -1,4 +1,4 @@
-//! Softmax of bytes. A byte is one of 256 distances below its row's peak, so LiteRT's fixed-point exponential is a table.
+//! Softmax of bytes. A byte is one of 256 distances below its row's peak, so LiteRT's exponential becomes a table.
 
 use num_traits::AsPrimitive;
 use rulite_cpu::Multiplier;

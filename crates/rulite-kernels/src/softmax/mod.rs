@@ -16,8 +16,8 @@ use crate::types::require_type;
 
 /// Writes the softmax of `beta` times the input, along the last axis.
 ///
-/// The tensors are both `f32`, `f16`, `i8`, `u8` or `i16`, or else bytes go in and `i16` comes out. An `i16` input needs
-/// an output of scale 1/32768 and zero point 0. With that, or with an output whose range is exactly 0 to 1, integers are
+/// The tensors are both `f32`, `f16`, `i8`, `u8` or `i16`, or else bytes go in and `i16` comes out. An `i16` input
+/// needs an output of scale 1/32768 and zero point 0. With that, or with an output whose range is 0 to 1, integers are
 /// those of LiteRT's reference kernel.
 ///
 /// ```
@@ -35,7 +35,8 @@ pub fn softmax(cpu: &Cpu, beta: f32, input: TensorView<'_>, output: TensorViewMu
 
 /// Writes the logarithm of the softmax, along the last axis.
 ///
-/// The tensors are both `f32`, `f16`, `i8` or `u8`. An output of bytes has scale 1/16, and the greatest as its zero point.
+/// The tensors are both `f32`, `f16`, `i8` or `u8`. An output of bytes has scale 1/16, and the greatest byte as its
+/// zero point.
 pub fn log_softmax(cpu: &Cpu, input: TensorView<'_>, output: TensorViewMut<'_>) -> Result<()> {
     prepare_log(input.info(), output.info())?.call(cpu, input, output)
 }

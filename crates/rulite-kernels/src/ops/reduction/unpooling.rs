@@ -1,5 +1,7 @@
 //! MediaPipe's `MaxPoolingWithArgmax2D` and `MaxUnpooling2D`, which name a place in a window by a float.
 
+use std::iter;
+
 use rulite_graph::Node;
 use rulite_graph::options::{Activation, Padding, Pool2DOptions};
 use rulite_tensor::DType;
@@ -42,9 +44,11 @@ impl Operator for PoolWithArgmax {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         node.expect(1..=1, 2)?;
         require_type("input", node.input(0)?.dtype, &[DType::F32])?;
-        let shape = self.0.output_shape(&node.input(0)?.shape)?;
+        let input = &node.input(0)?.shape;
+        let shape = self.0.output_shape(input)?;
         (0..2).try_for_each(|output| {
             require_type("output", node.output(output)?.dtype, &[DType::F32])?;
+            node.reserve_scratch::<f32>(input[1] * shape[2] * shape[3]);
             node.set_output_shape(output, &shape)
         })
     }
@@ -53,23 +57,47 @@ impl Operator for PoolWithArgmax {
         let (input, PoolParams { window, bounds: [min, max], .. }) = (node.input(0)?, self.0);
         let ([_, height, width, channels], [rows, columns]) =
             (dims("input", input.shape())?, self.0.sweeps(input.shape())?);
-        let (input, maxima, indices) =
-            (input.data::<f32>()?, node.output(0)?.into_data()?, node.output(1)?.into_data()?);
-        let pixels = maxima.chunks_exact_mut(channels).zip(indices.chunks_exact_mut(channels));
-        for (pixel, (maxima, indices)) in pixels.enumerate() {
-            let [image, y, x] = locate(pixel, rows.output(), columns.output());
-            maxima.fill(f32::MIN);
-            indices.fill(INDEX_MARGIN);
-            for (down, across) in rows.taps_inside(y).flat_map(|down| columns.taps_inside(x).map(move |x| (down, x))) {
-                let source = (image * height + rows.input_at(y, down)) * width + columns.input_at(x, across);
-                let here = down as f32 * window[1] as f32 + across as f32 + INDEX_MARGIN;
-                for ((best, index), &value) in maxima.iter_mut().zip(&mut *indices).zip(&input[source * channels..]) {
-                    (*best, *index) = if value > *best { (value, here) } else { (*best, *index) };
+        let (maxima, indices) = (node.output(0)?.into_data::<f32>()?, node.output(1)?.into_data()?);
+        let (mut scratch, row) = (node.scratch(), columns.output() * channels);
+        let (row_maxima, row_indices) = (scratch.take(height * row)?, scratch.take(height * row)?);
+        let outputs = maxima.chunks_exact_mut(rows.output() * row).zip(indices.chunks_exact_mut(rows.output() * row));
+        // Going along each row first, and then down, keeps a large window cheap and the first maximum first.
+        for (image, (maxima, indices)) in input.data::<f32>()?.chunks_exact(height * width * channels).zip(outputs) {
+            for (pixel, mut leaders) in Leaders::reset(row_maxima, row_indices, channels).enumerate() {
+                let (y, x) = (pixel / columns.output(), pixel % columns.output());
+                for tap in columns.taps_inside(x) {
+                    let values = &image[(y * width + columns.input_at(x, tap)) * channels..];
+                    leaders.challenge(values, iter::repeat(tap as f32));
                 }
             }
-            maxima.iter_mut().for_each(|best| *best = best.clamp(min, max));
+            for (y, mut leaders) in Leaders::reset(maxima, indices, row).enumerate() {
+                for tap in rows.taps_inside(y) {
+                    let (start, above) = (rows.input_at(y, tap) * row, tap as f32 * window[1] as f32);
+                    leaders.challenge(&row_maxima[start..], row_indices[start..].iter().map(|index| above + index));
+                }
+            }
+            maxima.iter_mut().for_each(|maximum| *maximum = maximum.clamp(min, max));
+            indices.iter_mut().for_each(|index| *index += INDEX_MARGIN);
         }
         Ok(())
+    }
+}
+
+/// The greatest values so far, and their indices.
+struct Leaders<'a>(&'a mut [f32], &'a mut [f32]);
+
+impl<'a> Leaders<'a> {
+    /// Starts afresh, in runs of `len`.
+    fn reset(maxima: &'a mut [f32], indices: &'a mut [f32], len: usize) -> impl Iterator<Item = Self> {
+        maxima.fill(f32::MIN);
+        indices.fill(0.0);
+        maxima.chunks_exact_mut(len).zip(indices.chunks_exact_mut(len)).map(|(maxima, indices)| Self(maxima, indices))
+    }
+
+    fn challenge(&mut self, values: &[f32], indices: impl Iterator<Item = f32>) {
+        for ((maximum, at), (&value, index)) in self.0.iter_mut().zip(&mut *self.1).zip(values.iter().zip(indices)) {
+            (*maximum, *at) = if value > *maximum { (value, index) } else { (*maximum, *at) };
+        }
     }
 }
 
@@ -111,7 +139,7 @@ impl Operator for Unpool {
         for (pixel, (values, indices)) in
             input.data()?.chunks_exact(channels).zip(indices.chunks_exact(channels)).enumerate()
         {
-            let [image, y, x] = locate(pixel, height, width);
+            let [image, y, x] = [pixel / width / height, pixel / width % height, pixel % width];
             for (channel, (&value, &index)) in values.iter().zip(indices).enumerate() {
                 let (down, across) = (index as i32 / window[1] as i32, index as i32 % window[1] as i32);
                 if let (Some(y), Some(x)) = (place(0, height, y, down), place(1, width, x, across)) {
@@ -121,9 +149,4 @@ impl Operator for Unpool {
         }
         Ok(())
     }
-}
-
-/// The image, row and column of a pixel.
-fn locate(pixel: usize, height: usize, width: usize) -> [usize; 3] {
-    [pixel / width / height, pixel / width % height, pixel % width]
 }

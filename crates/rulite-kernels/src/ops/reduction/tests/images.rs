@@ -27,6 +27,7 @@ fn pooling_leaves_padding_out() {
         ("bounds are real values", MaxPool2d, &relu6, bytes(&[0, 1, 200]), bytes(&[10, 22])),
         ("and come after the root", L2Pool2d, &relu6, row(&[1.0f32, -7.0, 9.0]), row(&[5.0f32, 6.0])),
         ("a vast window costs nothing", MaxPool2d, &vast, row(&[1u8, 3]), row(&[3u8, 3])),
+        ("or has no place", MaxPool2d, &window(9, 1, Padding::Valid), row(&[1u8, 3]), row::<u8>(&[])),
         ("an empty image", AveragePool2d, &pairs, row::<f32>(&[]), row::<f32>(&[])),
     ] {
         check(why, op, options.clone(), &[&input], expected);

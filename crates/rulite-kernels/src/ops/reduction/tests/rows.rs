@@ -85,7 +85,8 @@ proptest! {
         beta in -2.0f32..2.0,
     ) {
         let unsigned = Vec::from_iter(values.iter().map(|value| value.cast_unsigned()));
-        for (input, least) in [(quantized(vector(&values), scale, 3), -128), (quantized(vector(&unsigned), scale, 3), 0)] {
+        for (input, least) in [(vector(&values), -128), (vector(&unsigned), 0)] {
+            let input = quantized(input, scale, 3);
             let like = |steps: f32, above_least| quantized(input.clone(), steps.recip(), least + above_least);
             check_near_floats(Builtin::Softmax, softmax(beta), &input, &like(256.0, 0), 0.0, 1.01 / 256.0);
             check_near_floats(Builtin::Softmax, softmax(beta), &input, &like(100.0, 7), 0.0, 0.51 / 100.0);
