@@ -17,7 +17,7 @@ const EXPONENT_RANGE: f64 = 10.0;
 
 pub(super) fn softmax(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Result<Prepared> {
     require_quantization(output, 1 << 15, 0)?;
-    let step = f64::from(affine_of("input", input)?.scale * beta.abs()) / (EXPONENT_RANGE / STEPS);
+    let step = f64::from(affine_of("input", input)?.scale) * f64::from(beta.abs()) / (EXPONENT_RANGE / STEPS);
     let step = Multiplier::new(step.min(STEPS));
     // A distance past this is off the table anyway, and would overflow the multiplication.
     let reach = i32::MAX >> step.shift.max(0);
