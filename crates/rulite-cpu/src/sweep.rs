@@ -72,6 +72,11 @@ impl Sweep {
         self.taps
     }
 
+    /// The padding before the input.
+    pub fn before(&self) -> usize {
+        self.before
+    }
+
     /// The taps of the window at place `output` that fall on the input, not on padding.
     #[inline(always)]
     pub fn taps_inside(&self, output: usize) -> Range<usize> {

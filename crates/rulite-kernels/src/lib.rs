@@ -8,6 +8,7 @@
 pub mod elementwise;
 mod error;
 mod flexbuffer;
+mod linear;
 #[cfg(feature = "operators")]
 mod memory;
 #[cfg(feature = "operators")]
@@ -26,6 +27,10 @@ mod types;
 
 pub use error::{Error, Result};
 pub use flexbuffer::FlexBuffer;
+pub use linear::{
+    ConvParams, FullyConnectedParams, MatMulParams, batch_matmul, conv_2d, depthwise_conv_2d, fully_connected,
+    transpose_conv_2d,
+};
 #[cfg(feature = "operators")]
 pub use operator::{EvalNode, LookupTable, Operator, PrepareNode, ResourceStore, Resources, Standalone, Subgraphs};
 pub use pooling::{PoolParams, average_pool_2d, l2_pool_2d, max_pool_2d};

@@ -44,12 +44,20 @@ impl Quantization {
 
 /// The map `real = scale * (quantized - zero_point)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
 pub struct Affine {
     /// The real size of one step.
     pub scale: f32,
     /// The integer that stands for zero.
     pub zero_point: i32,
 }
+
+#[allow(unsafe_code)]
+// SAFETY: both fields may be zero.
+unsafe impl bytemuck::Zeroable for Affine {}
+#[allow(unsafe_code)]
+// SAFETY: two 32-bit numbers in C's layout leave no padding, and any bits are valid for them.
+unsafe impl bytemuck::Pod for Affine {}
 
 /// Quantization that varies along one axis.
 #[derive(Clone, Debug, PartialEq)]

@@ -53,14 +53,14 @@ pub struct CacheStatistics {
 
 /// Packed weights, aligned to 64 bytes. They stay in the cache for as long as a clone of this is alive.
 #[derive(Clone)]
-pub struct PackedWeights(Arc<OnceLock<Buffer>>);
+pub struct PackedWeights(Arc<OnceLock<Result<Buffer>>>);
 
 impl Deref for PackedWeights {
     type Target = [u8];
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        self.0.get().map_or(&[], |buffer| buffer)
+        if let Some(Ok(buffer)) = self.0.get() { buffer } else { &[] }
     }
 }
 
@@ -112,7 +112,7 @@ impl Cache {
         self: &Arc<Self>,
         key: WeightKey,
         request: PackRequest,
-        pack: &mut dyn FnMut(&mut [u8]),
+        pack: &mut dyn FnMut(&mut [u8]) -> Result<()>,
     ) -> Result<Option<PackedWeights>> {
         let WeightKey { constant, layout_type, baked } = key;
         let form = Form { layout_type, baked: baked.into(), bytes: request.bytes };
@@ -120,18 +120,16 @@ impl Cache {
         // Packing happens outside the cache's lock: only those who want these very weights wait for it.
         if weights.0.get().is_none() {
             constant.observe(Arc::<Self>::downgrade(self));
-            let mut buffer = match Buffer::zeroed(request.bytes) {
-                Ok(buffer) => buffer,
-                Err(error) => {
-                    drop(weights);
-                    lock(&self.state).remove_unpinned(|entry| entry.weights.0.get().is_none());
-                    return Err(error);
-                }
-            };
             weights.0.get_or_init(|| {
-                pack(&mut buffer);
-                buffer
+                let mut buffer = Buffer::zeroed(request.bytes)?;
+                pack(&mut buffer).map(|()| buffer)
             });
+        }
+        if let Some(Err(error)) = weights.0.get() {
+            let error = error.clone();
+            drop(weights);
+            lock(&self.state).remove_unpinned(|entry| matches!(entry.weights.0.get(), Some(Err(_))));
+            return Err(error);
         }
         Ok(Some(weights))
     }

@@ -138,15 +138,15 @@ impl Cpu {
     /// `None` means that the policy or the budget does not allow keeping them: pack into scratch for each run.
     ///
     /// # Errors
-    /// If the memory cannot be allocated.
+    /// If the memory cannot be allocated, or `pack` fails. Nothing is kept then.
     pub fn packed(
         &self,
         key: WeightKey,
         request: PackRequest,
-        pack: impl FnOnce(&mut [u8]),
+        pack: impl FnOnce(&mut [u8]) -> Result<()>,
     ) -> Result<Option<PackedWeights>> {
         let mut pack = Some(pack);
-        self.context.cache().get_or_pack(key, request, &mut |bytes| pack.take().map_or((), |pack| pack(bytes)))
+        self.context.cache().get_or_pack(key, request, &mut |bytes| pack.take().map_or(Ok(()), |pack| pack(bytes)))
     }
 }
 

@@ -143,7 +143,11 @@ fn constant() -> Constant {
 
 fn pack(cpu: &Cpu, constant: &Constant, layout: u8, bytes: usize) -> Option<PackedWeights> {
     let request = PackRequest { bytes, narrow: false };
-    cpu.packed(WeightKey::new(constant, layout), request, |out| out.fill(layout)).unwrap()
+    cpu.packed(WeightKey::new(constant, layout), request, |out| {
+        out.fill(layout);
+        Ok(())
+    })
+    .unwrap()
 }
 
 #[test]
@@ -160,7 +164,10 @@ fn weights_are_packed_once_for_each_key() {
         ("another baked bias", WeightKey::new(&a, 1u8).with(&[0.25f32]), true),
     ] {
         let mut packed = false;
-        let weights = cpu.packed(key, PackRequest { bytes: 8, narrow: false }, |out| packed = *out == [0; 8]);
+        let weights = cpu.packed(key, PackRequest { bytes: 8, narrow: false }, |out| {
+            packed = *out == [0; 8];
+            Ok(())
+        });
         assert_eq!((packed, weights.unwrap().unwrap().as_ptr().addr() % 64), (packs, 0), "{why}");
     }
 }
@@ -172,7 +179,7 @@ fn the_policy_chooses_what_is_kept() {
         [(Never, true, false), (Narrow, true, true), (Narrow, false, false), (Always, false, true)]
     {
         let cpu = CpuContext::builder().cache_policy(policy).build().unwrap().cpu(1);
-        let weights = cpu.packed(WeightKey::new(&constant(), ()), PackRequest { bytes: 8, narrow }, |_| ());
+        let weights = cpu.packed(WeightKey::new(&constant(), ()), PackRequest { bytes: 8, narrow }, |_| Ok(()));
         assert_eq!(weights.unwrap().is_some(), kept, "{policy:?}, narrow: {narrow}");
     }
 }
@@ -212,8 +219,12 @@ fn entries_die_with_their_constant() {
 fn packing_blocks_no_other_key_and_a_failed_allocation_leaves_nothing() {
     let (cpu, a) = (Cpu::default(), constant());
     let request = PackRequest { bytes: 8, narrow: false };
-    cpu.packed(WeightKey::new(&a, 0u8), request, |_| drop(pack(&cpu, &a, 1, 8))).unwrap();
+    cpu.packed(WeightKey::new(&a, 0u8), request, |_| {
+        drop(pack(&cpu, &a, 1, 8));
+        Ok(())
+    })
+    .unwrap();
     let too_large = PackRequest { bytes: usize::MAX / 2, narrow: false };
-    assert!(cpu.packed(WeightKey::new(&a, 2u8), too_large, |_| ()).is_err());
+    assert!(cpu.packed(WeightKey::new(&a, 2u8), too_large, |_| Ok(())).is_err());
     assert_eq!(cpu.context().cache_statistics().bytes, 16);
 }

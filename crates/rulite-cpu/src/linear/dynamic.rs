@@ -2,7 +2,8 @@
 
 use rulite_tensor::Affine;
 
-use crate::Isa;
+use super::schedule::SharedOutput;
+use crate::{Cpu, Isa};
 use crate::isa::dispatch;
 use crate::simd::{Floats, MAX_LANES, Simd};
 
@@ -22,6 +23,19 @@ pub fn quantize_dynamically(isa: Isa, range: DynamicRange, values: &[f32], out: 
         quantize(simd, values, inverse, affine.zero_point - 128, out);
         affine
     })
+}
+
+/// Cuts `values` into as many rows as there are `grids`, and quantizes each by its own range.
+pub fn quantize_rows(cpu: &Cpu, range: DynamicRange, values: &[f32], out: &mut [u8], grids: &mut [Affine]) {
+    let len = values.len().min(out.len()) / grids.len().max(1);
+    let (out, rows) = (SharedOutput::new(out), cpu.chunk_len(grids.len(), 1, len / 4));
+    cpu.for_each_chunk(grids, rows, |first, grids| {
+        for (row, grid) in (first..).zip(grids) {
+            // SAFETY: the rows lie within the output, and each belongs to the one task that has its grid.
+            let out = unsafe { std::slice::from_raw_parts_mut(out.at(row * len), len) };
+            *grid = quantize_dynamically(cpu.isa(), range, &values[row * len..][..len], out);
+        }
+    });
 }
 
 /// The grid, and the factor that takes a value onto it.

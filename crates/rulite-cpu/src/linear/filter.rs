@@ -16,16 +16,12 @@ pub struct Filter {
     pub channel_stride: usize,
     /// The elements from one depth to the next.
     pub depth_stride: usize,
-    /// After this many channels, they start over, [`period_stride`](Self::period_stride) elements further on.
-    pub period: usize,
-    /// See [`period`](Self::period).
-    pub period_stride: usize,
 }
 
 impl Filter {
     /// Each channel's weights lie together, `depth` of them.
     pub fn by_channel(dtype: DType, depth: usize) -> Self {
-        Self { dtype, zero_point: 0, channel_stride: depth, depth_stride: 1, period: usize::MAX, period_stride: 0 }
+        Self { dtype, zero_point: 0, channel_stride: depth, depth_stride: 1 }
     }
 
     /// Each depth's weights lie together, `channels` of them.
@@ -40,10 +36,7 @@ impl Filter {
     /// The index of a channel's first weight.
     #[inline(always)]
     pub(super) fn start_of(&self, channel: usize) -> usize {
-        if channel < self.period {
-            return channel * self.channel_stride;
-        }
-        channel % self.period * self.channel_stride + channel / self.period * self.period_stride
+        channel * self.channel_stride
     }
 
     /// The bytes that hold this many channels of this depth, or `None` if no memory could.
@@ -51,9 +44,8 @@ impl Filter {
         let (Some(last_channel), Some(last_depth)) = (channels.checked_sub(1), depth.checked_sub(1)) else {
             return Some(0);
         };
-        let last = (last_channel.min(self.period.checked_sub(1)?).checked_mul(self.channel_stride)?)
-            .checked_add((last_channel / self.period).checked_mul(self.period_stride)?)?
-            .checked_add(last_depth.checked_mul(self.depth_stride)?)?;
+        let last =
+            last_channel.checked_mul(self.channel_stride)?.checked_add(last_depth.checked_mul(self.depth_stride)?)?;
         Some(last.checked_add(1)?.checked_mul(self.dtype.bits()?)?.div_ceil(8))
     }
 

@@ -106,7 +106,8 @@ impl Geometry {
         }
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Checks that the groups divide the channels, and that no size is past its limit.
+    pub fn check(&self) -> Result<()> {
         let Self { input_channels, output_channels, groups, .. } = *self;
         if groups == 0 || !input_channels.is_multiple_of(groups) || !output_channels.is_multiple_of(groups) {
             return Err(Error::invalid(format!(

@@ -32,7 +32,7 @@ mod staging;
 mod tests;
 
 pub use chain::Chain;
-pub use dynamic::{DynamicRange, quantize_dynamically};
+pub use dynamic::{DynamicRange, quantize_dynamically, quantize_rows};
 pub use filter::Filter;
 pub use geometry::Geometry;
 pub use layer::Layer;

@@ -47,9 +47,10 @@ impl Default for FloatStage<'_> {
 }
 
 /// A tensor that is added to a layer's output.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Residual<'a> {
     /// There is none.
+    #[default]
     None,
     /// What the output holds beforehand. Not for depthwise layers, whose tiles overlap.
     Output,

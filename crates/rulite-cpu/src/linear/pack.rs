@@ -125,7 +125,7 @@ impl Packing {
         let (weights, rest) = packed.split_at_mut(self.sums_range().start);
         let whole_bytes =
             !matches!(self.filter.dtype, DType::I4 | DType::I2) && (self.segments == 1 || !self.overreads());
-        let by_depth = self.filter.channel_stride == 1 && self.filter.period == usize::MAX;
+        let by_depth = self.filter.channel_stride == 1;
         for panel in (0..self.panels()).map(|index| self.panel(index)) {
             let step_bytes = panel.vectors * self.vector_bytes();
             let bytes = &mut weights[panel.offset..][..panel.vectors * self.column_bytes()];

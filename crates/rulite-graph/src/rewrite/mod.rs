@@ -10,6 +10,7 @@ mod editor;
 mod fold;
 mod half_filters;
 mod inline;
+mod layers;
 mod normalize;
 mod region;
 mod tables;
@@ -38,7 +39,8 @@ pub trait Evaluate {
 type Pass = fn(&mut Editor<'_>, NodeId) -> Option<()>;
 
 /// These see the nodes in order, after constants have been folded. Each has seen all nodes before the next starts.
-const PASSES: &[Pass] = &[transposes::merge, transposes::into_matmul, tables::fuse, normalize::fuse, activations::fuse];
+const PASSES: &[Pass] =
+    &[transposes::merge, transposes::into_matmul, tables::fuse, normalize::fuse, activations::fuse, layers::fuse];
 
 impl Graph {
     /// A graph that gives the same outputs with less work.

@@ -7,6 +7,7 @@ mod pointwise;
 use rulite_graph::Node;
 use rulite_graph::fused::Fused;
 
+pub(super) use self::pointwise::activation;
 use super::boxed;
 use crate::{Operator, Result};
 
@@ -15,6 +16,7 @@ pub(crate) fn instantiate(node: &Node, fused: &Fused) -> Result<Box<dyn Operator
         &Fused::Activation { function, least_rank } => boxed(pointwise::Activation::new(function, least_rank)),
         Fused::Table { entries, least_rank } => boxed(pointwise::Table { entries: **entries, least_rank: *least_rank }),
         Fused::Normalize(settings) => boxed(normalize::Normalize::new(settings.clone())),
+        Fused::Layers(layers) => boxed(super::linear::Layers::fused(layers)),
     }?;
     match &node.unfused {
         Some(unfused) => boxed(fallback::WithFallback::new(operator, unfused.clone())),

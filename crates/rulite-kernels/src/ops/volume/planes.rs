@@ -35,10 +35,9 @@ impl Planes {
         let stride = Scratch::bytes_for::<u8>(layer.packed_bytes().unwrap_or(0));
         let (mut planes, bytes) = (Self { layer, count, stride, packed: None }, stride.saturating_mul(count));
         if let Some(filter) = node.constant(slot) {
-            let (key, mut outcome) = (WeightKey::new(filter, (planes.layer.packing(), count)), Ok(()));
-            let pack = |packed: &mut [u8]| outcome = planes.pack(filter.bytes(), packed);
+            let key = WeightKey::new(filter, (planes.layer.packing(), count));
+            let pack = |packed: &mut [u8]| planes.pack(filter.bytes(), packed);
             planes.packed = node.cpu().packed(key, PackRequest { bytes, narrow: false }, pack)?;
-            outcome?;
         }
         node.reserve_scratch::<u8>(if planes.packed.is_some() { 0 } else { bytes });
         node.reserve_scratch::<u8>(planes.layer.scratch_bytes(node.cpu()));
@@ -62,9 +61,9 @@ impl Planes {
         Ok(Ready { planes: self, cpu, packed, scratch: scratch.rest() })
     }
 
-    fn pack(&self, filter: &[u8], packed: &mut [u8]) -> Result<()> {
+    fn pack(&self, filter: &[u8], packed: &mut [u8]) -> rulite_tensor::Result<()> {
         let mut planes = filter.chunks_exact(filter.len() / self.count).zip(packed.chunks_exact_mut(self.stride));
-        Ok(planes.try_for_each(|(plane, packed)| self.layer.pack(plane, packed))?)
+        planes.try_for_each(|(plane, packed)| self.layer.pack(plane, packed))
     }
 }
 

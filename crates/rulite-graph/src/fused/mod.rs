@@ -1,8 +1,11 @@
 //! The operators that rewrites make. No file holds them, and users never name them.
 
+mod layer;
+
 use std::sync::Arc;
 
-use crate::{Node, OpCode, Options};
+pub use self::layer::{Follower, FusedLayer, FusedSum, LayerInput};
+use crate::{Builtin, Node, OpCode, Options};
 
 /// What a fused node computes.
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +26,8 @@ pub enum Fused {
     },
     /// Layer or RMS normalization of float32 rows. The inputs are the rows, an optional scale and an optional offset.
     Normalize(Normalize),
+    /// Layers that each take the result of the one before. The inputs are the first one's, then each one's [`LayerInput`]s.
+    Layers(Vec<FusedLayer>),
 }
 
 impl Fused {
@@ -38,6 +43,14 @@ impl Fused {
             Self::Activation { function: Function::HardSwish, .. } => "hard_swish",
             Self::Activation { function: Function::Gelu | Function::GeluTanh, .. } => "gelu",
             Self::Table { .. } => "table",
+            Self::Layers(layers) => match &layers[..] {
+                [FusedLayer { op: Builtin::Conv2d, .. }] => "conv",
+                [FusedLayer { op: Builtin::DepthwiseConv2d, .. }] => "depthwise",
+                [_] => "fully_connected",
+                [FusedLayer { op: Builtin::DepthwiseConv2d, .. }, _] => "depthwise_conv",
+                [_, _] => "conv_depthwise",
+                _ => "conv_depthwise_conv",
+            },
             Self::Normalize(Normalize { centered: true, .. }) => "layer_norm",
             Self::Normalize(_) => "rms_norm",
         }

@@ -1,0 +1,139 @@
+//! Which arithmetic a problem's element types call for, and its constants.
+
+use rulite_cpu::Arithmetic;
+use rulite_cpu::internal::{DynamicRange, Requantizer, Rounding};
+use rulite_tensor::{Affine, DType, Quantization};
+
+use super::wide::Wide;
+use super::{Dialect, Problem};
+use crate::Result;
+use crate::error::{ensure, invalid, unsupported};
+use crate::quant::{affine_of, quantized_bounds};
+use crate::types::require_type;
+
+pub(super) enum Scheme {
+    /// `f32` throughout, though the filter may be stored in `f16`.
+    Float,
+    /// `f16` tensors, computed in `f32`.
+    Half,
+    /// A filter that is quantized by blocks. It is widened to `f32`, and the input is rounded as if to bytes.
+    Blockwise,
+    /// `f32` in and out with an integer filter: the input is quantized by its own range, row by row or image by image.
+    Hybrid { range: DynamicRange, by_rows: bool, scales: Vec<f32> },
+    /// Bytes in; bytes out or, without a requantizer, their sums.
+    Bytes { signed: bool, input: Affine, requantizer: Option<Requantizer> },
+    /// int16 in or out.
+    Wide(Wide),
+}
+
+impl Scheme {
+    /// The scheme, and the filter's type and zero point as it reads them.
+    pub(super) fn of(problem: &Problem<'_>, arithmetic: Arithmetic) -> Result<(Self, DType, i32)> {
+        use DType::{F16, F32, I2, I4, I8, I16, I32, I64, U8};
+        let (input, output) = (problem.tensors.input, problem.tensors.output);
+        let filter = problem.reorder.dtype(problem.tensors.filter.dtype);
+        let require_bias =
+            |allowed| problem.tensors.bias.map_or(Ok(()), |bias| require_type("bias", bias.dtype, allowed));
+        match (input.dtype, filter, output.dtype) {
+            (F32, F32 | F16, F32) => {
+                require_bias(&[F32])?;
+                Ok((
+                    if problem.reorder == super::Reorder::Dequantize { Self::Blockwise } else { Self::Float },
+                    filter,
+                    0,
+                ))
+            }
+            (F16, F16, F16) => require_bias(&[F16, F32]).map(|()| (Self::Half, filter, 0)),
+            (F32, I8 | U8 | I4 | I2, F32) => {
+                require_bias(&[F32])?;
+                let (scales, zero_point) = filter_quantization(problem)?;
+                let (asymmetric, by_rows) = match problem.dialect {
+                    Dialect::Convolution { may_be_symmetric, .. } => {
+                        (!may_be_symmetric || scales.windows(2).any(|pair| pair[0] != pair[1]), false)
+                    }
+                    Dialect::FullyConnected { asymmetric } | Dialect::MatMul { asymmetric } => (asymmetric, true),
+                };
+                let range = if asymmetric { DynamicRange::Asymmetric } else { DynamicRange::Symmetric };
+                // Old converters labelled their symmetric int8 filters uint8.
+                let (filter, zero_point) = if filter == U8 { (I8, 0) } else { (filter, zero_point) };
+                Ok((Self::Hybrid { range, by_rows, scales }, filter, zero_point))
+            }
+            (I8, I8 | I4 | I2, I8) | (U8, U8, U8) => {
+                require_bias(&[I32])?;
+                let (factors, zero_point) = factors(problem)?;
+                let rounding = match (arithmetic, problem.dialect) {
+                    (Arithmetic::Exact, Dialect::FullyConnected { .. }) => Rounding::Double,
+                    (Arithmetic::Exact, _) => Rounding::FixedPoint,
+                    _ => Rounding::Single,
+                };
+                let (signed, affine) = (input.dtype == I8, affine_of("output", output)?);
+                let bounds = quantized_bounds(problem.bounds, affine, output.dtype)?;
+                let requantizer =
+                    Some(Requantizer::new(factors.into_iter(), rounding, signed, affine.zero_point, bounds));
+                Ok((Self::Bytes { signed, input: affine_of("input", input)?, requantizer }, filter, zero_point))
+            }
+            (I8, I8, I32) if matches!(problem.dialect, Dialect::MatMul { .. }) => {
+                let scheme = Self::Bytes { signed: true, input: affine_of("input", input)?, requantizer: None };
+                Ok((scheme, filter, filter_quantization(problem)?.1))
+            }
+            (I16, I16 | I8 | I4 | I2, I16) | (I8, I8 | I4 | I2, I16) | (U8, U8, I16) => {
+                require_bias(&[I64, I32])?;
+                let (factors, zero_point) = factors(problem)?;
+                Ok((Self::Wide(Wide::new(problem, factors)?), filter, zero_point))
+            }
+            (input, _, output) => {
+                Err(unsupported!("{input} input with a {} filter and {output} output", problem.tensors.filter.dtype))
+            }
+        }
+    }
+}
+
+/// The filter's scale for each of the geometry's channels, and its one zero point.
+fn filter_quantization(problem: &Problem<'_>) -> Result<(Vec<f32>, i32)> {
+    let (filter, axis) = (problem.tensors.filter, problem.channel_axis);
+    let affines = match &filter.quantization {
+        Quantization::PerTensor(affine) => std::slice::from_ref(affine),
+        Quantization::PerChannel(each) if each.axis == axis && each.channels.len() == filter.shape[axis] => {
+            &each.channels
+        }
+        Quantization::PerChannel(each) => {
+            return Err(unsupported!("a filter with scales along axis {} instead of {axis}", each.axis));
+        }
+        Quantization::None => return Err(invalid!("the filter is {} but has no scale", filter.dtype)),
+        _ => {
+            return Err(unsupported!(
+                "a filter that is quantized by blocks, with {} input",
+                problem.tensors.input.dtype
+            ));
+        }
+    };
+    let zero_point = affines.first().map_or(0, |affine| affine.zero_point);
+    if affines.iter().any(|affine| affine.zero_point != zero_point) {
+        return Err(unsupported!("a filter whose zero point differs from channel to channel"));
+    }
+    if let Some(Affine { scale, .. }) = affines.iter().find(|affine| !(0.0..f32::INFINITY).contains(&affine.scale)) {
+        return Err(invalid!("the filter has the scale {scale}, but scales must be finite and not negative"));
+    }
+    Ok((affines.iter().map(|affine| affine.scale).cycle().take(problem.geometry.output_channels).collect(), zero_point))
+}
+
+/// What each channel's sum is multiplied by to give the output, and the filter's zero point.
+fn factors(problem: &Problem<'_>) -> Result<(Vec<f64>, i32)> {
+    let super::Tensors { input, filter, output, .. } = problem.tensors;
+    let (scales, zero_point) = filter_quantization(problem)?;
+    let (input_scale, output_scale) = (affine_of("input", input)?.scale, affine_of("output", output)?.scale);
+    // Where LiteRT has one multiplier for the whole tensor, it rounds the product of the scales to `f32` first.
+    let rounds_product = match problem.dialect {
+        Dialect::Convolution { .. } => input.dtype == DType::U8,
+        Dialect::FullyConnected { .. } => {
+            problem.reorder == super::Reorder::Unshuffle
+                || (filter.dtype == DType::I16 && filter.quantization.affine().is_some())
+        }
+        Dialect::MatMul { .. } => true,
+    };
+    let product = |scale: f32| {
+        if rounds_product { f64::from(input_scale * scale) } else { f64::from(input_scale) * f64::from(scale) }
+    };
+    ensure!(filter.dtype != DType::I16 || zero_point == 0, "an int16 filter's zero point must be 0, not {zero_point}");
+    Ok((scales.into_iter().map(|scale| product(scale) / f64::from(output_scale)).collect(), zero_point))
+}

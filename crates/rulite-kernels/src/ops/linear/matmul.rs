@@ -1,0 +1,35 @@
+use rulite_graph::Node;
+use rulite_graph::options::BatchMatMulOptions;
+
+use super::prepared;
+use crate::linear::{MatMul, Tensors};
+use crate::ops::boxed;
+use crate::{EvalNode, MatMulParams, Operator, PrepareNode, Result};
+
+struct BatchMatMul {
+    options: BatchMatMulOptions,
+    plan: Option<MatMul>,
+}
+
+pub(super) fn batch_matmul(node: &Node) -> Result<Box<dyn Operator>> {
+    boxed(BatchMatMul { options: node.options.get(), plan: None })
+}
+
+impl Operator for BatchMatMul {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        node.expect(2..=2, 1)?;
+        let BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs: asymmetric_inputs } = self.options;
+        let params = MatMulParams { transposed: [adj_x, adj_y], arithmetic: node.arithmetic(), asymmetric_inputs };
+        let (input, filter, output) = (node.input(0)?, node.input(1)?, node.output(0)?);
+        let tensors = Tensors { input, filter, constant: node.constant(1), bias: None, output };
+        let plan = self.plan.insert(MatMul::new(node.cpu(), &params, tensors)?);
+        node.reserve_scratch::<u8>(plan.scratch_bytes(node.cpu()));
+        node.declare_multiply_adds(plan.multiply_adds());
+        node.set_output_shape(0, &plan.shape)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        let (left, right) = (node.input(0)?.bytes(), node.input(1)?.bytes());
+        prepared(&self.plan)?.run(node.cpu(), left, right, node.output(0)?.into_bytes(), node.scratch())
+    }
+}

@@ -1,0 +1,101 @@
+//! `TRANSPOSE_CONV`, and MediaPipe's custom form of it.
+
+use rulite_graph::Node;
+use rulite_graph::options::{TensorType, TransposeConvOptions};
+
+use super::prepared;
+use crate::error::{ensure, invalid};
+use crate::linear::{Inputs, Tensors, TransposedConv};
+use crate::ops::{activation_bounds, boxed, padding};
+use crate::shapes::{dims, size};
+use crate::types::Integers;
+use crate::{ConvParams, EvalNode, Operator, Padding, PrepareNode, Result};
+
+const FILTER: usize = 1;
+
+struct TransposeConv {
+    params: ConvParams,
+    /// Whether input 0 is the output's shape. If not, the shape follows from the input's.
+    has_shape: bool,
+    plan: Option<TransposedConv>,
+}
+
+pub(super) fn builtin(node: &Node) -> Result<Box<dyn Operator>> {
+    let options: TransposeConvOptions = node.options.get();
+    let params = ConvParams {
+        stride: [size("stride", options.stride_h)?, size("stride", options.stride_w)?],
+        padding: [padding(options.padding); 2],
+        bounds: activation_bounds(options.fused_activation_function)?,
+        narrow_sums: options.quantized_bias_type == TensorType::Int32,
+        ..ConvParams::default()
+    };
+    boxed(TransposeConv { params, has_shape: true, plan: None })
+}
+
+/// Its options are the bytes of a C struct: the padding, then the strides across and down.
+pub(super) fn mediapipe(node: &Node) -> Result<Box<dyn Operator>> {
+    let words =
+        node.options.custom().as_chunks().0.first_chunk().ok_or_else(|| invalid!("its options must hold 12 bytes"))?;
+    let [padding, across, down] = words.map(i32::from_le_bytes);
+    let padding = match padding {
+        1 => Padding::Same,
+        0 | 2 => Padding::Valid,
+        other => return Err(invalid!("its padding is {other}, but must be 1 (same) or 2 (valid)")),
+    };
+    let params = ConvParams::default().stride([size("stride", down)?, size("stride", across)?]).padding([padding; 2]);
+    boxed(TransposeConv { params, has_shape: false, plan: None })
+}
+
+impl TransposeConv {
+    /// The places of the input and the bias.
+    fn slots(&self) -> (usize, usize) {
+        if self.has_shape { (2, 3) } else { (0, 2) }
+    }
+
+    /// MediaPipe's output length and padding along one axis.
+    fn implied_axis(&self, axis: usize, input: usize, taps: usize) -> Result<(usize, Padding)> {
+        let stride = self.params.stride[axis];
+        ensure!(input > 0 && stride > 0, "the input's length ({input}) and the stride ({stride}) must be at least 1");
+        let cropped =
+            if self.params.padding[axis] == Padding::Same { taps.saturating_sub((input - 1) % stride + 1) } else { 0 };
+        let output = stride.saturating_mul(input - 1).saturating_add(taps - cropped);
+        Ok((output, Padding::Explicit(cropped / 2, cropped - cropped / 2)))
+    }
+}
+
+impl Operator for TransposeConv {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let (input, bias) = self.slots();
+        node.expect(bias..=bias + 1, 1)?;
+        let (input, filter, bias, output) =
+            (node.input(input)?, node.input(FILTER)?, node.optional_input(bias), node.output(0)?);
+        let ([batch, height, width, _], [channels, rows, columns, _]) =
+            (dims("input", &input.shape)?, dims("filter", &filter.shape)?);
+
+        let mut params = self.params.arithmetic(node.arithmetic());
+        let size = if self.has_shape {
+            let stated @ [images, height, width, depth] = Integers::of(node.value(0)?)?.exactly("output shape")?;
+            let fits = [images, depth] == [batch as i64, channels as i64];
+            ensure!(
+                fits,
+                "the output shape is {stated:?}, but there are {batch} images and {channels} output channels"
+            );
+            [size("output's height", height)?, size("output's width", width)?]
+        } else {
+            let axes = [self.implied_axis(0, height, rows)?, self.implied_axis(1, width, columns)?];
+            params.padding = axes.map(|(_, padding)| padding);
+            axes.map(|(length, _)| length)
+        };
+        let tensors = Tensors { input, filter, constant: node.constant(FILTER), bias, output };
+        let plan = self.plan.insert(TransposedConv::new(node.cpu(), &params, tensors, size)?);
+        node.reserve_scratch::<u8>(plan.scratch_bytes());
+        node.declare_multiply_adds(plan.multiply_adds());
+        node.set_output_shape(0, plan.shape)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        let (input, bias) = self.slots();
+        let inputs = Inputs::new(node.input(input)?.bytes(), node.input(FILTER)?, node.optional_input(bias)?);
+        prepared(&self.plan)?.run(node.cpu(), inputs, node.output(0)?.into_bytes(), node.scratch())
+    }
+}
