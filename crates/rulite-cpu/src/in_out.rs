@@ -31,9 +31,18 @@ impl<'a, T: Pod> InOut<'a, T> {
     /// Sets each output element to `f` of its input element.
     #[inline(always)]
     pub fn map(self, mut f: impl FnMut(T) -> T) {
+        // Unlike `for_each`, these loops stay within a caller that is compiled for a wider instruction set.
         match self {
-            Self::Separate(input, output) => output.iter_mut().zip(input).for_each(|(y, &x)| *y = f(x)),
-            Self::InPlace(values) => values.iter_mut().for_each(|x| *x = f(*x)),
+            Self::Separate(input, output) => {
+                for (y, &x) in output.iter_mut().zip(input) {
+                    *y = f(x);
+                }
+            }
+            Self::InPlace(values) => {
+                for x in values {
+                    *x = f(*x);
+                }
+            }
         }
     }
 }

@@ -168,7 +168,10 @@ fn spread(isa: Isa, size: usize, times: usize, from: &[u8], to: &mut [u8]) {
             #[inline(always)]
             || {
                 for (run, &element) in elements_mut::<T>(to).chunks_exact_mut(times).zip(elements(from)) {
-                    run.fill(element);
+                    // `fill` may be compiled apart, for the baseline instruction set.
+                    for slot in run {
+                        *slot = element;
+                    }
                 }
             },
         );

@@ -156,6 +156,7 @@ fn quantized_activations_round_as_litert_does() {
         ("an interpolated sigmoid", Sigmoid, quantized(&[19899i16, 20697, -29716], 5.8413643e-05, 0), quantized(&[24962i16, 25236, 4911], 3.0517578e-05, 0)),
         ("the same table", Tanh, quantized(&[-12460i16, -6762, 1623], 7.353518e-05, 0), quantized(&[-23729i16, -15071, 3893], 3.0517578e-05, 0)),
         ("an interpolated function", Exp, quantized(&[6320i16, 9956, 5651], 0.00012044159, 0), quantized(&[15789i16, 24464, 14566], 0.000135582, 0)),
+        ("products of 16 bits", HardSwish, quantized(&[42i8, 47], 0.071142435, 19), quantized(&[27i8, 65], 0.010074853, -99)),
         ("a root is truncated", Sqrt, quantized(&[1958i16, 11017, 17182], 0.0001033282, 0), quantized(&[3132i16, 7431, 9280], 0.0001435703, 0)),
     ];
     for (why, activation, input, expected) in cases {
