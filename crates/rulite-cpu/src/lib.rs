@@ -31,7 +31,7 @@ pub use context::{
 };
 pub use elementwise::{
     Activation, FloatBinary, Operands, Quantized, QuantizedBinary, QuantizedTypes, dequantize, lookup, quantize,
-    widen_halves,
+    requantize, widen_halves,
 };
 pub use in_out::InOut;
 pub use isa::Isa;

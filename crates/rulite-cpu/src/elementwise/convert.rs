@@ -1,12 +1,12 @@
-//! Conversions between `f32` and narrower types.
+//! Conversions between `f32` and narrower types, and among quantized ones.
 
 use rulite_tensor::{Affine, f16};
 
-use super::quantized::{Quantized, with_lane};
+use super::quantized::{Quantized, rescale, with_lane};
 use super::run::{Run, vectorized};
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, Simd};
-use crate::{Arithmetic, Isa};
+use crate::{Arithmetic, Isa, Multiplier};
 
 /// Writes the nearest integer to each `real / scale + zero_point` into the bytes of `output`, saturating. NaN becomes the
 /// least.
@@ -37,6 +37,20 @@ pub fn dequantize(isa: Isa, from: Quantized, Affine { scale, zero_point }: Affin
             ((x - simd.splat_int(zero_point)).to_floats() * simd.splat(scale)).as_ints()
         });
     });
+}
+
+/// Converts the integers in the bytes of `input` to another type and quantization, saturating. It is always exact.
+pub fn requantize(isa: Isa, from: (Quantized, Affine), to: (Quantized, Affine), input: &[u8], output: &mut [u8]) {
+    let ratio = Multiplier::new((f64::from(from.1.scale) / f64::from(to.1.scale)).abs());
+    let (bounds, offset) = (to.0.range(), from.1.zero_point);
+    let zero_point = to.1.zero_point.clamp(bounds[0], bounds[1]);
+    with_lane!(from.0, T => with_lane!(to.0, U => {
+        let input: &[T] = bytemuck::try_cast_slice(input).unwrap_or_default();
+        let run = Run::converting(input, bytemuck::try_cast_slice_mut::<_, U>(output).unwrap_or_default());
+        vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[x]| {
+            rescale(simd, x - simd.splat_int(offset), ratio)
+        });
+    }));
 }
 
 /// Converts half-precision values to `f32`.

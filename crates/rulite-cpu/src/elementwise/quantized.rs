@@ -226,7 +226,7 @@ fn is_fast(types: &QuantizedTypes, arithmetic: Arithmetic) -> bool {
 
 /// [`Multiplier::apply`] on each lane, for a multiplier that is not negative.
 #[inline(always)]
-fn rescale<S: Simd>(simd: S, x: S::I32, Multiplier { mantissa, shift }: Multiplier) -> S::I32 {
+pub(super) fn rescale<S: Simd>(simd: S, x: S::I32, Multiplier { mantissa, shift }: Multiplier) -> S::I32 {
     let (left, right) = (shift.clamp(0, 31), -shift.clamp(-31, 0));
     let product = x.shift_left(simd.splat_int(left)).mul_q31(simd.splat_int(mantissa));
     // Rounds the magnitude, which is halved first so that adding cannot overflow.

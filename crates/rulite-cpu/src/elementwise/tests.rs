@@ -194,6 +194,19 @@ proptest! {
     }
 
     #[test]
+    fn requantizing_rounds_as_a_multiplier_does(from in quantized_types(), to in quantized_types(), words in vec(any::<i16>(), 0..90)) {
+        let (from, to, [min, max]) = ((from.element, from.output), (to.element, to.output), to.element.range());
+        let ratio = Multiplier::new(f64::from(from.1.scale) / f64::from(to.1.scale));
+        let steps = integers(from.0, &words).into_iter().map(|x| ratio.apply(x - from.1.zero_point));
+        let expected: Vec<_> = steps.map(|steps| (steps + to.1.zero_point).clamp(min, max)).collect();
+        for isa in Isa::available() {
+            let mut output = vec![0i16; expected.len()];
+            requantize(isa, from, to, bytemuck::cast_slice(&words), bytemuck::cast_slice_mut(&mut output));
+            prop_assert_eq!(&integers(to.0, &output)[..expected.len()], &expected);
+        }
+    }
+
+    #[test]
     fn halves_widen_exactly(halves in vec((0..0x7C00u16).prop_map(f16::from_bits), 0..40)) {
         for isa in Isa::available() {
             let mut floats = vec![0.0; halves.len()];

@@ -89,7 +89,7 @@ pub(super) fn f32_writer(to: DType) -> Result<Writer<f32>> {
 }
 
 /// A type that booleans and Rust's own numbers are converted by way of.
-trait Hub: Sized {
+pub(super) trait Hub: Sized {
     fn reader(from: DType) -> Result<Reader<Self>>;
     fn writer(to: DType) -> Result<Writer<Self>>;
 }

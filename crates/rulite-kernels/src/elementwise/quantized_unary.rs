@@ -2,11 +2,11 @@
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
-use num_traits::AsPrimitive;
 use rulite_cpu::internal::rounding_shift_right;
-use rulite_cpu::{Activation, Multiplier, lookup};
+use rulite_cpu::{Activation, Multiplier, Quantized, lookup, requantize};
 use rulite_tensor::{Affine, DType, TensorInfo};
 
+use super::cast::{Hub, by_way_of};
 use super::kernel::{Cost, Kernel};
 use crate::Result;
 use crate::error::{ensure, unsupported};
@@ -67,12 +67,20 @@ pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &Te
 pub(super) fn requantizer(input: &TensorInfo, output: &TensorInfo) -> Result<Kernel<1>> {
     let mapping = Mapping::new(input, output)?;
     let ratio = mapping.multiplier(1.0);
-    if matches!([input.dtype, output.dtype], [DType::I8 | DType::U8, DType::I8 | DType::U8]) {
-        return Ok(mapping.table(&|x| ratio.apply(x)));
-    }
-    with_type!(input.dtype, T in [i8, u8, i16, i32] => with_type!(output.dtype, U in [i8, u8, i16, i32] => {
-        Ok(Kernel::converting(move |x: T| -> U { mapping.integer(x.as_(), |x| ratio.apply(x)).as_() }))
-    }))
+    Ok(match [input.dtype, output.dtype].map(Quantized::of) {
+        [Some(Quantized::I8 | Quantized::U8), Some(Quantized::I8 | Quantized::U8)] => {
+            mapping.table(&|x| ratio.apply(x))
+        }
+        [Some(from), Some(to)] => Kernel::new(Cost::Medium, move |run| {
+            requantize(run.isa, (from, mapping.input), (to, mapping.output), run.input(0), run.output);
+        }),
+        _ => {
+            let (read, write) = (i64::reader(input.dtype)?, i64::writer(output.dtype)?);
+            by_way_of([input.dtype, output.dtype], read, write, move |_, values| {
+                values.iter_mut().for_each(|x| *x = mapping.integer(*x as i32, |x| ratio.apply(x)).into());
+            })
+        }
+    })
 }
 
 impl Mapping {

@@ -87,6 +87,7 @@ fn unary_functions_hold_at_their_edges() {
         ("float8 overflows to NaN", Unary::Cast, list(&[464.0f32, 465.0, -1.0625]), packed(DType::F8E4M3, 3, &[0x7E, 0x7F, 0xB8])),
         ("uint8 to int8", Unary::Quantize, quantized(&[0u8, 200], 0.5, 128), quantized(&[-128i8, 72], 0.5, 0)),
         ("int16 to int8", Unary::Quantize, quantized(&[-6i16, 999], 0.25, 0), quantized(&[-1i8, 127], 1.0, 1)),
+        ("int32 to int16", Unary::Quantize, quantized(&[-6, 1 << 20], 0.25, 0), quantized(&[-2i16, 32767], 1.0, 0)),
         ("a limit in the output's steps", Activation::Clamp(0.0, 6.0).into(), quantized(&[-9i8, 3, 9], 1.0, 0), quantized(&[2i8, 8, 14], 0.5, 2)),
         ("the logarithm of zero", Activation::Log.into(), quantized(&[0i8, 100], 0.1, 0), quantized(&[-128i8, 23], 0.1, 0)),
         ("the inverse root of zero", Activation::Rsqrt.into(), quantized(&[0i8, 16], 0.25, 0), quantized(&[127i8, 50], 0.01, 0)),

@@ -113,7 +113,8 @@ impl Unary {
             }
             _ => with_type!(dtype, T in [i8, i16, i32, i64] => Ok(self.of_integer::<T>()))?,
         };
-        kernel.ok_or_else(|| unsupported!("{self:?} of {dtype} without quantization"))
+        let plain = if input.quantization.is_none() { "plain " } else { "" };
+        kernel.ok_or_else(|| unsupported!("{self:?} of {plain}{dtype}"))
     }
 
     fn of_f32(&self) -> Option<Kernel<1>> {
