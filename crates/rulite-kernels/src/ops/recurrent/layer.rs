@@ -146,6 +146,14 @@ impl Operator for Layer {
             shape[first.shape.rank() - 1] = writers.iter().map(|direction| direction.width).sum();
             node.set_output_shape(index, shape)?;
         }
+        let matrices = (1..node.input_count())
+            .filter(|&slot| !node.is_variable(slot))
+            .filter_map(|slot| node.optional_input(slot));
+        let weights = matrices
+            .filter(|info| info.shape.rank() == 2)
+            .map(|info| info.shape.elements())
+            .fold(0, usize::saturating_add);
+        node.declare_multiply_adds(weights.saturating_mul(batch * steps));
         Ok(())
     }
 

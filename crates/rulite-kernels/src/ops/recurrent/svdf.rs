@@ -56,10 +56,11 @@ impl Svdf {
         let feature = symmetric_scale("feature weight matrix", node.input(FEATURE_WEIGHTS)?)?;
         let time = symmetric_scale("time weight matrix", node.input(TIME_WEIGHTS)?)?;
         let state = symmetric_scale("state", node.input(STATE)?)?;
+        let rescaling = |a: f32, b: f32, to: f32| Multiplier::new(f64::from(a) * f64::from(b) / f64::from(to));
         Ok(Requantization {
             input_zero_point: input.zero_point,
-            to_state: Multiplier::new((input.scale * feature / state).into()),
-            to_output: Multiplier::new((state * time / output.scale).into()),
+            to_state: rescaling(input.scale, feature, state),
+            to_output: rescaling(state, time, output.scale),
             output_zero_point: output.zero_point,
         })
     }

@@ -112,6 +112,18 @@ fn svdf_weighs_the_newest_answer_last() {
     }
 }
 
+#[test]
+fn svdf_combines_its_scales_in_double_precision() {
+    fn single<T: Element>(value: T, scale: f32) -> Tensor {
+        Tensor::from_slice([1, 1], &[value]).unwrap().with_quantization(Quantization::per_tensor(scale, 0))
+    }
+    let svdf = Standalone::new(Builtin::Svdf, SVDFOptions { rank: 1, ..Default::default() }).unwrap();
+    let svdf = svdf.input(single(1i8, 0.1)).constant(single(15i8, 0.19)).constant(single(1i16, 1.0)).omitted();
+    let mut svdf = svdf.variable(single(0i16, 0.03)).output(single(0i8, 1.0).info().clone());
+    svdf.run().unwrap();
+    assert_eq!(svdf.input_mut(4).unwrap().data(), Ok(&[10i16][..]), "single precision gives 9");
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Numbers {
     Float,

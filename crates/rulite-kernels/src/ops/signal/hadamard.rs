@@ -14,7 +14,7 @@ impl Hadamard {
     pub(super) fn new(options: FlexBuffer<'_>) -> Result<Self> {
         let size = options.size("hadamard_size")?;
         ensure!(size.is_power_of_two(), "the hadamard_size is {size}, but must be a power of two");
-        // LiteRT reads the signs in `random_binary_vector` but applies none, and its quantizer writes only ones.
+        // The options also hold a `random_binary_vector`, which has no part in LiteRT's transform.
         Ok(Self { size })
     }
 }

@@ -3,13 +3,14 @@
 use rulite_cpu::gemv::gemv_i8;
 use rulite_cpu::internal::rounding_shift_right;
 use rulite_cpu::{Isa, Multiplier};
+use rulite_tensor::DType;
 use smallvec::SmallVec;
 
 use super::super::activation::{GATE_INTEGER_BITS, fixed_sigmoid, fixed_tanh};
 use super::super::integer::{centered, saturate_i8, saturate_i16, symmetric_scale};
 use super::super::layer::{Feed, Order, Pass, Step};
 use super::Settings;
-use super::state::{CellState, OutputState};
+use super::state::{CellState, OutputState, intermediate};
 use super::wiring::{GateSlots, Role, Wiring, optional_data};
 use crate::quant::affine_of;
 use crate::quant::fixed_point::inverse_sqrt;
@@ -48,8 +49,7 @@ impl IntegerCell {
         settings: Settings,
         feed: Feed<'_>,
     ) -> Result<Self> {
-        let (input, hidden) =
-            (affine_of("input", feed.input)?, affine_of("hidden value", node.intermediates()[HIDDEN])?);
+        let (input, hidden) = (affine_of("input", feed.input)?, intermediate(node, HIDDEN, DType::I8)?);
         let cell_state = CellState::of(node.input(wiring.cell_state)?, settings.cell_clip)?;
         let output_state = OutputState::of(node, wiring, settings.proj_clip)?;
         let scale_of = |slot| symmetric_scale("weight tensor", node.input(slot)?);
@@ -62,7 +62,7 @@ impl IntegerCell {
                 let gain = scale_of(slot)?;
                 (scales.norm, scales.least_variance) = (multiplier(gain), ((10_000.0 * gain) as i32).max(1));
                 scales.norm.shift += 15 - GATE_INTEGER_BITS as i32;
-                sum = affine_of("sum of a gate", node.intermediates()[gate.role as usize])?.scale;
+                sum = intermediate(node, gate.role as usize, DType::I16)?.scale;
             }
             if let Some(slot) = gate.peephole {
                 scales.peephole = multiplier(cell_state.scale() * scale_of(slot)? / sum);
@@ -244,4 +244,22 @@ fn accumulate(isa: Isa, terms: &[i32], multiplier: Multiplier, sums: &mut [i16])
             }
         },
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn peepholes_repeat_early_behind_a_narrowing_projection() {
+        for (why, outputs, abreast, expected) in [
+            ("as wide as the cell", 4, 2, &[1, 2, 3, 4][..]),
+            ("wider", 9, 2, &[1, 2, 3, 4]),
+            ("narrower, one sequence at a time", 3, 1, &[1, 2, 3]),
+            ("narrower, where the first sequence took four of six", 3, 2, &[2, 3]),
+        ] {
+            let second = PeepholeRows::new(&Wiring { cells: 4, outputs, ..Wiring::default() }, 1, abreast);
+            assert_eq!(second.weights(&[1, 2, 3, 4]).copied().collect::<Vec<_>>(), expected, "{why}");
+        }
+    }
 }

@@ -5,13 +5,14 @@
 use rulite_cpu::Multiplier;
 use rulite_cpu::gemv::gemv_i8;
 use rulite_cpu::internal::rounding_shift_right;
+use rulite_tensor::DType;
 use smallvec::SmallVec;
 
 use super::super::integer::{centered, saturate_i16, symmetric_scale};
 use super::super::layer::{Feed, Pass, Step};
 use super::Settings;
 use super::integer::GateTensors;
-use super::state::{CellState, OutputState};
+use super::state::{CellState, OutputState, intermediate};
 use super::wiring::{GateSlots, Role, Wiring, optional_data};
 use crate::error::{ensure, unsupported};
 use crate::quant::affine_of;
@@ -63,13 +64,14 @@ impl NarrowCell {
             let norm =
                 slots.norm.filter(|_| slots.role != Role::Input && slots.peephole.is_none()).ok_or_else(other_form)?;
             // Each gate has three intermediates: its sum, and its two products.
-            let intermediate = |index| affine_of("intermediate", node.intermediates()[3 * slots.role as usize + index]);
+            let first = 3 * slots.role as usize;
+            let sum = intermediate(node, first, DType::I16)?;
             let narrowing = |index, weights, vector_scale: f32| -> Result<_> {
-                let narrow = intermediate(index)?;
+                let narrow = intermediate(node, first + index, DType::I8)?;
                 Ok(Narrowing {
                     to_narrow: Multiplier::new((scale_of(weights)? * vector_scale / narrow.scale).into()),
                     zero_point: narrow.zero_point,
-                    to_sum: Multiplier::new((narrow.scale / intermediate(0)?.scale).into()),
+                    to_sum: Multiplier::new((narrow.scale / sum.scale).into()),
                 })
             };
             let products =

@@ -2,7 +2,7 @@
 
 use rulite_cpu::Isa;
 use rulite_cpu::internal::rounding_shift_right;
-use rulite_tensor::{Affine, TensorInfo};
+use rulite_tensor::{Affine, DType, TensorInfo};
 
 use super::super::integer::{saturate_i8, symmetric_scale};
 use super::wiring::Wiring;
@@ -77,4 +77,10 @@ impl OutputState {
     pub(super) fn of_projection(self, value: i32) -> i8 {
         saturate_i8(value.saturating_add(self.affine.zero_point)).clamp(self.bounds[0], self.bounds[1])
     }
+}
+
+/// The quantization of a value of this type inside the cell. The type that the intermediate declares is unused.
+pub(super) fn intermediate(node: &PrepareNode<'_>, index: usize, dtype: DType) -> Result<Affine> {
+    let quantization = node.intermediates().get(index).map(|info| info.quantization.clone()).unwrap_or_default();
+    affine_of(&format!("intermediate tensor {index}"), &TensorInfo::from(dtype).with_quantization(quantization))
 }
