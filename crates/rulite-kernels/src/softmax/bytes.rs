@@ -2,7 +2,7 @@
 
 use num_traits::AsPrimitive;
 use rulite_cpu::Multiplier;
-use rulite_cpu::internal::{mul_q31, rounding_shift_right};
+use rulite_cpu::internal::rounding_shift_right;
 use rulite_tensor::{Affine, DType, Element, TensorInfo};
 
 use super::{each_row, is_one_over, logarithm, require_quantization};
@@ -24,9 +24,9 @@ struct Tables {
     /// `i32::MIN` where out of range.
     exponents: [i32; 256],
     /// Fractions.
-    powers: [i32; 256],
+    powers: [u32; 256],
     /// The powers again, with the integer bits of their sum.
-    terms: [i32; 256],
+    terms: [u64; 256],
 }
 
 impl Tables {
@@ -41,7 +41,8 @@ impl Tables {
             );
         let powers = exponents.map(|x| if x == i32::MIN { 0 } else { Fixed32::exp_of_nonpositive(x, EXPONENT_BITS) });
         let flip = if input.dtype == DType::I8 { 0x80 } else { 0 } ^ if beta < 0.0 { 0xFF } else { 0 };
-        Ok(Box::new(Self { flip, exponents, powers, terms: powers.map(|power| rounding_shift_right(power, SUM_BITS)) }))
+        let terms = powers.map(|power| rounding_shift_right(power, SUM_BITS) as u64);
+        Ok(Box::new(Self { flip, exponents, powers: powers.map(i32::cast_unsigned), terms }))
     }
 
     /// Each element's distance below the row's peak.
@@ -55,7 +56,7 @@ impl Tables {
     /// The sum of the powers, and its integer bits.
     #[inline]
     fn sum(&self, distances: impl Iterator<Item = usize>) -> (i32, i32) {
-        let sum: i64 = distances.map(|distance| i64::from(self.terms[distance])).sum();
+        let sum: u64 = distances.map(|distance| self.terms[distance]).sum();
         let excess = 33u32.saturating_sub(sum.leading_zeros());
         ((sum >> excess) as i32, (SUM_BITS + excess) as i32)
     }
@@ -72,14 +73,16 @@ where
         let distances = tables.distances(input);
         let (sum, integer_bits) = tables.sum(distances.clone());
         let (fraction, shift) = reciprocal(sum, integer_bits);
-        let shares = output.iter_mut().zip(distances.map(|distance| mul_q31(fraction, tables.powers[distance])));
+        let share = |distance: usize| u64::from(fraction.cast_unsigned()) * u64::from(tables.powers[distance]);
+        let shares = output.iter_mut().zip(distances.map(share));
         if spans_zero_to_one {
-            let shift = shift + 31 - bits;
-            let round = |share: i32| ((i64::from(share) + (1 << (shift - 1))) >> shift) as i32;
-            shares.for_each(|(result, share)| *result = (round(share) + min).min(max).as_());
+            // LiteRT rounds the product to 31 bits and then to the output's, and one shift can do both.
+            let shift = (shift + 62 - bits).min(63);
+            let (halves, most) = ((1 << 30) + (1 << (shift - 1)), (1 << bits) - 1);
+            shares.for_each(|(result, share)| *result = (((share + halves) >> shift).min(most) as i32 + min).as_());
         } else {
-            let factor = 0.5f64.powi(shift + 31) / f64::from(scale);
-            let round = |share: i32| (f64::from(share) * factor + 0.5) as i32;
+            let factor = 0.5f64.powi(shift + 62) / f64::from(scale);
+            let round = |share: u64| (share as f64 * factor + 0.5) as i32;
             shares.for_each(|(result, share)| *result = round(share).saturating_add(zero_point).min(max).as_());
         }
     })
