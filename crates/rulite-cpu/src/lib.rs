@@ -16,6 +16,7 @@ mod layer_norm;
 mod linear;
 mod math;
 mod multiplier;
+mod peak;
 mod pooling;
 mod reduce;
 mod resize;
@@ -46,6 +47,7 @@ pub mod internal {
     pub use crate::copy::{CopyAxis, StridedCopy};
     pub use crate::linear::*;
     pub use crate::multiplier::{mul_q31, rounding_shift_right};
+    pub use crate::peak::{Peak, measure_peak};
     pub use crate::pooling::Pooling;
     pub use crate::reduce::{Along, Combine, Extreme, Max, Min, Number, Product, Reduction, Sum};
     pub use crate::resize::{Bilinear, Blend, Tap};

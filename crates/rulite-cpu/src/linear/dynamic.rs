@@ -3,9 +3,9 @@
 use rulite_tensor::Affine;
 
 use super::schedule::SharedOutput;
-use crate::{Cpu, Isa};
 use crate::isa::dispatch;
 use crate::simd::{Floats, MAX_LANES, Simd};
+use crate::{Cpu, Isa};
 
 /// Which bytes the range of the values is mapped to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
