@@ -118,6 +118,12 @@ impl Standalone {
         self.eval(&plan, subgraphs)
     }
 
+    /// What the operator declares when it is prepared.
+    #[cfg(test)]
+    pub(crate) fn plan(&mut self) -> Result<NodePlan> {
+        self.prepare(&mut Inert::default())
+    }
+
     pub(super) fn prepare(&mut self, subgraphs: &mut dyn Subgraphs) -> Result<NodePlan> {
         let inputs: Vec<_> = self.inputs.iter().map(Input::to_prepare).collect();
         let (outputs, intermediates) = (Vec::from_iter(&self.outputs), Vec::from_iter(&self.intermediates));

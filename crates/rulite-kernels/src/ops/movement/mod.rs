@@ -20,6 +20,8 @@ mod scatter;
 mod search;
 mod slice;
 mod stablehlo;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use rulite_graph::options::StridedSliceOptions;
