@@ -25,10 +25,10 @@ pub(super) unsafe fn copy(isa: Isa, plane: Plane, run: usize) {
                 4 => copy_words::<4>(plane, 4),
                 8 => copy_words::<8>(plane, 8),
                 16 => copy_words::<16>(plane, 16),
-                ..8 => copy_words::<4>(plane, run),
-                ..16 => copy_words::<8>(plane, run),
-                ..32 => copy_words::<16>(plane, run),
-                ..LONG_RUN => copy_words::<32>(plane, run),
+                5..8 => copy_words::<4>(plane, run),
+                9..16 => copy_words::<8>(plane, run),
+                17..32 => copy_words::<16>(plane, run),
+                32..LONG_RUN => copy_words::<32>(plane, run),
                 _ => for_each_place(plane, |Place { from, to }| to.copy_from_nonoverlapping(from, run)),
             }
         },
@@ -45,11 +45,11 @@ pub(super) unsafe fn fill(isa: Isa, plane: Plane, size: usize) {
         // SAFETY: the caller vouches for the rows, and no arm has words longer than its rows.
         || unsafe {
             match plane.columns.len * size {
-                ..2 => fill_words::<1>(plane, size),
-                ..4 => fill_words::<2>(plane, size),
-                ..8 => fill_words::<4>(plane, size),
-                ..16 => fill_words::<8>(plane, size),
-                ..32 => fill_words::<16>(plane, size),
+                1 => fill_words::<1>(plane, size),
+                2..4 => fill_words::<2>(plane, size),
+                4..8 => fill_words::<4>(plane, size),
+                8..16 => fill_words::<8>(plane, size),
+                16..32 => fill_words::<16>(plane, size),
                 _ => fill_words::<32>(plane, size),
             }
         },

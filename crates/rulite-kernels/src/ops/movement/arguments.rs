@@ -4,8 +4,8 @@ use rulite_tensor::{DType, Shape};
 use smallvec::SmallVec;
 
 use crate::error::{ensure, invalid};
-use crate::shapes::{resolve_axis, size};
-use crate::types::Integers;
+use crate::shapes::{dims, resolve_axis, size};
+use crate::types::{Integers, require_type};
 use crate::{PrepareNode, Result};
 
 pub(super) type List<T> = SmallVec<[T; 8]>;
@@ -31,7 +31,7 @@ pub(super) fn expect_integers(node: &PrepareNode<'_>, role: &str, input: usize, 
 /// The shape of an input that must hold integers.
 pub(super) fn index_shape<'a>(node: &PrepareNode<'a>, input: usize) -> Result<&'a Shape> {
     let info = node.input(input)?;
-    crate::types::require_type("list of indices", info.dtype, &[DType::I16, DType::I32, DType::I64])?;
+    require_type("list of indices", info.dtype, &[DType::I16, DType::I32, DType::I64])?;
     Ok(&info.shape)
 }
 
@@ -43,8 +43,8 @@ pub(super) fn per_axis<'a>(node: &mut PrepareNode<'a>, role: &str, input: usize,
 
 /// The values of the input in this `role`, a vector of dimensions.
 pub(super) fn dimensions(node: &mut PrepareNode<'_>, role: &str, input: usize) -> Result<Shape> {
-    let [len] = crate::shapes::dims(role, &node.input(input)?.shape)?;
-    per_axis(node, role, input, len)?.iter().map(|dim| size("size of a dimension", dim)).collect()
+    dims::<1>(role, &node.input(input)?.shape)?;
+    integers(node, input)?.iter().map(|dim| size("size of a dimension", dim)).collect()
 }
 
 /// The margins before and after each of `rank` axes, from the input in this `role`.
@@ -77,9 +77,9 @@ pub(super) fn index_within(index: i64, dim: usize) -> Result<usize> {
     checked.ok_or_else(|| invalid!("index {index} is out of range for a dimension of size {dim}"))
 }
 
-/// The row-major position in `dims` of vector number `vector` in `indices`, where each has one index for each of `dims`.
+/// The row-major position in `shape` of the element that vector number `vector` in `indices` names.
 #[inline]
-pub(super) fn position(indices: Integers<'_>, vector: usize, dims: &[usize]) -> Result<usize> {
-    let mut coordinates = dims.iter().zip(vector * dims.len()..);
+pub(super) fn position(indices: Integers<'_>, vector: usize, shape: &[usize]) -> Result<usize> {
+    let mut coordinates = shape.iter().zip(vector * shape.len()..);
     coordinates.try_fold(0, |position, (&dim, at)| Ok(position * dim + index_within(indices.at(at), dim)?))
 }

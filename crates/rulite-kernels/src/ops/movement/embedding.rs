@@ -2,7 +2,7 @@
 
 use rulite_graph::Options;
 use rulite_graph::options::{Combiner, EmbeddingLookupSparseOptions};
-use rulite_tensor::{Affine, DType, Quantization, Shape, TensorInfo, TensorView, bf16, f16};
+use rulite_tensor::{Affine, DType, Element, Quantization, Shape, Tensor, TensorInfo, TensorView, bf16, f16};
 
 use super::arguments::{dimensions, expect_integers, index_shape, index_within};
 use super::elements::{Output, packed};
@@ -110,19 +110,21 @@ fn block_affine(quantization: &Quantization, block: usize) -> Result<Affine> {
     let affine = match quantization {
         Quantization::PerChannel(scales) => scales.channels.get(block).copied(),
         Quantization::Blockwise(blocks) => {
-            let scale = with_type!(blocks.scales.dtype(), T in [f16, bf16, f32] => {
-                Ok(blocks.scales.data::<T>()?.get(block).copied().map(Into::<f32>::into))
-            })?;
-            let zero_point = blocks.zero_points.as_ref().map_or(Ok(Some(0)), |zeros| {
-                with_type!(zeros.dtype(), T in [i8, u8, i16, i32] => {
-                    Ok(zeros.data::<T>()?.get(block).copied().map(Into::<i32>::into))
-                })
-            })?;
+            let scales = &blocks.scales;
+            let scale = with_type!(scales.dtype(), T in [f16, bf16, f32] => widened::<T, f32>(scales, block))?;
+            let zero_point = match &blocks.zero_points {
+                Some(zeros) => with_type!(zeros.dtype(), T in [i8, u8, i16, i32] => widened::<T, i32>(zeros, block))?,
+                None => Some(0),
+            };
             scale.zip(zero_point).map(|(scale, zero_point)| Affine { scale, zero_point })
         }
         other => other.affine(),
     };
     affine.ok_or_else(|| invalid!("the table has no scale for its block {block}"))
+}
+
+fn widened<T: Element, Wide: From<T>>(tensor: &Tensor, index: usize) -> Result<Option<Wide>> {
+    Ok(tensor.data::<T>()?.get(index).copied().map(Wide::from))
 }
 
 /// Each entry of a sparse tensor holds an id and a weight. Its last axis is summed over, and entries come in order.

@@ -1,5 +1,8 @@
 //! Operators that copy the rows that indices pick.
 
+use std::iter::once;
+use std::ops::Range;
+
 use rulite_graph::Options;
 use rulite_graph::options::GatherOptions;
 use rulite_tensor::{DType, Shape};
@@ -58,7 +61,7 @@ impl Gather {
         node: &mut PrepareNode<'_>,
         inputs: [usize; 2],
         batch_axes: usize,
-        axes: std::ops::Range<usize>,
+        axes: Range<usize>,
         picks: &[usize],
     ) -> Result<Eval> {
         let table = node.input(inputs[0])?;
@@ -84,17 +87,24 @@ impl Gather {
             for (pick, row) in rows.iter_mut().enumerate() {
                 *row = position(indices, batch * picks + pick, &self.indexed)?;
             }
-            for group in batch * groups..(batch + 1) * groups {
-                let (from, to) = (group * group_len, group * picks * run);
-                let Some((bytes, size)) = target.bytes() else {
-                    (0..picks).for_each(|pick| target.copy(source, from + rows[pick] * run, to + pick * run, run));
-                    continue;
-                };
-                let (table, out, run) =
-                    (&source.bytes[from * size..], &mut bytes[to * size..][..picks * run * size], run * size);
-                let chunk_len = cpu.chunk_len(picks, 1, run / 16).saturating_mul(run);
-                cpu.for_each_chunk(out, chunk_len, |start, out| copy_rows(table, &rows[start / run..], out, run));
-            }
+            let (from, to, count) = (batch * groups * group_len, batch * groups * picks * run, groups * picks);
+            let Some((bytes, size)) = target.bytes() else {
+                for at in 0..count {
+                    target.copy(source, from + at / picks * group_len + rows[at % picks] * run, to + at * run, run);
+                }
+                continue;
+            };
+            let (table, run) = (&source.bytes[from * size..], run * size);
+            let chunk_len = cpu.chunk_len(count, 1, run / 16) * run;
+            cpu.for_each_chunk(&mut bytes[to * size..][..count * run], chunk_len, |start, out| {
+                // A chunk may start in the middle of a group.
+                let (group, pick) = (start / run / picks, start / run % picks);
+                let (first, rest) = out.split_at_mut(out.len().min((picks - pick) * run));
+                let parts = once((first, &rows[pick..])).chain(rest.chunks_mut(picks * run).map(|out| (out, &*rows)));
+                for ((out, rows), group) in parts.zip(group..) {
+                    copy_rows(&table[group * group_len * size..], rows, out, run);
+                }
+            });
         }
         target.finish()
     }

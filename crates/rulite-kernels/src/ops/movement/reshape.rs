@@ -1,5 +1,7 @@
 //! Operators that give the same bytes another shape or type.
 
+use std::ops::Range;
+
 use rulite_graph::Options;
 use rulite_graph::options::{ReshapeOptions, SqueezeOptions};
 use rulite_tensor::{DType, Shape};
@@ -90,7 +92,7 @@ pub(super) fn bitcast(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
 }
 
 /// `shape`, with the dimensions of these `axes` replaced by `dims`.
-pub(super) fn splice(shape: &[usize], axes: std::ops::Range<usize>, dims: &[usize]) -> Shape {
+pub(super) fn splice(shape: &[usize], axes: Range<usize>, dims: &[usize]) -> Shape {
     shape[..axes.start].iter().chain(dims).chain(&shape[axes.end..]).copied().collect()
 }
 

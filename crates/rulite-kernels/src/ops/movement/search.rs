@@ -47,13 +47,13 @@ pub(super) fn unique(node: &mut PrepareNode<'_>, options: &Options) -> Result<Ev
 
 fn find_distinct<T: Element>(node: &mut EvalNode<'_>) -> Result<()> {
     let values = node.input(0)?.data::<T>()?;
-    let (mut places, mut distinct, zero) = (HashMap::<&[u8], usize>::new(), Vec::new(), T::default());
+    let (mut places, mut distinct) = (HashMap::<&[u8], usize>::new(), Vec::new());
     let reserved = places.try_reserve(values.len()).and(distinct.try_reserve(values.len()));
     reserved.map_err(|_| out_of_memory::<(&[u8], usize, T)>(values.len()))?;
 
-    let zero = &zero;
-    let place_of = |value| {
-        let value: &T = value;
+    let zero = &T::default();
+    let place_of = |index: usize| {
+        let value = &values[index];
         // The two floating-point zeros are one value, and a NaN equals none.
         let place =
             *places.entry(bytemuck::bytes_of(if value == zero { zero } else { value })).or_insert(distinct.len());
@@ -63,7 +63,7 @@ fn find_distinct<T: Element>(node: &mut EvalNode<'_>) -> Result<()> {
         distinct.push(*value);
         distinct.len() as i64 - 1
     };
-    write_integers(node.output(1)?, values.iter().map(place_of))?;
+    write_integers(node.output(1)?, (0..values.len()).map(place_of))?;
     node.resize_output(0, [distinct.len()])?.into_data()?.copy_from_slice(&distinct);
     Ok(())
 }

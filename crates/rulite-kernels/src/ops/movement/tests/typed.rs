@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rulite_cpu::CpuContext;
 use rulite_graph::options::*;
 use rulite_graph::{Builtin, Node, Subgraph};
 use rulite_tensor::{Affine, Blockwise, Bool, DType, Element, Quantization, Tensor, TensorInfo, f16};
@@ -146,4 +147,14 @@ fn operators_without_options_compute_by_type() {
     ] {
         check(why, node(op, Options::None, &inputs), &expected);
     }
+}
+
+#[test]
+fn threads_share_a_gather_even_in_the_middle_of_a_row() {
+    let (table, columns): (Vec<i32>, Vec<i32>) = ((0..7 * 5).collect(), (0..9_001).map(|pick| pick % 5).collect());
+    let expected: Vec<_> = (0..7).flat_map(|row| columns.iter().map(move |column| row * 5 + column)).collect();
+    let options = GatherOptions { axis: 1, batch_dims: 0 };
+    let cpu = CpuContext::builder().threads(2).build().unwrap().cpu(2);
+    let node = node(Builtin::Gather, options, &[tensor(&[7, 5], &table), vector(&columns)]).cpu(cpu);
+    check("the rows do not divide among the chunks", node, &[tensor(&[7, columns.len()], &expected)]);
 }
