@@ -216,7 +216,8 @@ impl<'a> EvalNode<'a> {
         assign(&mut self.outputs, output, value)
     }
 
-    fn claim_memory(&mut self, tensor: &Tensor, len: usize) -> Result<()> {
+    /// Counts `len` bytes, less those that `tensor` holds already, against the memory limit.
+    pub(crate) fn claim_memory(&mut self, tensor: &Tensor, len: usize) -> Result<()> {
         let needed = self.memory_used.saturating_add(len.saturating_sub(capacity(tensor)));
         if needed > self.memory_limit {
             return Err(Error::MemoryLimit { needed, limit: self.memory_limit });

@@ -111,9 +111,11 @@ impl Output {
             Some(bits) => Store::Bits { bytes: node.output(self.index)?.into_bytes(), bits },
             None => {
                 let (mut strings, count) = (Vec::new(), self.shape.elements());
+                let tensor = node.dynamic_output(self.index)?;
+                node.claim_memory(tensor, count.saturating_mul(size_of::<&[u8]>()))?;
                 strings.try_reserve_exact(count).map_err(|_| out_of_memory::<&[u8]>(count))?;
                 strings.resize(count, &[][..]);
-                Store::Strings { strings, tensor: node.dynamic_output(self.index)?, shape: &self.shape }
+                Store::Strings { strings, tensor, shape: &self.shape }
             }
         };
         Ok(Target { cpu: node.cpu(), store })
@@ -171,10 +173,13 @@ impl<'a> Target<'a> {
         })
     }
 
-    pub(super) fn finish(self) -> Result<()> {
+    pub(super) fn finish(self, node: &mut EvalNode<'_>) -> Result<()> {
         match self.store {
             Store::Bits { .. } => Ok(()),
-            Store::Strings { strings, tensor, shape } => Ok(tensor.set_strings(shape, strings.iter())?),
+            Store::Strings { strings, tensor, shape } => {
+                node.claim_memory(tensor, strings.iter().map(|string| string.len()).fold(0, usize::saturating_add))?;
+                Ok(tensor.set_strings(shape, strings.iter())?)
+            }
         }
     }
 }

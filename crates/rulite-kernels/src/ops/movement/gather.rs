@@ -67,7 +67,7 @@ impl Gather {
         let table = node.input(inputs[0])?;
         let output = Output::declare(node, 0, table.dtype, splice(&table.shape, axes.clone(), picks))?;
         if output.shape.elements() == 0 {
-            return eval(move |node| output.open(node)?.finish());
+            return eval(move |node| output.open(node)?.finish(node));
         }
         let shape = &table.shape;
         let [batches, groups, run, picks] =
@@ -106,7 +106,7 @@ impl Gather {
                 }
             });
         }
-        target.finish()
+        target.finish(node)
     }
 }
 
@@ -149,6 +149,6 @@ pub(super) fn hashtable_lookup(node: &mut PrepareNode<'_>, _: &Options) -> Resul
             }
             *hit = row.is_ok().into();
         }
-        target.finish()
+        target.finish(node)
     })
 }

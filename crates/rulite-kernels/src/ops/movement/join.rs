@@ -92,7 +92,7 @@ fn join(node: &mut PrepareNode<'_>, axis: usize, along: Along) -> Result<Eval> {
                 lookup(node.cpu().isa(), table, InOut::InPlace(&mut row[columns.clone()]));
             }
         }
-        target.finish()
+        target.finish(node)
     })
 }
 

@@ -113,7 +113,7 @@ impl Layout {
                 node.allow_view(index, *input, bytes.start)?;
             }
         }
-        eval(move |node| layouts.iter().try_for_each(|layout| layout.write(node)?.finish()))
+        eval(move |node| layouts.iter().try_for_each(|layout| layout.write(node)?.finish(node)))
     }
 
     /// Writes the pieces, and leaves the output open for more.

@@ -86,6 +86,6 @@ pub(super) fn reverse_sequence(node: &mut PrepareNode<'_>, options: &Options) ->
                 target.copy_block(&step, source, at(if to < len { len - 1 - to } else { to }), at(to))?;
             }
         }
-        target.finish()
+        target.finish(node)
     })
 }

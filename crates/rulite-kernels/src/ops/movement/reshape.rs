@@ -101,5 +101,5 @@ fn same_elements(node: &mut PrepareNode<'_>, shape: Shape) -> Result<Eval> {
     if output.dtype != DType::String {
         node.allow_view(0, 0, 0)?;
     }
-    eval(move |node| output.open_as(node, 0)?.finish())
+    eval(move |node| output.open_as(node, 0)?.finish(node))
 }

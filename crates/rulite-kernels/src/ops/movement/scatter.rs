@@ -58,7 +58,7 @@ pub(super) fn sparse_to_dense(node: &mut PrepareNode<'_>, _: &Options) -> Result
         for vector in 0..count {
             target.copy(values, vector * step, position(indices, vector, &shape)?, 1);
         }
-        target.finish()
+        target.finish(node)
     })
 }
 
@@ -77,7 +77,7 @@ pub(super) fn one_hot(node: &mut PrepareNode<'_>, options: &Options) -> Result<E
         for (at, index) in indices.iter().enumerate().filter(|(_, index)| (0..depth as i64).contains(index)) {
             target.copy(on, 0, (at / inner * depth + index as usize) * inner + at % inner, 1);
         }
-        target.finish()
+        target.finish(node)
     })
 }
 
@@ -105,7 +105,7 @@ pub(super) fn matrix_set_diag(node: &mut PrepareNode<'_>, _: &Options) -> Result
     eval(move |node| {
         let mut target = output.open_as(node, 0)?;
         target.copy_block(&block, Source::of(node, 1)?, 0, 0)?;
-        target.finish()
+        target.finish(node)
     })
 }
 

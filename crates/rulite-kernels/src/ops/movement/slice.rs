@@ -43,7 +43,7 @@ fn moving_slice(node: &mut PrepareNode<'_>, shape: Shape) -> Result<Eval> {
         }
         let mut target = output.open(node)?;
         target.copy_block(&block, Source::of(node, 0)?, from, 0)?;
-        target.finish()
+        target.finish(node)
     })
 }
 
@@ -61,7 +61,7 @@ pub(super) fn dynamic_update_slice(node: &mut PrepareNode<'_>, _: &Options) -> R
         let to = axes.fold(0, |to, ((first, &len), &dim)| to * dim + first.clamp(0, (dim - len) as i64) as usize);
         let mut target = output.open_as(node, 0)?;
         target.copy_block(&block, Source::of(node, 1)?, 0, to)?;
-        target.finish()
+        target.finish(node)
     })
 }
 

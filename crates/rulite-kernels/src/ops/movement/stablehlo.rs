@@ -83,7 +83,7 @@ pub(super) fn gather(node: &mut PrepareNode<'_>, options: &Options) -> Result<Ev
     let output = Output::declare(node, 0, operand.dtype, shape)?;
     let stack = Window::whole(&output.shape);
     if stack.is_empty() {
-        return eval(move |node| output.open(node)?.finish());
+        return eval(move |node| output.open(node)?.finish(node));
     }
     let block = Block::new(operand.dtype, &window, &stack.select(axes.window.0.iter().copied()))?;
     let batches = axes.vectors.axes_to(&stack.select(axes.batch.iter().copied()));
@@ -95,7 +95,7 @@ pub(super) fn gather(node: &mut PrepareNode<'_>, options: &Options) -> Result<Ev
         walk(&batches, 0, 0, &mut |first, to| {
             target.copy_block(&block, source, axes.vector(indices, first).map(offset).sum(), to)
         })?;
-        target.finish()
+        target.finish(node)
     })
 }
 
@@ -145,7 +145,7 @@ pub(super) fn scatter(node: &mut PrepareNode<'_>, options: &Options) -> Result<E
             }
             combine(how, updates.bytes(), out, [from, to], len, along.map_or(1, |axis| strides[axis]));
         }
-        target.finish()
+        target.finish(node)
     })
 }
 
