@@ -4,14 +4,14 @@ use rulite_cpu::gemv::gemv_i8;
 use rulite_cpu::internal::rounding_shift_right;
 use rulite_cpu::{Isa, Multiplier};
 use rulite_tensor::DType;
-use smallvec::SmallVec;
 
 use super::super::activation::{GATE_INTEGER_BITS, fixed_sigmoid, fixed_tanh};
 use super::super::integer::{centered, saturate_i8, saturate_i16, symmetric_scale};
 use super::super::layer::{Feed, Order, Pass, Step};
 use super::Settings;
 use super::state::{CellState, OutputState, intermediate};
-use super::wiring::{GateSlots, Role, Wiring, optional_data};
+use super::tensors::{GateTensors, Tensors};
+use super::wiring::{GateSlots, Role, Wiring};
 use crate::quant::affine_of;
 use crate::quant::fixed_point::inverse_sqrt;
 use crate::{EvalNode, PrepareNode, Result, Scratch};
@@ -96,18 +96,12 @@ impl IntegerCell {
         pass: Pass<'_>,
     ) -> Result<()> {
         let (isa, cells, outputs) = (node.cpu().isa(), wiring.cells, wiring.outputs);
-        let gates = wiring.gates.iter().map(|slots| GateTensors::of(node, slots));
-        let gates: SmallVec<[_; 4]> = gates.collect::<Result<_>>()?;
-        let projection = optional_data::<i8>(node, wiring.projection)?;
-        let projection_bias = optional_data::<i32>(node, wiring.projection_bias)?;
-        let output_states = node.variable(wiring.output_state)?.into_data::<i8>()?;
-        let cell_states = node.variable(wiring.cell_state)?.into_data::<i16>()?;
+        let Tensors { gates, projection, projection_bias, mut states } = Tensors::of(node, wiring)?;
         let (dots, buffer) = (scratch.take::<i32>(wiring.extent[0])?, scratch.take::<i16>(wiring.extent[1])?);
         let mut values = wiring.split(scratch.take::<i16>(4 * cells)?);
 
         pass.for_each_step(&mut |step: Step<'_, i8>| {
-            let output_state = &mut output_states[step.sequence * outputs..][..outputs];
-            let cell_state = &mut cell_states[step.sequence * cells..][..cells];
+            let (output_state, cell_state) = states.of_sequence(step.sequence);
             let input = centered(step.input, self.input_zero_point, buffer);
             for (gate, scales) in gates.iter().zip(&self.gates) {
                 let sums = &mut *values[gate.role as usize];
@@ -150,29 +144,6 @@ impl IntegerCell {
                 }
             }
             step.output.copy_from_slice(output_state);
-        })
-    }
-}
-
-/// The constants of one gate of an integer cell.
-pub(super) struct GateTensors<'a> {
-    pub(super) role: Role,
-    pub(super) weights: &'a [i8],
-    pub(super) recurrent: &'a [i8],
-    peephole: Option<&'a [i16]>,
-    pub(super) norm: Option<&'a [i16]>,
-    pub(super) bias: &'a [i32],
-}
-
-impl<'a> GateTensors<'a> {
-    pub(super) fn of(node: &mut EvalNode<'a>, slots: &GateSlots) -> Result<Self> {
-        Ok(Self {
-            role: slots.role,
-            weights: node.input(slots.weights)?.data()?,
-            recurrent: node.input(slots.recurrent)?.data()?,
-            peephole: optional_data(node, slots.peephole)?,
-            norm: optional_data(node, slots.norm)?,
-            bias: node.input(slots.bias)?.data()?,
         })
     }
 }

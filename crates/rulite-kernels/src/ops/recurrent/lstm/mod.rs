@@ -5,6 +5,7 @@ mod integer;
 mod narrow;
 mod real;
 mod state;
+mod tensors;
 mod wiring;
 
 use rulite_graph::options::Activation;

@@ -6,14 +6,13 @@ use rulite_cpu::Multiplier;
 use rulite_cpu::gemv::gemv_i8;
 use rulite_cpu::internal::rounding_shift_right;
 use rulite_tensor::DType;
-use smallvec::SmallVec;
 
 use super::super::integer::{centered, saturate_i16, symmetric_scale};
 use super::super::layer::{Feed, Pass, Step};
 use super::Settings;
-use super::integer::GateTensors;
 use super::state::{CellState, OutputState, intermediate};
-use super::wiring::{GateSlots, Role, Wiring, optional_data};
+use super::tensors::Tensors;
+use super::wiring::{GateSlots, Role, Wiring};
 use crate::error::{ensure, unsupported};
 use crate::quant::affine_of;
 use crate::{EvalNode, PrepareNode, Result, Scratch};
@@ -99,20 +98,14 @@ impl NarrowCell {
         scratch: &mut Scratch<'a>,
         pass: Pass<'_>,
     ) -> Result<()> {
-        let (isa, cells, outputs) = (node.cpu().isa(), wiring.cells, wiring.outputs);
-        let gates = wiring.gates.iter().map(|slots| GateTensors::of(node, slots));
-        let gates: SmallVec<[_; 4]> = gates.collect::<Result<_>>()?;
-        let projection = optional_data::<i8>(node, wiring.projection)?.unwrap_or_default();
-        let projection_bias = optional_data::<i32>(node, wiring.projection_bias)?;
-        let output_states = node.variable(wiring.output_state)?.into_data::<i8>()?;
-        let cell_states = node.variable(wiring.cell_state)?.into_data::<i16>()?;
+        let (isa, cells) = (node.cpu().isa(), wiring.cells);
+        let Tensors { gates, projection, projection_bias, mut states } = Tensors::of(node, wiring)?;
         let (input_dots, recurrent_dots) = scratch.take::<i32>(2 * cells)?.split_at_mut(cells);
         let buffer = scratch.take::<i16>(wiring.extent[1])?;
         let mut values = wiring.split(scratch.take::<i16>(4 * cells)?);
 
         pass.for_each_step(&mut |step: Step<'_, i8>| {
-            let output_state = &mut output_states[step.sequence * outputs..][..outputs];
-            let cell_state = &mut cell_states[step.sequence * cells..][..cells];
+            let (output_state, cell_state) = states.of_sequence(step.sequence);
             for (tensors, gate) in gates.iter().zip(&self.gates) {
                 let (values, zero_point) = (&mut *values[tensors.role as usize], self.output_state.affine.zero_point);
                 gemv_i8(isa, tensors.weights, centered(step.input, self.input_zero_point, buffer), input_dots);
@@ -133,7 +126,9 @@ impl NarrowCell {
                 let squashed = fraction((f32::from(state) / 32768.0).tanh());
                 *hidden = rounding_shift_right(i32::from(*hidden) * i32::from(squashed), 15) as i16;
             }
-            for (row, (state, weights)) in output_state.iter_mut().zip(projection.chunks_exact(cells)).enumerate() {
+            for (row, (state, weights)) in
+                output_state.iter_mut().zip(projection.unwrap_or_default().chunks_exact(cells)).enumerate()
+            {
                 let dot: i64 = weights.iter().zip(&*hidden).map(|(&weight, &x)| i64::from(weight) * i64::from(x)).sum();
                 let bias = projection_bias.map_or(0, |bias| i64::from(bias[row]));
                 *state = self.output_state.of_projection(self.projection.apply_wide(dot + bias));

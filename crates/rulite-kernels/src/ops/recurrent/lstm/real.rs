@@ -8,7 +8,7 @@ use super::super::activation::{activate, sigmoid};
 use super::super::layer::{Pass, Step};
 use super::super::real::{Products, Weights};
 use super::Settings;
-use super::wiring::{GateSlots, Role, Wiring, optional_data};
+use super::wiring::{GateSlots, Role, States, Wiring, optional_data};
 use crate::{EvalNode, PrepareNode, Result, Scratch};
 
 pub(super) fn reserve(node: &mut PrepareNode<'_>, wiring: &Wiring) {
@@ -23,18 +23,16 @@ pub(super) fn run<'a>(
     scratch: &mut Scratch<'a>,
     pass: Pass<'_>,
 ) -> Result<()> {
-    let (isa, cells, outputs) = (node.cpu().isa(), wiring.cells, wiring.outputs);
+    let isa = node.cpu().isa();
     let gates: SmallVec<[_; 4]> = wiring.gates.iter().map(|slots| Gate::of(node, slots)).collect::<Result<_>>()?;
     let projection = optional_weights(node, wiring.projection)?;
     let projection_bias = optional_data::<f32>(node, wiring.projection_bias)?;
-    let output_states = node.variable(wiring.output_state)?.into_data::<f32>()?;
-    let cell_states = node.variable(wiring.cell_state)?.into_data::<f32>()?;
+    let mut states = States::<f32, f32>::of(node, wiring)?;
     let mut products = Products::new(isa, scratch, wiring.extent, settings.asymmetric)?;
-    let mut values = wiring.split(scratch.take::<f32>(4 * cells)?);
+    let mut values = wiring.split(scratch.take::<f32>(4 * wiring.cells)?);
 
     pass.for_each_step(&mut |step: Step<'_, f32>| {
-        let output_state = &mut output_states[step.sequence * outputs..][..outputs];
-        let cell_state = &mut cell_states[step.sequence * cells..][..cells];
+        let (output_state, cell_state) = states.of_sequence(step.sequence);
         weigh_inputs(&gates, &mut products, &step, output_state, &mut values);
 
         for gate in &gates {

@@ -147,6 +147,29 @@ impl Wiring {
     }
 }
 
+/// The output states and cell states of a batch.
+pub(super) struct States<'a, Output, Cell> {
+    outputs: &'a mut [Output],
+    cells: &'a mut [Cell],
+    widths: [usize; 2],
+}
+
+impl<'a, Output: Element, Cell: Element> States<'a, Output, Cell> {
+    pub(super) fn of(node: &mut EvalNode<'a>, wiring: &Wiring) -> Result<Self> {
+        let outputs = node.variable(wiring.output_state)?.into_data()?;
+        Ok(Self {
+            outputs,
+            cells: node.variable(wiring.cell_state)?.into_data()?,
+            widths: [wiring.outputs, wiring.cells],
+        })
+    }
+
+    pub(super) fn of_sequence(&mut self, sequence: usize) -> (&mut [Output], &mut [Cell]) {
+        let [outputs, cells] = self.widths;
+        (&mut self.outputs[sequence * outputs..][..outputs], &mut self.cells[sequence * cells..][..cells])
+    }
+}
+
 /// The elements of an input that may be left out.
 pub(super) fn optional_data<'a, T: Element>(node: &mut EvalNode<'a>, slot: Option<usize>) -> Result<Option<&'a [T]>> {
     slot.map(|slot| Ok(node.input(slot)?.data()?)).transpose()
