@@ -46,7 +46,9 @@ impl Source {
         let models: Vec<_> = bundle.files().map(|(name, _)| name).filter(is_model).collect();
         let name = match (&self.member, &models[..]) {
             (_, []) => {
-                bail!("this zip archive holds no .tflite file; unpack a .task inside it, or convert a Keras or PyTorch model")
+                bail!(
+                    "this zip archive holds no .tflite file; unpack a .task inside it, or convert a Keras or PyTorch model"
+                )
             }
             (Some(name), _) if models.contains(name) => name,
             (None, [only]) => only,

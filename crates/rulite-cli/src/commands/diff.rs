@@ -99,13 +99,20 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     }
     let mut table = Table::new(&[">node", "operator", ">relative error", ">largest gap", "tensor"]);
     for Layer { node, operator, name, gap } in &layers {
-        table.row(&[node, operator, &Number::Float(gap.relative), &Number::Float(gap.largest), name]);
+        table.row(&[node, operator, &Number::Float(gap.relative), &Number::Float(gap.largest), &brief(name)]);
     }
     let verdict = match parting {
-        Some(Layer { node, operator, name, .. }) => format!("They part at node {node} ({operator}), in {name:?}."),
+        Some(Layer { node, operator, name, .. }) => {
+            format!("They part at node {node} ({operator}), in {:?}.", brief(name))
+        }
         None => format!("All {} tensors agree.", layers.len()),
     };
     Ok(writeln!(out, "{table}\n{BOLD}{}{BOLD:#}", escaped(&verdict))?)
+}
+
+/// The converter joins the names of all that it fused with semicolons. The first says enough.
+fn brief(name: &str) -> &str {
+    name.split_once(';').map_or(name, |(first, _)| first)
 }
 
 fn json(Layer { node, operator, name, gap }: &Layer<'_>) -> Value {

@@ -80,7 +80,9 @@ fn guesses_are_told_and_misfits_refused() {
     sandbox.write("half", &file[..file.len() - 20]).refuse("run model -i half", "cut short");
     let jpeg = encoded(two_pixels(), ImageFormat::Jpeg);
     let comment_with_end_mark = b"\xff\xd8\xff\xfe\0\x04\xff\xd9";
-    sandbox.write("half", [comment_with_end_mark, &jpeg[2..jpeg.len() - 5]].concat()).refuse("run model -i half", "cut short");
+    sandbox
+        .write("half", [comment_with_end_mark, &jpeg[2..jpeg.len() - 5]].concat())
+        .refuse("run model -i half", "cut short");
     sandbox.write("gif", "GIF89a").refuse("run model -i gif", "convert it to PNG");
     sandbox.write("model", echo([float(&[1, 10])]).finish()).refuse("run model -i picture", "not that of one picture");
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use rulite::{ArenaSlot, Interpreter, StepProfile, TensorInfo};
+use rulite::{ArenaSlot, Interpreter, StepProfile};
 
 use super::{Findings, text};
 use crate::terminal::{Table, escaped, listed, size, tensor_type};
@@ -41,15 +41,16 @@ pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -
 }
 
 fn step_table(steps: &[StepProfile]) -> Table {
-    let mut table = Table::new(&[">step", "operator", "nodes", "reads", "constants", "writes", ">multiply-adds"]);
+    let mut table = Table::new(&[">step", "operator", "nodes", "reads", "writes", ">constants", ">multiply-adds"]);
     for (position, step) in steps.iter().enumerate() {
-        let inputs = |constant| {
-            let chosen = step.inputs.iter().zip(&step.constant_inputs).filter(|&(_, &is)| is == constant);
-            listed(chosen.map(|(info, _): (&TensorInfo, _)| tensor_type(info)))
+        let inputs = |wanted| {
+            step.inputs.iter().zip(&step.constant_inputs).filter_map(move |(info, &is)| (is == wanted).then_some(info))
         };
+        let constants = size(inputs(true).filter_map(|info| info.byte_len().ok()?).sum());
+        let reads = listed(inputs(false).map(tensor_type));
         let (nodes, outputs) = (listed(&step.sources), listed(step.outputs.iter().map(tensor_type)));
         let work = if step.multiply_adds > 0 { step.multiply_adds.to_string() } else { String::new() };
-        table.row(&[&position, &step.operator, &nodes, &inputs(false), &inputs(true), &outputs, &work]);
+        table.row(&[&position, &step.operator, &nodes, &reads, &outputs, &constants, &work]);
     }
     table
 }
