@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use rulite::internal::cpu::internal::measure_peak;
 use rulite::{DType, StepProfile, TensorInfo};
 use serde_json::{Value, json};
 
@@ -55,7 +56,7 @@ impl Cost {
 impl Profile {
     /// Averages what `steps` took over `invokes`.
     pub(super) fn new(steps: Vec<StepProfile>, invokes: usize, settings: &Settings) -> Self {
-        let peak = LazyCell::new(|| rulite::internal::cpu::measure_peak(settings.isa()));
+        let peak = LazyCell::new(|| measure_peak(settings.isa()));
         let cost = |step: &StepProfile| {
             let runs = step.runs as f64 / invokes as f64;
             let multiply_adds = runs * step.multiply_adds as f64;
