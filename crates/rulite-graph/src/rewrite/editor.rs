@@ -1,7 +1,7 @@
 //! Edits a subgraph in place.
 
 use std::collections::BTreeSet;
-use std::mem;
+use std::{iter, mem};
 
 use rulite_tensor::{DType, Tensor, TensorInfo};
 
@@ -20,10 +20,14 @@ pub(super) struct Editor<'a> {
     evaluate: &'a dyn Evaluate,
     nodes: Vec<Slot>,
     producers: Vec<Option<NodeId>>,
-    /// Pairs of a tensor and a pure node that reads it.
-    reads: BTreeSet<(usize, NodeId)>,
+    reads: BTreeSet<Read>,
     uses: Vec<Use>,
+    /// For each node, how many reads and other uses its outputs have.
+    demand: Vec<usize>,
 }
+
+/// A tensor, a pure node that reads it, and at which position among its inputs.
+type Read = (usize, NodeId, usize);
 
 enum Slot {
     Pure(Node),
@@ -47,19 +51,23 @@ impl<'a> Editor<'a> {
         let mut slots = Vec::with_capacity(nodes.len());
         for (id, node) in nodes.into_iter().enumerate() {
             node.outputs.iter().for_each(|&output| producers[output] = Some(id));
-            let inputs = node.inputs.iter().flatten();
             if node.is_pure(&graph.tensors) && evaluate.is_own(&node) {
-                reads.extend(inputs.map(|&input| (input, id)));
+                reads.extend(reads_of(id, &node));
                 slots.push(Slot::Pure(node));
             } else {
-                inputs.for_each(|&input| uses[input] = Use::OpaqueNode);
+                node.inputs.iter().flatten().for_each(|&input| uses[input] = Use::OpaqueNode);
                 slots.push(Slot::Opaque(node));
             }
         }
         for tensor in (0..count).filter(|&tensor| is_kept(tensor)).chain(graph.outputs.iter().copied()) {
             uses[tensor] = Use::Caller;
         }
-        let mut editor = Self { graph, evaluate, nodes: slots, producers, reads: reads.into_iter().collect(), uses };
+        let mut demand = vec![0; slots.len()];
+        let needed = (0..count).filter(|&tensor| uses[tensor] != Use::Nobody).chain(reads.iter().map(|read| read.0));
+        needed.filter_map(|tensor| producers[tensor]).for_each(|producer| demand[producer] += 1);
+
+        let reads = reads.into_iter().collect();
+        let mut editor = Self { graph, evaluate, nodes: slots, producers, reads, uses, demand };
         editor.sweep((0..count).collect());
         editor
     }
@@ -107,8 +115,8 @@ impl<'a> Editor<'a> {
     /// Whether the same bytes mean the same numbers in both tensors, however they are arranged.
     pub(super) fn is_same_encoding(&self, a: usize, b: usize) -> bool {
         let (a, b) = (self.info(a), self.info(b));
-        (a.dtype, &a.quantization) == (b.dtype, &b.quantization)
-            && (a.quantization.is_none() || a.quantization.affine().is_some())
+        (a.quantization.is_none() || a.quantization.affine().is_some())
+            && (a.dtype, &a.quantization) == (b.dtype, &b.quantization)
     }
 
     /// The value of a float32 constant with one element, of any rank.
@@ -140,7 +148,8 @@ impl<'a> Editor<'a> {
 
     /// The pure nodes that read `tensor`, in order, each once.
     pub(super) fn readers(&self, tensor: usize) -> impl Iterator<Item = NodeId> {
-        self.reads.range((tensor, 0)..(tensor + 1, 0)).map(|&(_, reader)| reader)
+        let first_from = move |id| self.first_read(tensor, id).map(|(_, reader, _)| reader);
+        iter::successors(first_from(0), move |&reader| first_from(reader + 1))
     }
 
     /// The pure node that reads `tensor`, if nothing else does.
@@ -178,7 +187,7 @@ impl<'a> Editor<'a> {
     /// It comes to stand for the old node, and for all the nodes that are no longer needed.
     pub(super) fn replace(&mut self, id: NodeId, mut node: Node) {
         let Some(old) = self.take(id) else { return };
-        self.reads.extend(node.inputs.iter().flatten().map(|&input| (input, id)));
+        reads_of(id, &node).for_each(|read| self.add_read(read));
         (node.outputs, node.sources) = (old.outputs, old.sources);
         for mut sources in self.sweep(old.inputs.into_iter().flatten().collect()) {
             // The shorter list moves, or a long chain would take quadratic time.
@@ -192,13 +201,13 @@ impl<'a> Editor<'a> {
 
     /// Makes the readers of `tensor` read `equal` instead, which must be written before any of them runs.
     pub(super) fn redirect(&mut self, tensor: usize, equal: usize) -> Option<()> {
-        self.is_private(tensor).then_some(())?;
-        for reader in self.readers(tensor).collect::<Vec<_>>() {
+        (self.is_private(tensor) && tensor != equal).then_some(())?;
+        while let Some(read @ (_, reader, position)) = self.first_read(tensor, 0) {
             if let Slot::Pure(node) = &mut self.nodes[reader] {
-                node.inputs.iter_mut().filter(|input| **input == Some(tensor)).for_each(|input| *input = Some(equal));
+                node.inputs[position] = Some(equal);
             }
-            self.reads.remove(&(tensor, reader));
-            self.reads.insert((equal, reader));
+            self.remove_read(read);
+            self.add_read((equal, reader, position));
         }
         self.sweep(vec![tensor]);
         Some(())
@@ -214,10 +223,28 @@ impl<'a> Editor<'a> {
         }
     }
 
+    fn first_read(&self, tensor: usize, from: NodeId) -> Option<Read> {
+        self.reads.range((tensor, from, 0)..(tensor + 1, 0, 0)).next().copied()
+    }
+
+    fn add_read(&mut self, read: Read) {
+        self.reads.insert(read);
+        if let Some(producer) = self.producers[read.0] {
+            self.demand[producer] += 1;
+        }
+    }
+
+    fn remove_read(&mut self, read: Read) {
+        self.reads.remove(&read);
+        if let Some(producer) = self.producers[read.0] {
+            self.demand[producer] -= 1;
+        }
+    }
+
     fn take(&mut self, id: NodeId) -> Option<Node> {
         self.node(id)?;
         let Slot::Pure(node) = mem::replace(&mut self.nodes[id], Slot::Removed) else { return None };
-        node.inputs.iter().flatten().for_each(|&input| _ = self.reads.remove(&(input, id)));
+        reads_of(id, &node).for_each(|read| self.remove_read(read));
         Some(node)
     }
 
@@ -225,10 +252,7 @@ impl<'a> Editor<'a> {
     fn sweep(&mut self, mut suspects: Vec<usize>) -> Vec<Vec<usize>> {
         let mut removed = Vec::new();
         while let Some(tensor) = suspects.pop() {
-            let is_unread = |&tensor: &usize| self.is_private(tensor) && self.readers(tensor).next().is_none();
-            if let Some((id, node)) = self.producer(tensor)
-                && is_unread(&tensor)
-                && node.outputs.iter().all(is_unread)
+            if let Some(id) = self.producers[tensor].filter(|&id| self.demand[id] == 0)
                 && let Some(node) = self.take(id)
             {
                 suspects.extend(node.inputs.iter().flatten());
@@ -237,4 +261,8 @@ impl<'a> Editor<'a> {
         }
         removed
     }
+}
+
+fn reads_of(id: NodeId, node: &Node) -> impl Iterator<Item = Read> {
+    node.inputs.iter().enumerate().filter_map(move |(position, &input)| Some((input?, id, position)))
 }
