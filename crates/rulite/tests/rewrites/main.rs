@@ -1,0 +1,8 @@
+//! Graph rewrites find what they should, leave alone what they must, and never change an answer.
+
+mod constants;
+mod net;
+mod patterns;
+mod random;
+mod spellings;
+mod structure;

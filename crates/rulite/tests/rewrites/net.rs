@@ -1,0 +1,150 @@
+//! Builds small graphs as expressions, and runs them with and without rewrites.
+
+use std::cell::RefCell;
+
+use rulite::{Arithmetic, Builtin, DType, Interpreter, InterpreterOptions, Model, Tensor};
+use rulite_graph::{Graph, Subgraph as Lowered};
+use rulite_kernels::internal::Evaluator;
+use rulite_kernels::{Cpu, Registry};
+use rulite_schema::options::ReducerOptions;
+use rulite_schema::{ModelWriter, Options, Subgraph, Tensor as Stored, TensorType};
+
+/// A subgraph in the making. A result is declared like its first operand, as only inputs' stored shapes must be right.
+#[derive(Default)]
+pub(crate) struct Net(pub(crate) RefCell<Subgraph>);
+
+impl Net {
+    /// A graph from one float input to one output.
+    pub(crate) fn of(shape: &[i32], body: impl FnOnce(&Self, i32) -> i32) -> Self {
+        Self::with_input(Stored::new(TensorType::Float32, shape), body)
+    }
+
+    pub(crate) fn with_input(input: Stored, body: impl FnOnce(&Self, i32) -> i32) -> Self {
+        let net = Self::default();
+        let input = net.0.borrow_mut().input(input);
+        net.output(body(&net, input));
+        net
+    }
+
+    pub(crate) fn output(&self, tensor: i32) -> i32 {
+        self.0.borrow_mut().outputs.push(tensor);
+        tensor
+    }
+
+    pub(crate) fn tensor(&self, tensor: Stored) -> i32 {
+        self.0.borrow_mut().tensor(tensor)
+    }
+
+    pub(crate) fn declared(&self, tensor: i32) -> Stored {
+        Stored { data: None, ..self.0.borrow().tensors[tensor as usize].clone() }
+    }
+
+    pub(crate) fn number(&self, value: f32) -> i32 {
+        self.tensor(Stored::constant(&[], &[value]))
+    }
+
+    pub(crate) fn weights(&self, shape: &[i32]) -> i32 {
+        let seed = self.0.borrow().tensors.len();
+        self.tensor(Stored::constant(shape, &noise(shape.iter().product::<i32>() as usize, seed)))
+    }
+
+    pub(crate) fn list(&self, values: &[i32]) -> i32 {
+        self.tensor(Stored::constant(&[values.len() as i32], values))
+    }
+
+    pub(crate) fn op(&self, op: Builtin, inputs: &[i32]) -> i32 {
+        self.op_with(op, inputs, Options::None)
+    }
+
+    pub(crate) fn op_with(&self, op: Builtin, inputs: &[i32], options: impl Into<Options>) -> i32 {
+        let result = self.declared(inputs[0]);
+        self.0.borrow_mut().apply(op, inputs, options, result)
+    }
+
+    pub(crate) fn op_into(&self, op: Builtin, inputs: &[i32], result: Stored) -> i32 {
+        self.0.borrow_mut().apply(op, inputs, Options::None, result)
+    }
+
+    /// `op` of a tensor and a number.
+    pub(crate) fn by(&self, op: Builtin, x: i32, number: f32) -> i32 {
+        self.op(op, &[x, self.number(number)])
+    }
+
+    pub(crate) fn reduce(&self, op: Builtin, x: i32, axes: &[i32], keep_dims: bool) -> i32 {
+        self.op_with(op, &[x, self.list(axes)], ReducerOptions { keep_dims })
+    }
+
+    pub(crate) fn transpose(&self, x: i32, order: &[i32]) -> i32 {
+        self.op(Builtin::Transpose, &[x, self.list(order)])
+    }
+
+    pub(crate) fn model(&self) -> Model {
+        model_of([self])
+    }
+}
+
+pub(crate) fn model_of<'a>(nets: impl IntoIterator<Item = &'a Net>) -> Model {
+    Model::from_bytes(ModelWriter::new(nets.into_iter().map(|net| net.0.borrow().clone())).finish()).unwrap()
+}
+
+/// Numbers between -4 and 4 without a pattern.
+pub(crate) fn noise(count: usize, seed: usize) -> Vec<f32> {
+    (0..count).map(|index| ((index * index * 7919 + (index + seed) * 104_729) % 257) as f32 / 32.0 - 4.0).collect()
+}
+
+pub(crate) fn rewrite_with(graph: &Graph, registry: &Registry, kept: &[i32]) -> Lowered {
+    let cpu = Cpu::default();
+    let is_kept = |subgraph, tensor| subgraph == 0 && kept.contains(&(tensor as i32));
+    graph.rewritten(&Evaluator::new(registry, &cpu, Arithmetic::default()), &is_kept).subgraphs.remove(0)
+}
+
+pub(crate) fn rewrite(model: &Model) -> Lowered {
+    rewrite_with(rulite::internal::lowered(model), Registry::builtin(), &[])
+}
+
+/// The operators that remain, separated by spaces.
+pub(crate) fn steps(graph: &Lowered) -> String {
+    Vec::from_iter(graph.nodes.iter().map(|node| node.op.to_string())).join(" ")
+}
+
+/// The outputs for an input of this shape, or `None` if the model refuses it.
+fn run(model: &Model, shape: &[usize], arithmetic: Arithmetic, rewritten: bool) -> Option<Vec<Tensor>> {
+    let options = InterpreterOptions::default().with_fusion_disabled(!rewritten);
+    let builder = Interpreter::builder(model).options(options).arithmetic(arithmetic);
+    let mut interpreter = builder.input_shape(0, shape).build().ok()?;
+    let input = interpreter.input_tensor_mut(0).unwrap();
+    match input.dtype() {
+        DType::F32 => input.into_data().unwrap().copy_from_slice(&noise(shape.iter().product(), 0)),
+        _ => input.into_bytes().iter_mut().enumerate().for_each(|(index, byte)| *byte = (index * 37) as u8),
+    }
+    interpreter.invoke().ok()?;
+    let outputs = 0..model.main().outputs().len();
+    Some(outputs.map(|index| interpreter.output_tensor(index).unwrap().to_tensor().unwrap()).collect())
+}
+
+/// Asserts that rewrites change no answer for an input of this shape. Returns whether there was one to compare.
+#[must_use]
+pub(crate) fn compare(model: &Model, shape: &[usize], arithmetic: Arithmetic) -> bool {
+    let Some(expected) = run(model, shape, arithmetic, false) else { return false };
+    let context = || format!("at {shape:?}, as {}", steps(&rewrite(model)));
+    let found = run(model, shape, arithmetic, true).unwrap_or_else(|| panic!("refused {}", context()));
+    for (expected, found) in expected.iter().zip(&found) {
+        assert_eq!(expected.info(), found.info(), "{}", context());
+        let (Ok(expected), Ok(found)) = (expected.data::<f32>(), found.data::<f32>()) else {
+            assert_eq!(expected.view().bytes(), found.view().bytes(), "{}", context());
+            continue;
+        };
+        let tolerance = 2e-4 * expected.iter().fold(1.0, |most, value| value.abs().max(most));
+        for (a, b) in expected.iter().zip(found) {
+            assert!(a == b || (a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{b} is not {a} {}", context());
+        }
+    }
+    true
+}
+
+/// Asserts which operators remain, and that they give the same answer for the stored shape.
+#[track_caller]
+pub(crate) fn assert_becomes(model: &Model, expected: &str, why: &str) {
+    assert_eq!(steps(&rewrite(model)), expected, "{why}");
+    assert!(compare(model, &model.main().inputs()[0].info().shape, Arithmetic::default()), "{why}: it does not run");
+}
