@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod commands;
+mod delegation;
 mod input;
 mod npy;
 mod number;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{bench, demo, diff, inspect, operators, run};
+use crate::commands::{bench, demo, diff, inspect, operators, partition, run};
 
 /// Run, time, inspect and compare .tflite models
 #[derive(Parser)]
@@ -34,6 +35,8 @@ enum Command {
     Inspect(inspect::Arguments),
     /// Run two models, or one in two ways, and show layer by layer where they part
     Diff(diff::Arguments),
+    /// Show how a model is split between the CPU and a delegate that takes some operators
+    Partition(partition::Arguments),
     /// List the operators that rulite runs
     Operators(operators::Arguments),
     /// Print a completion script for a shell
@@ -51,6 +54,7 @@ impl Command {
             Self::Bench(arguments) => bench::execute(&arguments, out),
             Self::Inspect(arguments) => inspect::execute(&arguments, out),
             Self::Diff(arguments) => diff::execute(&arguments, out),
+            Self::Partition(arguments) => partition::execute(&arguments, out),
             Self::Operators(arguments) => operators::execute(&arguments, out),
             Self::Completions { shell } => {
                 // The generator panics where it cannot write, as to a closed pipe.

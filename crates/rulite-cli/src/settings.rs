@@ -9,7 +9,8 @@ use rulite::{
     Tensor,
 };
 
-use crate::terminal::listed;
+use crate::delegation::Delegation;
+use crate::terminal::{listed, note};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "How to run")]
@@ -41,6 +42,8 @@ pub(crate) struct Settings {
     /// Keep the nodes' order when partitioning for a delegate
     #[arg(long)]
     no_delegate_clustering: bool,
+    #[command(flatten)]
+    delegation: Delegation,
 }
 
 impl Settings {
@@ -63,7 +66,7 @@ impl Settings {
         if let Some(key) = entry_point.key() {
             builder = builder.signature(key);
         }
-        Ok(builder)
+        Ok(self.delegation.add_to(builder, model))
     }
 
     /// An interpreter that is prepared for the shapes of `inputs`, and holds their values.
@@ -78,6 +81,7 @@ impl Settings {
             builder = builder.input_shape(position, input.shape());
         }
         let mut interpreter = builder.build()?;
+        interpreter.delegate_failures().iter().for_each(note);
         set_inputs(&mut interpreter, inputs)?;
         Ok(interpreter)
     }

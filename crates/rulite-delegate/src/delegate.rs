@@ -18,8 +18,7 @@ pub trait Delegate: Send + Sync + 'static {
     /// Chooses nodes to run, by the indices that [`Candidates::nodes`] gives. It is called once for each subgraph.
     fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>>;
 
-    /// Makes the kernel for a subset of the claimed nodes. This is the place to take in the weights; of the shapes, only
-    /// the constants' are known yet.
+    /// Makes the kernel for a subset of the claimed nodes. This is the place to take in the weights.
     fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>>;
 }
 
@@ -49,7 +48,8 @@ pub trait DelegateKernel: Send {
     /// [`Subset::set_output_shape`], or else in each run.
     fn prepare(&mut self, subset: &mut Subset) -> DelegateResult;
 
-    /// Computes every output.
+    /// Computes every output. An error fails the run, and [`prepare`](Self::prepare) is called again before the next: if
+    /// the device is lost, say so there, and the CPU takes over.
     fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult;
 
     /// The asynchronous form of this kernel, for the shapes it was last prepared with.

@@ -87,9 +87,10 @@ impl<'a, 'tensors> Invocation<'a, 'tensors> {
         Ok(self.node.resize_output(position, shape)?)
     }
 
-    /// An output that got no shape in `prepare`, or one of strings, to be assigned as a whole.
-    pub fn dynamic_output(&mut self, position: usize) -> DelegateResult<&'a mut Tensor> {
-        Ok(self.node.dynamic_output(position)?)
+    /// Copies a whole value to an output in host memory, which takes its shape if it got none in `prepare`. Strings are
+    /// written this way.
+    pub fn assign_output(&mut self, position: usize, value: TensorView<'_>) -> DelegateResult {
+        Ok(self.node.assign_output(position, value)?)
     }
 
     /// The buffer that the user wants an output in. Writing it there, and [saying so](Self::leave_output), spares two

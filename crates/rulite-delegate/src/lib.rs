@@ -31,5 +31,5 @@ pub type DelegateResult<T = ()> = Result<T, DelegateError>;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::invocation::{InputPlace, OutputPlace};
-    pub use crate::subset::{Cutout, Host};
+    pub use crate::subset::Cutout;
 }

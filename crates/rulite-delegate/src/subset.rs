@@ -1,9 +1,9 @@
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use rulite_cpu::{Arithmetic, CpuContext};
 use rulite_graph::{Graph, Node, Subgraph, TensorDef};
-use rulite_kernels::Registry;
+use rulite_kernels::Arithmetic;
 use rulite_tensor::Shape;
 
 use crate::DelegateResult;
@@ -25,26 +25,16 @@ pub struct Cutout {
     pub source_subgraph: usize,
     /// The index there of each tensor.
     pub source_tensors: Vec<usize>,
-    /// The settings of the interpreter that it belongs to.
-    pub host: Host,
-}
-
-/// What it takes to run a subset as its interpreter would have.
-#[derive(Clone)]
-#[allow(missing_docs, reason = "the types say it")]
-pub struct Host {
-    pub registry: Arc<Registry>,
-    pub context: CpuContext,
-    pub thread_limit: usize,
+    /// How quantized results are to be rounded.
     pub arithmetic: Arithmetic,
+    /// The builder of an interpreter of it: a type that this crate cannot name.
+    pub builder: Box<dyn Any + Send + Sync>,
 }
 
 impl Subset {
     #[doc(hidden)]
     pub fn new(cutout: Cutout) -> Self {
-        let tensors = cutout.graph.subgraphs[0].tensors.iter();
-        let shapes = tensors.map(|tensor| tensor.constant.as_ref().map(|_| tensor.info.shape.clone())).collect();
-        Self { cutout: Arc::new(cutout), shapes }
+        Self { shapes: vec![None; cutout.source_tensors.len()], cutout: Arc::new(cutout) }
     }
 
     #[doc(hidden)]
@@ -52,9 +42,19 @@ impl Subset {
         &self.cutout
     }
 
+    /// Forgets all shapes but the constants', and gives the inputs these.
     #[doc(hidden)]
-    pub fn shapes_mut(&mut self) -> &mut [Option<Shape>] {
-        &mut self.shapes
+    pub fn reset_shapes(&mut self, inputs: Vec<Shape>) {
+        let Subgraph { tensors, inputs: indices, .. } = &self.cutout.graph.subgraphs[0];
+        self.shapes =
+            tensors.iter().map(|tensor| tensor.constant.as_ref().map(|_| tensor.info.shape.clone())).collect();
+        indices.iter().zip(inputs).for_each(|(&input, shape)| self.shapes[input] = Some(shape));
+    }
+
+    /// Takes one for each tensor.
+    #[doc(hidden)]
+    pub fn set_shapes(&mut self, shapes: Vec<Option<Shape>>) {
+        self.shapes = shapes;
     }
 
     /// The nodes, in an order in which they can run.
@@ -77,7 +77,7 @@ impl Subset {
         &self.graph().outputs
     }
 
-    /// A tensor's present shape, if it is known: always for constants, for inputs from `prepare` on, and for the rest if
+    /// A tensor's present shape, if it is known: always for constants and inputs, and for the rest if
     /// shapes are [propagated](crate::DelegateFlags::propagated_shapes).
     pub fn shape(&self, tensor: usize) -> Option<&Shape> {
         self.shapes.get(tensor)?.as_ref()
@@ -105,7 +105,7 @@ impl Subset {
 
     /// How the interpreter's user wants quantized results rounded.
     pub fn arithmetic(&self) -> Arithmetic {
-        self.cutout.host.arithmetic
+        self.cutout.arithmetic
     }
 
     fn graph(&self) -> &Subgraph {

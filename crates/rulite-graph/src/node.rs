@@ -25,6 +25,9 @@ pub enum OpCode {
     /// One that a rewrite made, by the name that profiles show.
     #[doc(hidden)]
     Fused(&'static str),
+    /// One that stands for a subset on the delegate of this name. Subsets are numbered across the graph.
+    #[doc(hidden)]
+    Delegate { name: Arc<str>, subset: usize },
 }
 
 impl From<Builtin> for OpCode {
@@ -44,6 +47,7 @@ impl fmt::Display for OpCode {
         match self {
             Self::Builtin(builtin) => f.pad(builtin.name()),
             Self::Fused(name) => f.pad(name),
+            Self::Delegate { name, .. } => f.pad(&format!("delegate {name}")),
             Self::Custom(name) => f.pad(&name.escape_debug().to_string()),
         }
     }

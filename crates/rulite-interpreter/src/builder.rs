@@ -3,10 +3,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rulite_cpu::{Arithmetic, ContextError, CpuContext};
+use rulite_delegate::{AsyncKernel, Delegate, DelegateResult, Subset};
 use rulite_graph::{Node, OpCode};
 use rulite_kernels::{Operator, Registry};
 use rulite_tensor::Shape;
 
+use crate::delegation::Delegates;
 use crate::engine::{Engine, Settings};
 use crate::entry_point::sealed::Key;
 use crate::program::Program;
@@ -16,8 +18,9 @@ use crate::{Error, Interpreter, InterpreterOptions, Limits, Port, PortKey, Resul
 #[derive(Clone)]
 #[must_use]
 pub struct InterpreterBuilder {
-    program: Arc<Program>,
-    settings: Settings,
+    pub(crate) program: Arc<Program>,
+    pub(crate) settings: Settings,
+    delegates: Delegates,
     context: Option<CpuContext>,
     threads: Option<usize>,
     signature: Option<String>,
@@ -32,8 +35,12 @@ enum InputKey {
 
 impl InterpreterBuilder {
     pub(crate) fn new(program: Arc<Program>) -> Self {
-        let (settings, context, threads, signature, first_shapes) = Default::default();
-        Self { program, settings, context, threads, signature, first_shapes }
+        Self::with_settings(program, Settings::default())
+    }
+
+    pub(crate) fn with_settings(program: Arc<Program>, settings: Settings) -> Self {
+        let (delegates, context, threads, signature, first_shapes) = Default::default();
+        Self { program, settings, delegates, context, threads, signature, first_shapes }
     }
 
     /// Shares a context's threads and packed weights. Without this, the interpreter gets a context of its own.
@@ -91,6 +98,23 @@ impl InterpreterBuilder {
         self
     }
 
+    /// Gives an operator an asynchronous kernel, for [`Interpreter::async_runner`] on a model that is one such node.
+    pub fn async_operator<K: AsyncKernel + 'static>(
+        mut self,
+        op: impl Into<OpCode>,
+        factory: impl Fn(&Subset) -> DelegateResult<K> + Send + Sync + 'static,
+    ) -> Self {
+        self.delegates.async_operators.insert(op.into(), Arc::new(move |subset| Ok(Box::new(factory(subset)?))));
+        self
+    }
+
+    /// Lets a delegate claim nodes, of those that earlier ones leave. What it then fails to prepare runs on the CPU: see
+    /// [`Interpreter::delegate_failures`].
+    pub fn delegate(mut self, delegate: impl Delegate) -> Self {
+        self.delegates.list.push(Arc::new(delegate));
+        self
+    }
+
     /// Makes the interpreter's inputs, outputs and `invoke` those of a signature.
     pub fn signature(self, key: impl Into<String>) -> Self {
         Self { signature: Some(key.into()), ..self }
@@ -125,17 +149,21 @@ impl InterpreterBuilder {
         });
         let first_shapes = first_shapes.collect::<Result<Vec<_>>>()?;
         let has_placeholders = first_shapes.is_empty() && entry_point.inputs().iter().any(Port::is_free);
-        unclaimed::check(&self.program.lowered, [entry_point.subgraph()], self.settings.registry())?;
 
-        let context = match (self.context, self.threads) {
+        let context = match (self.context.take(), self.threads) {
             (_, Some(0)) => return Err(ContextError::NoThreads.into()),
             (Some(context), _) => context,
             (None, threads) => CpuContext::builder().threads(threads.unwrap_or(1)).build()?,
         };
         let thread_limit = self.threads.unwrap_or(usize::MAX);
         let cpu = context.cpu(thread_limit);
-        let engine = Engine::new(self.program.graph_for(&self.settings, &cpu), self.settings, cpu, thread_limit);
-        Interpreter::start(self.program, engine, entry, &first_shapes).map_err(|error| match error {
+
+        let (delegates, mut settings) = (std::mem::take(&mut self.delegates), self.settings.clone());
+        let (delegation, delegated) = delegates.apply(&self, &mut settings, &cpu, thread_limit);
+        let program = delegated.as_ref().unwrap_or(&self.program);
+        unclaimed::check(&program.lowered, [settings.first_subgraph], settings.registry())?;
+        let engine = Engine::new(program.graph_for(&settings, &cpu), settings, cpu, thread_limit);
+        Interpreter::start(self.program, engine, delegation, entry, &first_shapes).map_err(|error| match error {
             Error::Node { cause: rulite_kernels::Error::Invalid(_), .. } if has_placeholders => {
                 Error::StoredShapes(Box::new(error))
             }
@@ -148,7 +176,9 @@ impl InterpreterBuilder {
     pub fn obstacles(&self) -> Vec<Error> {
         let roots = self.program.entry_points.iter().map(|entry| entry.subgraph());
         match unclaimed::check(&self.program.lowered, roots, self.settings.registry()) {
-            Err(Error::Unclaimed(list)) => list.into_iter().map(|one| Error::Unclaimed(vec![one])).collect(),
+            Err(Error::Unclaimed(list)) if self.delegates.list.is_empty() => {
+                list.into_iter().map(|one| Error::Unclaimed(vec![one])).collect()
+            }
             _ => self.clone().build().err().into_iter().collect(),
         }
     }

@@ -1,5 +1,6 @@
 use std::fmt;
 
+use rulite_delegate::DelegateError;
 use rulite_graph::OpCode;
 use rulite_tensor::TensorInfo;
 
@@ -61,6 +62,12 @@ pub enum Error {
 
     #[error("subgraph {subgraph} is called past the nesting limit of {limit}; raise it with `Limits::with_nesting`")]
     NestingLimit { subgraph: usize, limit: usize },
+
+    #[error("the buffer for tensor {tensor}: {cause}")]
+    Buffer { tensor: usize, cause: DelegateError },
+
+    #[error("cannot run asynchronously: {0}")]
+    Asynchronous(DelegateError),
 
     #[error("the run was cancelled")]
     Cancelled,

@@ -51,6 +51,7 @@ pub struct ArenaSlot {
 impl Interpreter {
     /// Starts or stops timing each step. Starting forgets earlier times.
     pub fn set_profiling(&mut self, on: bool) {
+        self.delegation.set_profiling(on);
         self.engine.state.profiled_time = on.then_some(Duration::ZERO);
         if on {
             self.engine.state.frames.iter_mut().flatten().for_each(|frame| frame.forget_times());
@@ -60,7 +61,8 @@ impl Interpreter {
     /// The steps of every subgraph that has been prepared, in order. Nodes that need no step are missing: those that were
     /// evaluated in advance, and those whose outputs are views or empty.
     pub fn profile(&self) -> Vec<StepProfile> {
-        self.engine.state.frames.iter().flatten().flat_map(|frame| frame.profile(&self.engine.graph)).collect()
+        let frames = self.engine.state.frames.iter().flatten();
+        self.delegation.detail(frames.flat_map(|frame| frame.profile(&self.engine.graph)))
     }
 
     /// The size of the arenas of all subgraphs that have been prepared. Inputs, variables and dynamic tensors lie outside.

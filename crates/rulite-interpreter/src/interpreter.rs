@@ -7,6 +7,7 @@ use rulite_cpu::{ContextError, CpuContext};
 use rulite_tensor::internal::recycle;
 use rulite_tensor::{Shape, Tensor, TensorView};
 
+use crate::delegation::Delegation;
 use crate::engine::Engine;
 use crate::frame::{self, Frame};
 use crate::ports::Inputs;
@@ -19,6 +20,7 @@ use crate::{Canceller, EntryPoint, InterpreterBuilder, InterpreterOptions, Limit
 pub struct Interpreter {
     pub(crate) program: Arc<Program>,
     pub(crate) engine: Engine,
+    pub(crate) delegation: Delegation,
     /// The position of the entry point that the methods address.
     entry: usize,
     /// For each subgraph, its inputs; none until it is first used as an entry point.
@@ -40,11 +42,12 @@ impl Interpreter {
     pub(crate) fn start(
         program: Arc<Program>,
         engine: Engine,
+        delegation: Delegation,
         entry: usize,
         shapes: &[(usize, Shape)],
     ) -> Result<Self> {
         let inputs = engine.graph.subgraphs.iter().map(|_| Inputs::default()).collect();
-        let mut interpreter = Self { program, engine, entry, inputs, arguments: Vec::new() };
+        let mut interpreter = Self { program, engine, delegation, entry, inputs, arguments: Vec::new() };
         interpreter.open(interpreter.subgraph(), shapes)?;
         interpreter.prepare()?;
         Ok(interpreter)
@@ -83,7 +86,7 @@ impl Interpreter {
         let entry = self.program.signature(key)?;
         let subgraph = self.program.entry_points[entry].subgraph();
         if !self.inputs[subgraph].is_open {
-            unclaimed::check(&self.program.lowered, [subgraph], self.engine.settings.registry())?;
+            unclaimed::check(&self.engine.graph, [subgraph], self.engine.settings.registry())?;
             self.open(subgraph, &[])?;
         }
         Ok(SignatureRunner { previous: std::mem::replace(&mut self.entry, entry), interpreter: self })
@@ -91,13 +94,13 @@ impl Interpreter {
 
     /// Runs the model on the inputs as they are.
     pub fn invoke(&mut self) -> Result<()> {
-        self.run(None)
+        self.with_buffers(|this| this.run(None))
     }
 
     /// [`invoke`](Self::invoke), but fails with [`Error::DeadlineExceeded`](crate::Error::DeadlineExceeded) rather than
     /// start a step after `deadline`. This is the guard against a model that loops for ever.
     pub fn invoke_until(&mut self, deadline: Instant) -> Result<()> {
-        self.run(Some(deadline))
+        self.with_buffers(|this| this.run(Some(deadline)))
     }
 
     fn run(&mut self, deadline: Option<Instant>) -> Result<()> {

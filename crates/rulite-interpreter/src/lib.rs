@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod delegation;
 mod engine;
 mod entry_point;
 mod error;
@@ -22,6 +23,7 @@ mod program;
 mod unclaimed;
 
 pub use builder::InterpreterBuilder;
+pub use delegation::{AsyncRunner, DelegateFailure};
 pub use entry_point::{EntryPoint, Port, PortKey};
 pub use error::{Error, NodeDescription, Result};
 pub use inspect::{ArenaSlot, StepProfile};

@@ -37,7 +37,7 @@ impl Inputs {
         Ok(Self { is_open: true, tensors, positions: subgraph.inputs.iter().copied().zip(0..).collect() })
     }
 
-    fn get_mut(&mut self, tensor: usize) -> &mut Tensor {
+    pub(crate) fn get_mut(&mut self, tensor: usize) -> &mut Tensor {
         &mut self.tensors[self.positions[&tensor]]
     }
 }
@@ -58,7 +58,7 @@ impl Interpreter {
 
     /// An input with its type and shape.
     pub fn input_tensor(&self, input: impl PortKey) -> Result<TensorView<'_>> {
-        Ok(self.stored_input(self.entry_point().input(input)?.tensor()).view())
+        self.tensor(self.entry_point().input(input)?.tensor())
     }
 
     /// Copies a value of the input's type to it, and resizes it if the shapes differ. Strings are set this way.
@@ -119,6 +119,8 @@ impl Interpreter {
         if result.is_err() {
             // Should the old shapes fail too, the next run will say why.
             self.prepare().ok();
+        } else {
+            replaced.iter().for_each(|&(tensor, _)| self.delegation.buffers.unbind_input((subgraph, tensor)));
         }
         result
     }
@@ -143,10 +145,11 @@ impl Interpreter {
         if let Some(constant) = definition.view() {
             return Ok(constant);
         }
-        if let Some(&position) = inputs.positions.get(&index) {
-            return Ok(inputs.tensors[position].view());
-        }
-        self.frame().ok_or(Error::NoResults)?.result(index)
+        let on_host = match inputs.positions.get(&index) {
+            Some(&position) => inputs.tensors[position].view(),
+            None => self.frame().ok_or(Error::NoResults)?.result(index)?,
+        };
+        self.delegation.buffers.current((self.subgraph(), index), on_host)
     }
 
     /// What the next run will give a tensor, by its index in the file, as type and shape. `None` if that depends on
@@ -156,7 +159,7 @@ impl Interpreter {
         self.frame()?.static_info(index)
     }
 
-    fn stored_input(&self, tensor: usize) -> &Tensor {
+    pub(crate) fn stored_input(&self, tensor: usize) -> &Tensor {
         let inputs = &self.inputs[self.subgraph()];
         &inputs.tensors[inputs.positions[&tensor]]
     }
@@ -164,6 +167,7 @@ impl Interpreter {
     /// Every write to an input passes through here.
     fn writable_input(&mut self, tensor: usize) -> &mut Tensor {
         let subgraph = self.subgraph();
+        self.delegation.buffers.unbind_input((subgraph, tensor));
         self.inputs[subgraph].get_mut(tensor)
     }
 }

@@ -39,6 +39,17 @@ pub mod operator {
     pub use rulite_tensor::Constant;
 }
 
+/// Running parts of a model elsewhere: implement [`Delegate`](delegate::Delegate) and give it to
+/// [`InterpreterBuilder::delegate`]. The `rulite-loopback` crate is a complete example.
+pub mod delegate {
+    pub use rulite_delegate::{
+        AsyncKernel, BufferHandle, Candidates, Delegate, DelegateError, DelegateFlags, DelegateKernel, DelegateResult,
+        DeviceBuffer, Invocation, Job, NodeSubset, Subset, Task, TensorDef,
+    };
+    pub use rulite_graph::{Node, Options, options};
+    pub use rulite_interpreter::{AsyncRunner, DelegateFailure};
+}
+
 /// What rulite's own programs need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {

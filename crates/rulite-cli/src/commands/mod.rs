@@ -5,4 +5,5 @@ pub(crate) mod demo;
 pub(crate) mod diff;
 pub(crate) mod inspect;
 pub(crate) mod operators;
+pub(crate) mod partition;
 pub(crate) mod run;

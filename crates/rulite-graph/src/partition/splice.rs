@@ -1,9 +1,23 @@
 //! Taking claimed subsets out of a subgraph.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::NodeSubset;
-use crate::{Node, Subgraph, TensorDef};
+use crate::{Graph, Node, Subgraph, TensorDef};
+
+impl Graph {
+    /// A graph of `main` and the subgraphs that it calls, which keep their indices and must call none themselves.
+    #[must_use]
+    pub fn with_main(&self, main: Subgraph) -> Self {
+        let callees: BTreeSet<_> = main.nodes.iter().flat_map(Node::callees).map(|callee| callee as usize).collect();
+        let mut subgraphs = vec![main];
+        for &callee in callees.range(1..) {
+            subgraphs.resize_with(callee, Subgraph::default);
+            subgraphs.push(self.subgraphs[callee].clone());
+        }
+        Self { subgraphs, signatures: Vec::new(), folded: self.folded.clone() }
+    }
+}
 
 impl Subgraph {
     /// Puts the nodes in the order of `subsets`, a [`partition`](Self::partition) of this subgraph, with the node that

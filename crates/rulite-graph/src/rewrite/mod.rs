@@ -12,6 +12,7 @@ mod half_filters;
 mod inline;
 mod layers;
 mod normalize;
+mod plain_weights;
 mod region;
 mod tables;
 mod transposes;

@@ -1,0 +1,72 @@
+//! `rulite partition`
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use anyhow::Result;
+use rulite::OpCode;
+use rulite::delegate::NodeSubset;
+use rulite::internal::graph::Subgraph;
+use serde_json::json;
+
+use crate::delegation::{note_unknown, operator};
+use crate::source::Source;
+use crate::terminal::{self, Table};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    source: Source,
+    /// The operators that the delegate takes, such as ADD,CONV_2D
+    #[arg(long, value_name = "OP,OP", value_delimiter = ',', value_parser = operator, required = true)]
+    claim: Vec<OpCode>,
+    /// Keep the nodes' order
+    #[arg(long)]
+    no_delegate_clustering: bool,
+    /// Print a JSON list, with the indices of each subset's nodes and tensors
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    let model = arguments.source.open()?;
+    note_unknown(&arguments.claim, &model);
+    let subgraph = &rulite::internal::lowered(&model).subgraphs[arguments.source.entry_point(&model)?.subgraph()];
+    let is_claimed = |node: usize| arguments.claim.contains(&subgraph.nodes[node].op);
+    let subsets = subgraph.partition(is_claimed, !arguments.no_delegate_clustering);
+
+    if arguments.json {
+        let describe = |NodeSubset { delegated, nodes, input_tensors, output_tensors, .. }| json!({ "delegated": delegated, "nodes": nodes, "input_tensors": input_tensors, "output_tensors": output_tensors });
+        return Ok(terminal::write_json(out, &subsets.into_iter().map(describe).collect())?);
+    }
+    let mut table = Table::new(&[">subset", "runs on", ">inputs", ">outputs", "nodes", "operators"]);
+    for (number, subset) in subsets.iter().enumerate() {
+        let place = if subset.delegated { "delegate" } else { "CPU" };
+        let inputs = subset.input_tensors.iter().filter(|&&input| subgraph.tensors[input].constant.is_none()).count();
+        let (nodes, operators) = (ranges(&subset.nodes), operators(subgraph, subset));
+        table.row(&[&number, &place, &inputs, &subset.output_tensors.len(), &nodes, &operators]);
+    }
+    let delegated = Vec::from_iter(subsets.iter().filter(|subset| subset.delegated).map(|subset| subset.nodes.len()));
+    let (taken, all) = (delegated.iter().sum::<usize>(), subgraph.nodes.len());
+    let plural = if delegated.len() == 1 { "" } else { "s" };
+    Ok(writeln!(out, "{table}\nThe delegate takes {taken} of {all} nodes, in {} subset{plural}.", delegated.len())?)
+}
+
+/// Ascending numbers, as in `0-3, 7`, cut short if there are many.
+fn ranges(numbers: &[usize]) -> String {
+    const SHOWN: usize = 4;
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run.iter().map(usize::to_string).collect(),
+    };
+    let mut runs = numbers.chunk_by(|a, b| a + 1 == *b);
+    let shown = Vec::from_iter(runs.by_ref().take(SHOWN).map(range)).join(", ");
+    if runs.next().is_some() { shown + ", ..." } else { shown }
+}
+
+/// As in `2 ADD, 1 MUL`.
+fn operators(subgraph: &Subgraph, subset: &NodeSubset) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    subset.nodes.iter().for_each(|&node| *counts.entry(subgraph.nodes[node].op.to_string()).or_default() += 1);
+    Vec::from_iter(counts.iter().map(|(op, count)| format!("{count} {op}"))).join(", ")
+}

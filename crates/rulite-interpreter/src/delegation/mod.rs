@@ -1,0 +1,101 @@
+//! Running parts of the graph on delegates.
+//!
+//! `offer` lets each delegate claim nodes, and puts one node in the place of each subset. To the engine that is an
+//! operator like any other; behind it is a `site`, which holds the delegate's kernel, or a `nested` interpreter if the
+//! delegate failed. `buffers` knows which tensors are on a delegate's side, and `asynchronous` bypasses the engine.
+
+mod asynchronous;
+mod buffers;
+mod nested;
+mod offer;
+mod site;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rulite_delegate::{AsyncKernel, Delegate, DelegateResult, Subset};
+use rulite_graph::OpCode;
+
+pub use self::asynchronous::AsyncRunner;
+use self::buffers::Buffers;
+use self::site::Site;
+use crate::{Interpreter, StepProfile};
+
+/// A subgraph, and a tensor in it.
+type TensorId = (usize, usize);
+
+type AsyncFactory = Arc<dyn Fn(&Subset) -> DelegateResult<Box<dyn AsyncKernel>> + Send + Sync>;
+
+/// What a builder was given.
+#[derive(Clone, Default)]
+pub(crate) struct Delegates {
+    /// In the order in which they claim.
+    pub(crate) list: Vec<Arc<dyn Delegate>>,
+    pub(crate) async_operators: HashMap<OpCode, AsyncFactory>,
+}
+
+/// What an interpreter keeps of them.
+#[derive(Default)]
+pub(crate) struct Delegation {
+    /// One for each subset; its node names it by position.
+    sites: Vec<Arc<Site>>,
+    failed_claims: Vec<DelegateFailure>,
+    async_operators: HashMap<OpCode, AsyncFactory>,
+    pub(crate) buffers: Buffers,
+}
+
+/// Why nodes that a delegate might have run are on the CPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct DelegateFailure {
+    /// The delegate's name.
+    pub delegate: String,
+    /// The subgraph concerned.
+    pub subgraph: usize,
+    /// The file's nodes that it claimed but cannot run. Empty if it failed before claiming any.
+    pub nodes: Vec<usize>,
+    /// What it said.
+    pub reason: String,
+}
+
+impl fmt::Display for DelegateFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { delegate, subgraph, nodes, reason } = self;
+        write!(f, "delegate {delegate} leaves ")?;
+        if !nodes.is_empty() {
+            write!(f, "nodes {nodes:?} of ")?;
+        }
+        write!(f, "subgraph {subgraph} to the CPU: {reason}")
+    }
+}
+
+impl Interpreter {
+    /// Where and why delegates have fallen back on the CPU, as of now: a subset that a delegate could not prepare is
+    /// offered to it again after each resize.
+    pub fn delegate_failures(&self) -> Vec<DelegateFailure> {
+        let Delegation { sites, failed_claims, .. } = &self.delegation;
+        failed_claims.iter().cloned().chain(sites.iter().filter_map(|site| site.failure())).collect()
+    }
+}
+
+impl Delegation {
+    pub(crate) fn set_profiling(&self, on: bool) {
+        self.sites.iter().for_each(|site| site.set_profiling(on));
+    }
+
+    /// Replaces the step of each subset whose kernel times its own nodes with those nodes.
+    pub(crate) fn detail(&self, steps: impl Iterator<Item = StepProfile>) -> Vec<StepProfile> {
+        let sites: HashMap<_, _> = self.sites.iter().map(|site| ((site.subgraph, &site.sources[..]), site)).collect();
+        let detail = |step: StepProfile| {
+            let nodes = sites.get(&(step.subgraph, &step.sources[..])).and_then(|site| site.node_profiles(&step));
+            nodes.unwrap_or_else(|| vec![step])
+        };
+        steps.flat_map(detail).collect()
+    }
+}
+
+/// A delegate that panics leaves nothing half done on our side.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
