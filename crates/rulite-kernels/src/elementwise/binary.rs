@@ -3,10 +3,10 @@
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingSub, Zero};
 use rulite_cpu::{Arithmetic, FloatBinary};
-use rulite_tensor::{Bool, Complex32, DType, TensorInfo, bf16, f16};
+use rulite_tensor::{Bool, Complex32, DType, TensorInfo};
 
 use super::kernel::{Cost, Kernel, zip};
-use super::{Comparison, Plan, quantized_binary};
+use super::{Comparison, Plan, cast, quantized_binary};
 use crate::Result;
 use crate::error::{ensure, unsupported};
 use crate::types::{require_type, with_type};
@@ -106,8 +106,7 @@ impl Binary {
         let kernel = match (function, dtype) {
             (Compare(comparison), _) => Some(comparison.kernel(inputs)?),
             (_, DType::F32) => self.of_f32(),
-            (_, DType::F16) => self.of_f32().map(Kernel::through_f32::<f16>),
-            (_, DType::BF16) => self.of_f32().map(Kernel::through_f32::<bf16>),
+            (_, DType::F16 | DType::BF16) => self.of_f32().map(|kernel| cast::narrowed(kernel, dtype)).transpose()?,
             (_, DType::F64) => self.of_f64(),
             (_, DType::Bool) => self.of_bool(),
             (Mul, DType::Complex64) => Some(Kernel::pairs(|a: Complex32, b: Complex32| a * b)),

@@ -8,11 +8,14 @@ use num_traits::{AsPrimitive, Bounded};
 use rulite_cpu::{Isa, widen_halves};
 use rulite_tensor::{DType, bf16, f16};
 
-use super::kernel::{BATCH, Cost, Kernel, elements, elements_mut};
+use super::kernel::{Cost, Kernel, Run, elements, elements_mut};
 use crate::Result;
 use crate::error::unsupported;
 use crate::quant::range_of;
 use crate::types::with_type;
+
+/// The elements that are converted at a time.
+const BATCH: usize = 512;
 
 /// Converts the elements in some bytes to `H`, as many as both sides have.
 pub(super) type Reader<H> = fn(Isa, &[u8], &mut [H]);
@@ -58,6 +61,23 @@ pub(super) fn by_way_of<H: Pod>(
             write(batch, output);
         }
     })
+}
+
+/// Makes a kernel of `f32` into one of a 16-bit floating-point type.
+pub(super) fn narrowed<const N: usize>(kernel: Kernel<N>, dtype: DType) -> Result<Kernel<N>> {
+    let (read, write) = (f32_reader(dtype)?, f32_writer(dtype)?);
+    Ok(Kernel::new(Cost::Medium, move |Run { isa, start, inputs, output }| {
+        let (mut batches, mut results) = ([[0.0; BATCH]; N], [0.0; BATCH]);
+        for (at, output) in (0..).step_by(BATCH).zip(output.chunks_mut(2 * BATCH)) {
+            let len = output.len() / 2;
+            for (input, batch) in inputs.iter().zip(&mut batches) {
+                read(isa, &input.unwrap_or_default()[2 * at..][..2 * len], &mut batch[..len]);
+            }
+            let inputs = batches.each_ref().map(|batch| Some(bytemuck::cast_slice(&batch[..len])));
+            (kernel.run)(Run { isa, start: start + at, inputs, output: bytemuck::cast_slice_mut(&mut results[..len]) });
+            write(&results[..len], output);
+        }
+    }))
 }
 
 pub(super) fn f32_reader(from: DType) -> Result<Reader<f32>> {

@@ -1,11 +1,7 @@
 //! The form that every element-wise computation takes, whatever its types: a function of runs of bytes.
 
 use bytemuck::Pod;
-use half::slice::HalfFloatSliceExt;
 use rulite_cpu::{InOut, Isa, Operands};
-
-/// The elements that are converted at a time, where a computation needs them in another type.
-pub(super) const BATCH: usize = 256;
 
 /// Equally many elements of each input and of the output.
 pub(super) struct Run<'a, const N: usize> {
@@ -100,30 +96,6 @@ impl<const N: usize> Kernel<N> {
     ) -> Self {
         let first_outside = Box::new(move |bytes: &[u8]| elements(bytes).iter().position(|&x| outside(x)));
         Self { domain: Some(Domain { first_outside, fault }), ..self }
-    }
-
-    /// Makes a kernel of `f32` into one of the 16-bit type `H`.
-    pub(super) fn through_f32<H: Pod>(self) -> Self
-    where
-        [H]: HalfFloatSliceExt,
-    {
-        Self::new(Cost::Medium, move |run| {
-            let (mut inputs, mut results) = ([[0.0; BATCH]; N], [0.0; BATCH]);
-            let halves: [&[H]; N] = std::array::from_fn(|index| run.input(index));
-            for (at, output) in (0..).step_by(BATCH).zip(elements_mut::<H>(run.output).chunks_mut(BATCH)) {
-                let len = output.len();
-                for (halves, floats) in halves.iter().zip(&mut inputs) {
-                    halves[at..at + len].convert_to_f32_slice(&mut floats[..len]);
-                }
-                (self.run)(Run {
-                    isa: run.isa,
-                    start: run.start + at,
-                    inputs: inputs.each_ref().map(|floats| Some(bytemuck::cast_slice(&floats[..len]))),
-                    output: bytemuck::cast_slice_mut(&mut results[..len]),
-                });
-                output.convert_from_f32_slice(&results[..len]);
-            }
-        })
     }
 }
 

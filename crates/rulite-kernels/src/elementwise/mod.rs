@@ -26,6 +26,7 @@ mod quantize;
 mod quantized_binary;
 mod quantized_unary;
 mod select;
+mod sine;
 #[cfg(test)]
 mod tests;
 mod unary;

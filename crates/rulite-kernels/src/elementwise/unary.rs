@@ -5,11 +5,11 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, Float, PrimInt, Signed, WrappingNeg};
 use rulite_cpu::{Activation, Arithmetic, Isa};
-use rulite_tensor::{Bool, DType, TensorInfo, bf16, f16};
+use rulite_tensor::{Bool, DType, TensorInfo};
 
 use super::kernel::{Cost, Kernel, Run};
 use super::quantized_binary::is_quantized;
-use super::{Plan, cast, quantize, quantized_unary};
+use super::{Plan, cast, quantize, quantized_unary, sine};
 use crate::Result;
 use crate::error::{ensure, unsupported};
 use crate::types::{require_type, with_type};
@@ -103,8 +103,7 @@ impl Unary {
                 Some(quantize::fake_quantizer(range, bits, narrow)?)
             }
             (_, DType::F32) => self.of_f32(),
-            (_, DType::F16) => self.of_f32().map(Kernel::through_f32::<f16>),
-            (_, DType::BF16) => self.of_f32().map(Kernel::through_f32::<bf16>),
+            (_, DType::F16 | DType::BF16) => self.of_f32().map(|kernel| cast::narrowed(kernel, dtype)).transpose()?,
             (Self::Sign, DType::F64) => Some(Kernel::each(sign::<f64>)),
             (Self::Not, DType::Bool) => Some(Kernel::each(|x: Bool| Bool::from(!x.get()))),
             // LiteRT negates the integers themselves.
@@ -129,8 +128,8 @@ impl Unary {
             Self::Floor => Kernel::each_vectorized(f32::floor),
             Self::Ceil => Kernel::each_vectorized(f32::ceil),
             Self::Round => Kernel::each_vectorized(f32::round_ties_even),
-            Self::Sin => Kernel::each(f32::sin).costing(Cost::Heavy),
-            Self::Cos => Kernel::each(f32::cos).costing(Cost::Heavy),
+            Self::Sin => sine::sin(),
+            Self::Cos => sine::cos(),
             _ => return None,
         })
     }
