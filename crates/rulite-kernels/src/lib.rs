@@ -4,6 +4,7 @@
 //! [`Operator`] in the [`Registry`], which [`Standalone`] runs on tensors of your own.
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "operators"), allow(dead_code, unused_imports, reason = "only operators use some helpers"))]
 
 pub mod elementwise;
 mod error;
