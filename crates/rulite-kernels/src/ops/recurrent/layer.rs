@@ -182,7 +182,7 @@ impl Operator for Layer {
 
 /// One cell's way through the sequences.
 pub(super) struct Pass<'a> {
-    input: TensorView<'a>,
+    pub(super) input: TensorView<'a>,
     auxiliary: Option<TensorView<'a>>,
     output: TensorViewMut<'a>,
     columns: Range<usize>,
@@ -194,6 +194,8 @@ pub(super) struct Pass<'a> {
 pub(super) struct Step<'a, T> {
     /// Which sequence of the batch it is, and so which row of the state.
     pub(super) sequence: usize,
+    /// Which row of the input and of the output it is.
+    pub(super) row: usize,
     pub(super) input: &'a [T],
     /// Empty if there is none.
     pub(super) auxiliary: &'a [T],
@@ -216,6 +218,7 @@ impl Pass<'_> {
                     if self.order == Order::TimeMajor { time * batch + sequence } else { sequence * steps + time };
                 compute(Step {
                     sequence,
+                    row,
                     input: &input[row * features..][..features],
                     auxiliary: &auxiliary[row * auxiliary_features..][..auxiliary_features],
                     output: &mut output[row * width..][self.columns.clone()],

@@ -178,7 +178,7 @@ fn sequence_lstm(form: Form, numbers: Numbers, recurrent: impl Fn(usize) -> Tens
     let output = output_state.info().clone();
 
     let lstm = Standalone::new(Builtin::UnidirectionalSequenceLstm, options).unwrap();
-    let lstm = weights.fold(lstm.input(value(wave(50, &[2, 3, FEATURES]), STEP, 0)), add);
+    let lstm = weights.fold(lstm.input(value(wave(50, &[2, 4, FEATURES]), STEP, 0)), add);
     let lstm = lstm.variable(output_state).variable(short(state, 1.0 / 32768.0)).output(output.clone());
     let lstm = gates(form.normalized, &|gate| short(wave(60 + gate, &[CELLS]), GAIN_STEP)).into_iter().fold(lstm, add);
     let inside = |dtype, scale| TensorInfo::from(dtype).with_quantization(Quantization::per_tensor(scale, 0));

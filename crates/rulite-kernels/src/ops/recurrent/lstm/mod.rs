@@ -1,5 +1,6 @@
 //! The long short-term memory cell, in each arithmetic.
 
+mod ahead;
 mod basic;
 mod integer;
 mod narrow;
@@ -14,6 +15,7 @@ use rulite_tensor::DType;
 pub(super) use self::basic::BasicLstm;
 use self::integer::IntegerCell;
 use self::narrow::NarrowCell;
+use self::real::RealCell;
 pub(super) use self::wiring::Slots;
 use self::wiring::Wiring;
 use super::layer::{Cell, Feed, Pass};
@@ -42,7 +44,7 @@ pub(super) struct Lstm {
 }
 
 enum Kernel {
-    Real,
+    Real(RealCell),
     Integer(IntegerCell),
     Narrow(NarrowCell),
 }
@@ -54,7 +56,7 @@ impl Lstm {
             cell_clip >= 0.0 && proj_clip >= 0.0,
             "the clips are {cell_clip} and {proj_clip}, but must not be negative"
         );
-        Ok(Self { slots, settings, wiring: Wiring::default(), kernel: Kernel::Real })
+        Ok(Self { slots, settings, wiring: Wiring::default(), kernel: Kernel::Real(RealCell::default()) })
     }
 }
 
@@ -68,10 +70,7 @@ impl Cell for Lstm {
         self.wiring = Wiring::check(node, self.slots, feed)?;
         let (wiring, settings) = (&self.wiring, self.settings);
         self.kernel = match (feed.input.dtype, node.intermediates().len()) {
-            (DType::F32, _) => {
-                real::reserve(node, wiring);
-                Kernel::Real
-            }
+            (DType::F32, _) => Kernel::Real(RealCell::prepare(node, wiring, settings, feed)?),
             _ if settings.activation != Activation::Tanh => {
                 return Err(unsupported!("the activation {:?} on integers", settings.activation));
             }
@@ -85,7 +84,7 @@ impl Cell for Lstm {
 
     fn run<'a>(&self, node: &mut EvalNode<'a>, scratch: &mut Scratch<'a>, pass: Pass<'_>) -> Result<()> {
         match &self.kernel {
-            Kernel::Real => real::run(&self.wiring, self.settings, node, scratch, pass),
+            Kernel::Real(cell) => cell.run(&self.wiring, self.settings, node, scratch, pass),
             Kernel::Integer(cell) => cell.run(&self.wiring, node, scratch, pass),
             Kernel::Narrow(cell) => cell.run(&self.wiring, node, scratch, pass),
         }

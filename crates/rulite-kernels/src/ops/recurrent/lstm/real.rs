@@ -5,57 +5,73 @@ use rulite_graph::options::Activation;
 use smallvec::SmallVec;
 
 use super::super::activation::{activate, sigmoid};
-use super::super::layer::{Pass, Step};
+use super::super::layer::{Feed, Pass, Step};
 use super::super::real::{Products, Weights};
 use super::Settings;
+use super::ahead::Ahead;
 use super::wiring::{GateSlots, Role, States, Wiring, optional_data};
 use crate::{EvalNode, PrepareNode, Result, Scratch};
 
-pub(super) fn reserve(node: &mut PrepareNode<'_>, wiring: &Wiring) {
-    Products::reserve(node, wiring.extent);
-    node.reserve_scratch::<f32>(wiring.cells.saturating_mul(4));
+#[derive(Default)]
+pub(super) struct RealCell {
+    ahead: Option<Ahead>,
 }
 
-pub(super) fn run<'a>(
-    wiring: &Wiring,
-    settings: Settings,
-    node: &mut EvalNode<'a>,
-    scratch: &mut Scratch<'a>,
-    pass: Pass<'_>,
-) -> Result<()> {
-    let isa = node.cpu().isa();
-    let gates: SmallVec<[_; 4]> = wiring.gates.iter().map(|slots| Gate::of(node, slots)).collect::<Result<_>>()?;
-    let projection = optional_weights(node, wiring.projection)?;
-    let projection_bias = optional_data::<f32>(node, wiring.projection_bias)?;
-    let mut states = States::<f32, f32>::of(node, wiring)?;
-    let mut products = Products::new(isa, scratch, wiring.extent, settings.asymmetric)?;
-    let mut values = wiring.split(scratch.take::<f32>(4 * wiring.cells)?);
+impl RealCell {
+    pub(super) fn prepare(
+        node: &mut PrepareNode<'_>,
+        wiring: &Wiring,
+        settings: Settings,
+        feed: Feed<'_>,
+    ) -> Result<Self> {
+        Products::reserve(node, wiring.extent);
+        node.reserve_scratch::<f32>(wiring.cells.saturating_mul(4));
+        Ok(Self { ahead: Ahead::prepare(node, wiring, feed, settings.asymmetric)? })
+    }
 
-    pass.for_each_step(&mut |step: Step<'_, f32>| {
-        let (output_state, cell_state) = states.of_sequence(step.sequence);
-        weigh_inputs(&gates, &mut products, &step, output_state, &mut values);
+    pub(super) fn run<'a>(
+        &self,
+        wiring: &Wiring,
+        settings: Settings,
+        node: &mut EvalNode<'a>,
+        scratch: &mut Scratch<'a>,
+        pass: Pass<'_>,
+    ) -> Result<()> {
+        let isa = node.cpu().isa();
+        let gates: SmallVec<[_; 4]> = wiring.gates.iter().map(|slots| Gate::of(node, slots)).collect::<Result<_>>()?;
+        let projection = optional_weights(node, wiring.projection)?;
+        let projection_bias = optional_data::<f32>(node, wiring.projection_bias)?;
+        let mut states = States::<f32, f32>::of(node, wiring)?;
+        let mut products = Products::new(isa, scratch, wiring.extent, settings.asymmetric)?;
+        let mut values = wiring.split(scratch.take::<f32>(4 * wiring.cells)?);
+        let ahead = self.ahead.as_ref().map(|ahead| ahead.run(wiring, pass.input, node, scratch)).transpose()?;
 
-        for gate in &gates {
-            // Only the output gate's peephole sees the new cell state.
-            if gate.role == Role::Output {
-                update(&mut values, wiring.has_input_gate(), cell_state);
-                clip(cell_state, settings.cell_clip);
+        pass.for_each_step(&mut |step: Step<'_, f32>| {
+            let (output_state, cell_state) = states.of_sequence(step.sequence);
+            weigh_inputs(&gates, &mut products, &step, ahead, output_state, &mut values);
+
+            for gate in &gates {
+                // Only the output gate's peephole sees the new cell state.
+                if gate.role == Role::Output {
+                    update(&mut values, wiring.has_input_gate(), cell_state);
+                    clip(cell_state, settings.cell_clip);
+                }
+                gate.open(isa, settings.activation, cell_state, values[gate.role as usize]);
             }
-            gate.open(isa, settings.activation, cell_state, values[gate.role as usize]);
-        }
-        let [_, _, hidden, output] = &mut values;
-        hidden.copy_from_slice(cell_state);
-        activate(isa, settings.activation, hidden);
-        hidden.iter_mut().zip(&**output).for_each(|(hidden, gate)| *hidden *= gate);
-        if let Some(projection) = projection {
-            start_from(projection_bias, output_state);
-            products.accumulate(projection, hidden, output_state);
-            clip(output_state, settings.proj_clip);
-        } else {
-            output_state.copy_from_slice(hidden);
-        }
-        step.output.copy_from_slice(output_state);
-    })
+            let [_, _, hidden, output] = &mut values;
+            hidden.copy_from_slice(cell_state);
+            activate(isa, settings.activation, hidden);
+            hidden.iter_mut().zip(&**output).for_each(|(hidden, gate)| *hidden *= gate);
+            if let Some(projection) = projection {
+                start_from(projection_bias, output_state);
+                products.accumulate(projection, hidden, output_state);
+                clip(output_state, settings.proj_clip);
+            } else {
+                output_state.copy_from_slice(hidden);
+            }
+            step.output.copy_from_slice(output_state);
+        })
+    }
 }
 
 struct Gate<'a> {
@@ -106,14 +122,22 @@ fn weigh_inputs(
     gates: &[Gate<'_>],
     products: &mut Products<'_>,
     step: &Step<'_, f32>,
+    ahead: Option<&[f32]>,
     last_output: &[f32],
     sums: &mut [&mut [f32]; 4],
 ) {
     let mut input = products.by(step.input);
-    for gate in gates {
+    for (index, gate) in gates.iter().enumerate() {
+        let sums = &mut *sums[gate.role as usize];
         // Normalization would cancel a bias, which therefore comes after it.
-        start_from(gate.norm.is_none().then_some(gate.bias), sums[gate.role as usize]);
-        input.accumulate(gate.weights, sums[gate.role as usize]);
+        start_from(gate.norm.is_none().then_some(gate.bias), sums);
+        match ahead {
+            Some(ahead) => {
+                let terms = &ahead[index * (ahead.len() / gates.len()) + step.row * sums.len()..];
+                sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+            }
+            None => input.accumulate(gate.weights, sums),
+        }
     }
     let mut auxiliary = products.by(step.auxiliary);
     for (weights, role) in gates.iter().filter_map(|gate| Some((gate.auxiliary?, gate.role))) {
