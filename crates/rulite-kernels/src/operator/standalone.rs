@@ -146,7 +146,7 @@ impl Standalone {
         if !plan.is_idle() {
             let mut scratch = Buffer::zeroed(plan.scratch_bytes)?;
             scratch.fill(0xA5);
-            let inputs = self.inputs.iter_mut().map(Input::to_eval).collect::<Result<_>>()?;
+            let inputs = self.inputs.iter_mut().map(Input::lend_to_eval).collect::<Result<_>>()?;
             let outputs = results.iter_mut().map(EvalOutput::Dynamic).collect();
             self.operator.eval(&mut EvalNode::new(inputs, outputs, &mut scratch, &self.cpu, subgraphs))?;
         }
@@ -170,7 +170,7 @@ impl Input {
         Some(PrepareInput { info, known })
     }
 
-    fn to_eval(&mut self) -> Result<EvalInput<'_>> {
+    fn lend_to_eval(&mut self) -> Result<EvalInput<'_>> {
         Ok(match self {
             Self::Omitted => EvalInput::Omitted,
             Self::Plain(tensor) => EvalInput::Shared(tensor.view()),
