@@ -119,7 +119,8 @@ impl Frame {
         let mut outputs: Vec<EvalOutput<'_>> = recycle(mem::take(&mut lists.outputs));
         outputs.resize_with(node.outputs.len(), || EvalOutput::Taken);
         let mut scratch: &mut [u8] = if step.binding.has_arena_scratch { &mut [] } else { &mut self.heap_scratch };
-        let mut lender = Lender::new(&mut self.arena, mem::take(&mut lists.gaps));
+        let mut gaps = mem::take(&mut lists.gaps);
+        let mut lender = Lender::new(&mut self.arena, &mut gaps);
         for (range, output) in &step.binding.writes {
             match (lender.write(range), *output) {
                 (Some(bytes), Some(position)) => {
@@ -133,11 +134,12 @@ impl Frame {
         let readable = lender.finish();
 
         let mut inputs: Vec<EvalInput<'_>> = recycle(mem::take(&mut lists.inputs));
-        inputs.extend(node.inputs.iter().map(|input| {
-            let Some(slot) = input.map(|input| &slots[input]) else { return EvalInput::Omitted };
+        inputs.resize_with(node.inputs.len(), || EvalInput::Omitted);
+        for (input, &tensor) in inputs.iter_mut().zip(&node.inputs) {
+            let Some(slot) = tensor.map(|tensor| &slots[tensor]) else { continue };
             let view = slot.view(|position| arguments.get(position).copied(), |range| readable.read(range));
-            view.map_or(EvalInput::InfoOnly(&slot.info), EvalInput::Shared)
-        }));
+            *input = view.map_or(EvalInput::InfoOnly(&slot.info), EvalInput::Shared);
+        }
         for &(input, output) in &step.binding.in_place {
             if let EvalInput::InfoOnly(info) = inputs[input] {
                 inputs[input] = EvalInput::InPlace(info, output);
@@ -156,7 +158,7 @@ impl Frame {
         view.limit_memory(self.memory.total(), memory_limit);
         let result = step.operator.eval(&mut view);
         let (inputs, outputs) = view.into_lists();
-        (lists.inputs, lists.outputs, lists.gaps) = (recycle(inputs), recycle(outputs), recycle(readable.into_list()));
+        (lists.inputs, lists.outputs, lists.gaps) = (recycle(inputs), recycle(outputs), recycle(gaps));
         result
     }
 }

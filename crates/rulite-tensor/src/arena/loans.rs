@@ -6,23 +6,25 @@ use std::ops::Range;
 
 /// Hands out the ranges that a step writes, in ascending order.
 #[derive(Debug)]
-pub struct Lender<'a> {
+pub struct Lender<'list, 'a> {
     /// What lies between the ranges lent so far, each with its offset.
-    gaps: Vec<(usize, &'a [u8])>,
+    gaps: &'list mut Vec<(usize, &'a [u8])>,
     rest: &'a mut [u8],
     rest_start: usize,
 }
 
 /// The parts of an arena that a step does not write.
 #[derive(Debug)]
-pub struct Readable<'a> {
-    gaps: Vec<(usize, &'a [u8])>,
+pub struct Readable<'list, 'a> {
+    gaps: &'list [(usize, &'a [u8])],
+    rest: &'a [u8],
+    rest_start: usize,
 }
 
-impl<'a> Lender<'a> {
+impl<'list, 'a> Lender<'list, 'a> {
     /// `list` is only there to lend its capacity.
     #[inline]
-    pub fn new(arena: &'a mut [u8], mut list: Vec<(usize, &'a [u8])>) -> Self {
+    pub fn new(arena: &'a mut [u8], list: &'list mut Vec<(usize, &'a [u8])>) -> Self {
         list.clear();
         Self { gaps: list, rest: arena, rest_start: 0 }
     }
@@ -42,24 +44,21 @@ impl<'a> Lender<'a> {
 
     /// Ends the lending for writing.
     #[inline]
-    pub fn finish(mut self) -> Readable<'a> {
-        self.gaps.push((self.rest_start, self.rest));
-        Readable { gaps: self.gaps }
+    pub fn finish(self) -> Readable<'list, 'a> {
+        Readable { gaps: self.gaps, rest: self.rest, rest_start: self.rest_start }
     }
 }
 
-impl<'a> Readable<'a> {
+impl<'a> Readable<'_, 'a> {
     /// `None` if the range is out of bounds, or meets one that was lent for writing.
     #[inline]
     pub fn read(&self, range: &Range<usize>) -> Option<&'a [u8]> {
-        let (start, gap) = self.gaps[..self.gaps.partition_point(|&(start, _)| start <= range.start)].last()?;
-        gap.get(range.start - start..range.end.checked_sub(*start)?)
-    }
-
-    /// Gives the list back, for the next step.
-    #[inline]
-    pub fn into_list(self) -> Vec<(usize, &'a [u8])> {
-        self.gaps
+        let (start, gap) = if range.start >= self.rest_start {
+            (self.rest_start, self.rest)
+        } else {
+            *self.gaps[..self.gaps.partition_point(|&(start, _)| start <= range.start)].last()?
+        };
+        gap.get(range.start - start..range.end.checked_sub(start)?)
     }
 }
 
@@ -69,8 +68,8 @@ mod tests {
 
     #[test]
     fn what_is_lent_for_writing_cannot_be_had_again() {
-        let mut arena = Vec::from_iter(0..10);
-        let mut lender = Lender::new(&mut arena, Vec::new());
+        let (mut arena, mut list) = (Vec::from_iter(0..10), Vec::new());
+        let mut lender = Lender::new(&mut arena, &mut list);
         assert_eq!(lender.write(&(2..4)).as_deref(), Some(&[2, 3][..]));
         assert_eq!(lender.write(&(3..5)), None, "it overlaps");
         assert_eq!(lender.write(&(9..11)), None, "it is out of bounds");
