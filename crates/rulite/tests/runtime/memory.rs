@@ -1,4 +1,4 @@
-use rulite::{Builtin, Interpreter, InterpreterOptions, Model, Tensor};
+use rulite::{Builtin, CpuContext, Interpreter, InterpreterOptions, Model, Tensor};
 
 use crate::allocator::measure;
 use crate::models::*;
@@ -93,4 +93,23 @@ fn a_long_chain_runs_in_two_blocks() {
     assert_eq!(outputs, [vector(&Vec::from_iter((0..16).rev()))]);
     assert_eq!((interpreter.arena_bytes(), interpreter.arena_lower_bound_bytes()), (128, 128));
     assert!(interpreter.arena_slots().iter().all(|slot| slot.bytes == 64 && slot.last_step <= slot.first_step + 1));
+}
+
+#[test]
+fn weights_are_packed_once_for_all_interpreters_and_shapes() {
+    let mut graph = Subgraph::default();
+    let (x, weights) = (graph.input(floats(&[64, 256])), graph.tensor(Stored::constant(&[256, 256], &[1.0f32; 65536])));
+    let product = graph.op(Builtin::FullyConnected, &[x, weights]);
+    let (model, context) = (load(graph.returning(&[product])), CpuContext::default());
+    let build = || Interpreter::builder(&model).context(&context).build().unwrap();
+    let mut first = build();
+    let packed = context.cache_statistics().misses;
+
+    let second = measure(|| drop(build()));
+    assert!(second.peak_bytes < 256 * 256 * 4, "{second:?}");
+    for rows in 1..=100 {
+        first.resize_input(0, [rows, 256]).unwrap();
+    }
+    assert_eq!((packed, context.cache_statistics().misses), (1, 1));
+    assert_eq!(first.profile()[0].multiply_adds, 100 * 256 * 256);
 }
