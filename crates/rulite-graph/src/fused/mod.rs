@@ -1,9 +1,11 @@
 //! The operators that rewrites make. No file holds them, and users never name them.
 
+mod attention;
 mod layer;
 
 use std::sync::Arc;
 
+pub use self::attention::{Attention, Operand, ScoreStep};
 pub use self::layer::{Follower, FusedLayer, FusedSum, LayerInput};
 use crate::{Builtin, Node, OpCode, Options};
 
@@ -26,6 +28,8 @@ pub enum Fused {
     },
     /// Layer or RMS normalization of float32 rows. The inputs are the rows, an optional scale and an optional offset.
     Normalize(Normalize),
+    /// Two matrix products with a softmax between them.
+    Attention(Attention),
     /// Layers that each take the result of the one before. The inputs are the first one's, then each one's [`LayerInput`]s.
     Layers(Vec<FusedLayer>),
 }
@@ -43,6 +47,7 @@ impl Fused {
             Self::Activation { function: Function::HardSwish, .. } => "hard_swish",
             Self::Activation { function: Function::Gelu | Function::GeluTanh, .. } => "gelu",
             Self::Table { .. } => "table",
+            Self::Attention(_) => "attention",
             Self::Layers(layers) => match &layers[..] {
                 [FusedLayer { op: Builtin::Conv2d, .. }] => "conv",
                 [FusedLayer { op: Builtin::DepthwiseConv2d, .. }] => "depthwise",

@@ -6,6 +6,7 @@
 
 mod activations;
 mod algebra;
+mod attention;
 mod editor;
 mod fold;
 mod half_filters;
@@ -32,6 +33,9 @@ pub trait Evaluate {
     /// Whether quantized results are rounded as LiteRT's reference kernels round them.
     fn is_exact(&self) -> bool;
 
+    /// Whether a node can be prepared for its inputs' stored shapes.
+    fn accepts(&self, node: &Node, tensors: &[TensorDef]) -> bool;
+
     /// Runs a node whose inputs are all constants. `None` if it fails, or would need over `byte_limit` for its outputs.
     fn evaluate(&self, node: &Node, tensors: &[TensorDef], byte_limit: usize) -> Option<Vec<Tensor>>;
 }
@@ -40,8 +44,15 @@ pub trait Evaluate {
 type Pass = fn(&mut Editor<'_>, NodeId) -> Option<()>;
 
 /// These see the nodes in order, after constants have been folded. Each has seen all nodes before the next starts.
-const PASSES: &[Pass] =
-    &[transposes::merge, transposes::into_matmul, tables::fuse, normalize::fuse, activations::fuse, layers::fuse];
+const PASSES: &[Pass] = &[
+    transposes::merge,
+    transposes::into_matmul,
+    attention::fuse,
+    tables::fuse,
+    normalize::fuse,
+    activations::fuse,
+    layers::fuse,
+];
 
 impl Graph {
     /// A graph that gives the same outputs with less work.

@@ -7,15 +7,15 @@ use crate::options::BatchMatMulOptions;
 use crate::{Builtin, Node};
 
 /// A `TRANSPOSE` with a constant permutation that changes nothing else.
-struct Transpose {
-    input: usize,
+pub(super) struct Transpose {
+    pub(super) input: usize,
     output: usize,
     /// For each axis of the output, the input's.
-    order: Vec<usize>,
+    pub(super) order: Vec<usize>,
 }
 
 impl Transpose {
-    fn of(editor: &Editor<'_>, node: &Node) -> Option<Self> {
+    pub(super) fn of(editor: &Editor<'_>, node: &Node) -> Option<Self> {
         let ([input, order], output) = node.as_builtin(Builtin::Transpose)?;
         let order = editor.integers(order)?;
         let rank = order.len() as i64;

@@ -2,8 +2,8 @@ use rulite_cpu::{Arithmetic, Cpu};
 use rulite_graph::{Evaluate, Node, TensorDef};
 use rulite_tensor::Tensor;
 
-use super::Standalone;
 use super::subgraphs::Inert;
+use super::{Known, NodePlan, PrepareInput, PrepareNode, Standalone};
 use crate::Registry;
 
 /// Runs nodes for graph rewrites, with the kernels that would otherwise run them later.
@@ -27,6 +27,16 @@ impl Evaluate for Evaluator<'_> {
 
     fn is_exact(&self) -> bool {
         self.arithmetic == Arithmetic::Exact
+    }
+
+    fn accepts(&self, node: &Node, tensors: &[TensorDef]) -> bool {
+        let describe =
+            |&index: &Option<usize>| Some(PrepareInput { info: &tensors[index?].info, known: Known::Nothing });
+        let inputs = Vec::from_iter(node.inputs.iter().map(describe));
+        let outputs = Vec::from_iter(node.outputs.iter().map(|&output| &tensors[output]));
+        let (subgraphs, plan) = (&mut Inert::default(), &mut NodePlan::default());
+        let mut prepared = PrepareNode::new(&inputs, &outputs, &[], self.cpu, self.arithmetic, subgraphs, plan);
+        self.registry.instantiate(node).is_ok_and(|mut operator| operator.prepare(&mut prepared).is_ok())
     }
 
     fn evaluate(&self, node: &Node, tensors: &[TensorDef], byte_limit: usize) -> Option<Vec<Tensor>> {

@@ -1,5 +1,6 @@
 //! Graph rewrites find what they should, leave alone what they must, and never change an answer.
 
+mod attention;
 mod constants;
 mod net;
 mod patterns;

@@ -9,7 +9,7 @@ use rulite_kernels::{Cpu, Registry};
 use rulite_schema::options::ReducerOptions;
 use rulite_schema::{ModelWriter, Options, Subgraph, Tensor as Stored, TensorType};
 
-/// A subgraph in the making. A result is declared like its first operand, as only inputs' stored shapes must be right.
+/// A subgraph in the making. A result is declared like its first operand, which suits all that rewrites look at.
 #[derive(Default)]
 pub(crate) struct Net(pub(crate) RefCell<Subgraph>);
 

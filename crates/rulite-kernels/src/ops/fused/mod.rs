@@ -1,5 +1,6 @@
 //! The operators that graph rewrites make. They are in no registry, so nobody can name or override them.
 
+mod attention;
 mod fallback;
 mod normalize;
 mod pointwise;
@@ -15,6 +16,7 @@ pub(crate) fn instantiate(node: &Node, fused: &Fused) -> Result<Box<dyn Operator
     let operator = match fused {
         &Fused::Activation { function, least_rank } => boxed(pointwise::Activation::new(function, least_rank)),
         Fused::Table { entries, least_rank } => boxed(pointwise::Table { entries: **entries, least_rank: *least_rank }),
+        Fused::Attention(settings) => boxed(attention::Attention::new(settings.clone())),
         Fused::Normalize(settings) => boxed(normalize::Normalize::new(settings.clone())),
         Fused::Layers(layers) => boxed(super::linear::Layers::fused(layers)),
     }?;

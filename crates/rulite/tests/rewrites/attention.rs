@@ -1,0 +1,99 @@
+use rulite::Builtin::*;
+use rulite::{Arithmetic, CpuContext, Interpreter, Isa};
+use rulite_schema::options::{BatchMatMulOptions, SoftmaxOptions};
+
+use crate::net::{Net, assert_becomes, compare, noise};
+use crate::spellings::Spelling;
+
+/// Batch, positions, heads, depth.
+const SHAPE: [i32; 4] = [2, 5, 3, 4];
+
+fn softmax(n: &Net, scores: i32) -> i32 {
+    n.op_with(Softmax, &[scores], SoftmaxOptions { beta: 0.5 })
+}
+
+fn against(n: &Net, left: i32, right: i32) -> i32 {
+    n.op_with(BatchMatmul, &[left, right], BatchMatMulOptions { adj_y: true, ..Default::default() })
+}
+
+fn reshape(n: &Net, x: i32, shape: &[i32]) -> i32 {
+    n.op(Reshape, &[x, n.list(shape)])
+}
+
+/// Three different tensors in the input's shape, with their axes in these orders.
+fn operands(n: &Net, x: i32, orders: [&[i32]; 3]) -> [i32; 3] {
+    let inputs = [x, n.op(Sin, &[x]), n.op(Cos, &[x])];
+    [0, 1, 2].map(|index| n.transpose(inputs[index], orders[index]))
+}
+
+/// As Keras writes it, with `between` applied to the scores.
+fn heads(n: &Net, x: i32, between: impl FnOnce(i32) -> i32) -> i32 {
+    let [queries, keys, values] = operands(n, x, [&[0, 2, 1, 3], &[0, 2, 3, 1], &[0, 2, 1, 3]]);
+    let weights = softmax(n, between(n.op(BatchMatmul, &[queries, keys])));
+    n.transpose(n.op(BatchMatmul, &[weights, values]), &[0, 2, 1, 3])
+}
+
+const FUSED: &str = "SIN COS attention";
+
+const CASES: &[Spelling] = &[
+    ("plain", FUSED, |n, x| heads(n, x, |scores| scores)),
+    ("a scale, and one mask for all queries", FUSED, |n, x| {
+        heads(n, x, |scores| n.op(Add, &[n.by(Mul, scores, -0.3), n.weights(&[5])]))
+    }),
+    ("a mask for each query and image, then a scale", FUSED, |n, x| {
+        heads(n, x, |scores| n.by(Div, n.op(Add, &[n.weights(&[2, 1, 5, 5]), scores]), 3.0))
+    }),
+    ("PyTorch, which multiplies in three dimensions", FUSED, |n, x| {
+        let [queries, keys, values] = operands(n, x, [&[0, 2, 1, 3], &[0, 2, 3, 1], &[0, 2, 1, 3]]);
+        let scores = n.op(BatchMatmul, &[reshape(n, queries, &[6, -1, 4]), reshape(n, keys, &[6, 4, 5])]);
+        let weights = softmax(n, n.op(Add, &[reshape(n, scores, &[2, 3, 5, 5]), n.weights(&[3, 1, 5])]));
+        let sums = n.op(BatchMatmul, &[reshape(n, weights, &[-1, 5, 5]), reshape(n, values, &[6, 5, 4])]);
+        n.transpose(reshape(n, sums, &[2, 3, 5, 4]), &[2, 0, 1, 3])
+    }),
+    ("keys and values that heads share", "MEAN attention", |n, x| {
+        let shared = n.reduce(Mean, x, &[1], true);
+        n.0.borrow_mut().tensors[shared as usize].shape[1] = 1;
+        n.op(BatchMatmul, &[softmax(n, against(n, x, shared)), shared])
+    }),
+    ("a layout that the kernel cannot write", "attention TRANSPOSE", |n, x| {
+        n.transpose(n.op(BatchMatmul, &[softmax(n, against(n, x, x)), x]), &[0, 1, 3, 2])
+    }),
+    ("weights that are an output", "BATCH_MATMUL SOFTMAX BATCH_MATMUL", |n, x| {
+        n.op(BatchMatmul, &[n.output(softmax(n, against(n, x, x))), x])
+    }),
+    ("a softmax across the rows of a head", "BATCH_MATMUL RESHAPE SOFTMAX RESHAPE BATCH_MATMUL", |n, x| {
+        let weights = softmax(n, reshape(n, against(n, x, x), &[2, 5, 1, 9]));
+        n.op(BatchMatmul, &[reshape(n, weights, &[2, 5, 3, 3]), x])
+    }),
+];
+
+#[test]
+fn attention_becomes_one_step_and_holds_for_any_shape() {
+    // One query, a ragged last block, whole blocks, a mask that stretches the scores, and nothing at all.
+    let shapes = [[2, 1, 3, 4], [1, 101, 2, 19], [1, 2, 96, 8], [1, 5, 3, 4], [2, 0, 3, 4]];
+    for &(why, expected, body) in CASES {
+        let model = Net::of(&SHAPE, body).model();
+        assert_becomes(&model, expected, why);
+        shapes.iter().for_each(|shape| _ = compare(&model, shape, Arithmetic::default()));
+    }
+}
+
+#[test]
+fn threads_and_instruction_sets_agree() {
+    let shape = [1, 101, 3, 16];
+    let model = Net::of(&shape, |n, x| heads(n, x, |scores| n.op(Add, &[scores, n.weights(&[101, 101])]))).model();
+    assert_becomes(&model, FUSED, "a mask for each query, in several blocks");
+    let run = |isa, threads| {
+        let context = CpuContext::builder().isa(isa).threads(threads).build().unwrap();
+        let mut interpreter = Interpreter::builder(&model).context(&context).build().unwrap();
+        interpreter.input_mut(0).unwrap().copy_from_slice(&noise(101 * 3 * 16, 0));
+        interpreter.invoke().unwrap();
+        interpreter.output::<f32>(0).unwrap().to_vec()
+    };
+    let portable = run(Isa::PORTABLE, 1);
+    for isa in Isa::available() {
+        let alone = run(isa, 1);
+        assert_eq!(run(isa, 2), alone, "{isa}");
+        assert!(alone.iter().zip(&portable).all(|(a, b)| (a - b).abs() < 1e-4), "{isa}");
+    }
+}
