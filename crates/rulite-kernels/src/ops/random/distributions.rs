@@ -12,6 +12,10 @@ use crate::shapes::{dims, size};
 use crate::types::{Integers, require_type, with_type};
 use crate::{EvalNode, Operator, PrepareNode, Result};
 
+/// Numbers are made one after another, and a run cannot be cancelled inside an operator, so each is held to seconds.
+const MOST_NUMBERS: usize = 1 << 27;
+const MOST_DRAWS: usize = 1 << 24;
+
 #[derive(Clone)]
 struct Stream {
     key: u64,
@@ -71,6 +75,7 @@ impl Operator for Fill {
         require_type("output", node.output(0)?.dtype, &[DType::F32])?;
         let shape =
             Integers::of(node.value(0)?)?.iter().map(|dim| size("dimension", dim)).collect::<Result<Shape>>()?;
+        ensure!(shape.elements() <= MOST_NUMBERS, "the shape is {shape}, but may hold at most {MOST_NUMBERS} numbers");
         node.set_output_shape(0, shape)
     }
 
@@ -100,8 +105,10 @@ impl Operator for Multinomial {
         let [batch, classes] = dims("tensor of logits", &logits.shape)?;
         ensure!(classes > 0, "the logits have shape {}, but need at least one class", logits.shape);
         let [samples] = Integers::of(node.value(1)?)?.exactly("count of samples")?;
+        let shape = Shape::from([batch, size("count of samples", samples)?]);
+        ensure!(shape.elements() <= MOST_DRAWS, "it would draw {shape} samples, but may draw at most {MOST_DRAWS}");
         node.reserve_scratch::<f64>(classes);
-        node.set_output_shape(0, [batch, size("count of samples", samples)?])
+        node.set_output_shape(0, shape)
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {

@@ -42,6 +42,16 @@ fn only_the_low_half_of_a_seed_counts() {
 }
 
 #[test]
+fn more_numbers_than_the_limit_are_refused() {
+    let (count, logits) = (Tensor::from_slice([1], &[1 << 28]).unwrap(), Tensor::from_slice([1, 1], &[0f32]).unwrap());
+    let uniform = Standalone::new(Builtin::RandomUniform, SEEDS).unwrap().output(DType::F32);
+    let multinomial = Standalone::new(Builtin::Multinomial, SEEDS).unwrap().input(logits).output(DType::I32);
+    for operator in [uniform, multinomial] {
+        assert!(operator.input(count.clone()).run().is_err_and(|error| error.to_string().contains("at most")));
+    }
+}
+
+#[test]
 fn streams_without_seeds_differ() {
     let numbers = || fill(Builtin::RandomUniform, RandomOptions::default(), 8)();
     assert_ne!(numbers(), numbers());

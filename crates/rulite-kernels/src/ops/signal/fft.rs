@@ -9,10 +9,16 @@ use crate::error::ensure;
 use crate::{Error, PrepareNode, Result, Scratch};
 
 /// A plan's tables grow with the length, and cannot be allocated fallibly.
-const LONGEST: usize = 1 << 22;
+const LONGEST_POWER_OF_TWO: usize = 1 << 22;
+/// Other lengths, which LiteRT refuses, can be many times as slow.
+const LONGEST_OTHER: usize = 1 << 16;
 
 pub(super) fn check_length(len: usize) -> Result<()> {
-    ensure!((1..=LONGEST).contains(&len), "the transform's length is {len}, but must be between 1 and {LONGEST}");
+    ensure!(
+        (1..=if len.is_power_of_two() { LONGEST_POWER_OF_TWO } else { LONGEST_OTHER }).contains(&len),
+        "the transform's length is {len}, but must be from 1 to {LONGEST_OTHER}, or a power of two up to \
+         {LONGEST_POWER_OF_TWO}"
+    );
     Ok(())
 }
 

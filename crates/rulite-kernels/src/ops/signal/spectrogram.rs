@@ -24,7 +24,7 @@ impl Spectrogram {
         let (window_size, stride) = (options.size("window_size")?, options.size("stride")?);
         ensure!(window_size >= 2, "the window_size is {window_size}, but must be at least 2");
         ensure!(stride >= 1, "the stride is 0, but must be at least 1");
-        check_length(window_size)?;
+        check_length(window_size.next_power_of_two())?;
         Ok(Self { window_size, stride, squared: options.flag("magnitude_squared")?, window: Vec::new(), fft: None })
     }
 }

@@ -40,7 +40,7 @@ proptest! {
 
 #[test]
 fn rfft2d_refuses_lengths_that_it_cannot_plan() {
-    for size in [[0, 4], [1, -4], [1, 1 << 30]] {
+    for size in [[0, 4], [1, -4], [1, 1 << 30], [100_003, 1]] {
         assert!(rfft2d(floats(&[1, 1], &[1.0]), size).is_err(), "{size:?}");
     }
 }
