@@ -122,18 +122,32 @@ fn factors(problem: &Problem<'_>) -> Result<(Vec<f64>, i32)> {
     let super::Tensors { input, filter, output, .. } = problem.tensors;
     let (scales, zero_point) = filter_quantization(problem)?;
     let (input_scale, output_scale) = (affine_of("input", input)?.scale, affine_of("output", output)?.scale);
-    // Where LiteRT has one multiplier for the whole tensor, it rounds the product of the scales to `f32` first.
-    let rounds_product = match problem.dialect {
-        Dialect::Convolution { .. } => input.dtype == DType::U8,
-        Dialect::FullyConnected { .. } => {
-            problem.reorder == super::Reorder::Unshuffle
-                || (filter.dtype == DType::I16 && filter.quantization.affine().is_some())
-        }
-        Dialect::MatMul { .. } => true,
-    };
-    let product = |scale: f32| {
-        if rounds_product { f64::from(input_scale * scale) } else { f64::from(input_scale) * f64::from(scale) }
-    };
+    let product = |scale: f32| f64::from(input_scale) * f64::from(scale);
     ensure!(filter.dtype != DType::I16 || zero_point == 0, "an int16 filter's zero point must be 0, not {zero_point}");
     Ok((scales.into_iter().map(|scale| product(scale) / f64::from(output_scale)).collect(), zero_point))
+}
+
+#[cfg(all(test, feature = "operators"))]
+mod tests {
+    use rulite_tensor::{Quantization, Tensor};
+
+    use crate::options::Conv2DOptions;
+    use crate::{Arithmetic, Builtin, Standalone};
+
+    #[test]
+    fn scales_are_multiplied_in_double_precision() {
+        let zero =
+            |scale| Tensor::from_slice([1; 4], &[0u8]).unwrap().with_quantization(Quantization::per_tensor(scale, 0));
+        let outputs =
+            Standalone::new(Builtin::Conv2d, Conv2DOptions { stride_w: 1, stride_h: 1, ..Default::default() })
+                .unwrap()
+                .input(zero(0.259_168_48))
+                .constant(zero(0.001_220_880_5))
+                .constant(Tensor::from_slice([1], &[6060]).unwrap())
+                .output(zero(0.023_529_463).info().clone())
+                .arithmetic(Arithmetic::Exact)
+                .run()
+                .unwrap();
+        assert_eq!(outputs[0].data::<u8>().unwrap(), [81], "a product rounded to `f32` gives 82");
+    }
 }
