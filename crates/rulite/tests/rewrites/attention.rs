@@ -50,6 +50,9 @@ const CASES: &[Spelling] = &[
         let sums = n.op(BatchMatmul, &[reshape(n, weights, &[-1, 5, 5]), reshape(n, values, &[6, 5, 4])]);
         n.transpose(reshape(n, sums, &[2, 3, 5, 4]), &[2, 0, 1, 3])
     }),
+    ("a mask of higher rank", "attention", |n, x| {
+        n.op(BatchMatmul, &[softmax(n, n.op(Add, &[against(n, x, x), n.weights(&[1, 1, 1, 3, 3])])), x])
+    }),
     ("keys and values that heads share", "MEAN attention", |n, x| {
         let shared = n.reduce(Mean, x, &[1], true);
         n.0.borrow_mut().tensors[shared as usize].shape[1] = 1;

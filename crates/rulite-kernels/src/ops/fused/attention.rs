@@ -40,7 +40,10 @@ impl Attention {
                     let mask = mask.filter(|mask| mask.rank() > 0)?;
                     let mask =
                         Shape::from_iter((mask.rank() == 1).then_some(1).into_iter().chain(mask.iter().copied()));
-                    masks = Some(Stack::arranged(&mask, &Operand::default())?.stretched(&batch)?);
+                    let mask = Stack::arranged(&mask, &Operand::default())?;
+                    // It may add leading ones, but no heads.
+                    batch = broadcast_shapes(&batch, &mask.batch).ok().filter(|new| new.elements() == batch.elements())?;
+                    masks = Some(mask.stretched(&batch)?);
                 }
             }
         }
