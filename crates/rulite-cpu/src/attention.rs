@@ -146,7 +146,7 @@ impl Attention {
         let chunk = cpu.chunk_len(blocks, 1, self.multiply_adds() / blocks / 8);
         cpu.run_tasks(blocks.div_ceil(chunk), scratch, &|task, scratch| {
             let blocks = task * chunk..blocks.min((task + 1) * chunk);
-            let done = self.run_blocks(blocks, inputs, scratch, &mut |head, row, sums, factor| {
+            let done = self.run_blocks(blocks, inputs, scratch, |head, row, sums, factor| {
                 let start = ((head / group * rows + row) * group + head % group) * width;
                 // SAFETY: as `group` divides `heads`, that gives each row of each head its own `width` elements of the
                 // output, whose length was checked. Each block goes to one task, which visits each of its rows once.
@@ -166,7 +166,7 @@ impl Attention {
         blocks: Range<usize>,
         [queries, keys, values, mask]: [&[f32]; 4],
         scratch: &mut [u8],
-        emit: &mut dyn FnMut(usize, usize, &[f32], f32),
+        mut emit: impl FnMut(usize, usize, &[f32], f32),
     ) -> Result<()> {
         let (layout, cpu) = (&self.layout, &self.one_thread);
         let ([all_rows, depth], [positions, width]) = (layout.queries.shape, layout.values.shape);
