@@ -41,7 +41,7 @@ enum Chore {
 
 fn main() -> Result<()> {
     match Chore::parse() {
-        Chore::Test { arguments } => cargo("test --workspace").args(arguments).run(),
+        Chore::Test { arguments } => cargo("test --workspace --exclude gemm-bench").args(arguments).run(),
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
         Chore::Bench(arguments) => bench::run(&arguments),

@@ -81,7 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         fs::write(path, chart::draw(&speedups, mean, arguments.threads))?;
     }
     if !arguments.no_gemm {
-        cargo("run --release --quiet --package rulite-cpu --example gemm_bench").run()?;
+        cargo("run --release --quiet --package gemm-bench").run()?;
     }
     ensure!(speedups.len() == models.len(), "{} model(s) could not be measured", models.len() - speedups.len());
     Ok(())
