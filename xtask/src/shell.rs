@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
@@ -53,8 +53,9 @@ impl Run for Command {
     }
 
     fn read(&mut self) -> Result<String> {
-        let output = self.stderr(Stdio::inherit()).output().with_context(|| not_started(self))?;
-        ensure!(output.status.success(), "`{}` failed ({})", line(self), output.status);
+        let output = self.output().with_context(|| not_started(self))?;
+        let errors = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "`{}` failed ({}): {}", line(self), output.status, errors.trim());
         Ok(String::from_utf8(output.stdout)?)
     }
 }

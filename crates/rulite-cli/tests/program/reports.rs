@@ -1,6 +1,6 @@
 //! What the commands print.
 
-use rulite::internal::schema::{ModelWriter, Options, Subgraph};
+use rulite::internal::schema::{Builtin, ModelWriter, Options, Subgraph, Tensor};
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, affine, bytes, echo, float, published};
@@ -32,6 +32,17 @@ fn classes_are_named_by_the_model_or_by_a_file() {
     assert_eq!(column(&top("--labels three"), "label"), ["c", "a"]);
     assert_eq!(column(&top("--labels two"), "label"), ["c", "background"]);
     sandbox.refuse("run model -i x.bin --labels one", "there are 1 labels");
+}
+
+#[test]
+fn runs_share_their_state() {
+    let mut graph = Subgraph::default();
+    let (x, sum) = (graph.input(float(&[1, 1])), graph.tensor(float(&[1, 1]).variable()));
+    let [one, zero] = [Tensor::constant(&[1, 1], &[1f32]), Tensor::constant(&[1], &[0f32])].map(|it| graph.tensor(it));
+    graph.outputs = vec![graph.apply(Builtin::Rnn, &[x, one, one, zero, sum], Options::None, float(&[1, 1]))];
+    let sandbox = Sandbox::with_model(ModelWriter::from(graph).finish());
+
+    assert_eq!(sandbox.write("x.bin", bytes(&[2f32])).outputs("-i x.bin --runs 3")[0].2, bytes(&[6f32]));
 }
 
 #[test]
@@ -75,6 +86,13 @@ fn the_page_links_each_stretch_of_the_arena_to_its_step() {
     {
         assert!(page.contains(part), "{part} is not in:\n{page}");
     }
+}
+
+#[test]
+fn the_page_shows_a_partition_as_one_step() {
+    let sandbox = Sandbox::with_model(affine(1.0).finish());
+    let page = sandbox.succeed("inspect model --html --delegate loopback --claim ADD").out;
+    assert!(page.contains("<td>delegate loopback<td>0, 1<td>") && !page.contains("id=step1"), "{page}");
 }
 
 #[test]

@@ -205,7 +205,7 @@ impl Site {
         }
     }
 
-    /// The parts of this site's `step`, if its kernel times them.
+    /// The parts of this site's `step`, if its kernel has timed them.
     pub(super) fn node_profiles(&self, step: &StepProfile) -> Option<Vec<StepProfile>> {
         let State { subset, fallback, times, .. } = &*lock(&self.state);
         let info = |&tensor: &usize| {
@@ -234,7 +234,7 @@ impl Site {
                 multiply_adds: 0,
             }
         };
-        let times_its_nodes = self.delegate.flags().operator_profiling() && fallback.is_none();
+        let times_its_nodes = self.delegate.flags().operator_profiling() && fallback.is_none() && step.runs > 0;
         times_its_nodes.then(|| subset.nodes().iter().zip(times).map(describe).collect())
     }
 }
