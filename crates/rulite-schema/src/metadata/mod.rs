@@ -1,4 +1,7 @@
 //! What a model's publisher says about it in the `TFLITE_METADATA` entry, and the files that come with it.
+//!
+//! `Model::model_metadata` describes the inputs and outputs, and names their labels and vocabularies.
+//! `Model::attached_files` gives the [`Archive`] that holds those. The interpreter uses neither.
 
 mod archive;
 #[rustfmt::skip]
