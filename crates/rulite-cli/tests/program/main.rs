@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod delegates;
 #[cfg(feature = "images")]
 mod images;
 mod inputs;

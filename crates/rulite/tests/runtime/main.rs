@@ -1,8 +1,12 @@
 //! The interpreter as a user meets it, on small models written for the purpose.
 
 mod allocator;
+mod asynchronous;
+mod buffer_handles;
+mod contexts;
 mod control_flow;
 mod custom_operators;
+mod delegates;
 mod dynamic_shapes;
 mod interface;
 mod limits;

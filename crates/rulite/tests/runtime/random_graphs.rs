@@ -2,7 +2,8 @@
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use rulite::Builtin;
+use rulite::{Builtin, Interpreter};
+use rulite_loopback::Loopback;
 
 use crate::models::options::SplitOptions;
 use crate::models::*;
@@ -57,7 +58,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(64))]
 
     #[test]
-    fn sharing_memory_changes_no_result(steps in steps()) {
+    fn neither_sharing_memory_nor_delegates_change_a_result(steps in steps()) {
         let mut graph = Subgraph::default();
         let mut tensors = vec![graph.input(ints(&[2]))];
         let len = graph.input(ints(&[]));
@@ -67,8 +68,12 @@ proptest! {
             tensors.push(result);
         }
         let model = load(graph);
-        for options in memory_options() {
-            let mut interpreter = with_options(&model, options);
+        let delegated = |options| {
+            let (first, second) = (Loopback::new([Builtin::Add, Builtin::Split]), Loopback::new([Builtin::Gather]));
+            Interpreter::builder(&model).options(options).delegate(first).delegate(second).build().unwrap()
+        };
+        let plain = memory_options().map(|options| with_options(&model, options));
+        for mut interpreter in plain.into_iter().chain(memory_options().map(delegated)) {
             for len in [2, 1100, 6] {
                 let mut values = vec![Vec::from_iter(0..len)];
                 let mut expected = Vec::new();
