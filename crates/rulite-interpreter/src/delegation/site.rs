@@ -107,13 +107,19 @@ impl Site {
         };
         if !self.delegate.flags().dynamic_tensors() && shapes.contains(&None) {
             // A shape may be among the inputs. Asking for its value has this node prepared again when it changes.
-            let mut values = Vec::new();
+            let (mut values, mut unknown) = (Vec::new(), None);
             for (position, &input) in subset.inputs().iter().enumerate() {
                 if may_decide_shapes(subset.tensors()[input].info.dtype) && !node.is_variable(position) {
-                    values.push((position, node.value(position)?.to_tensor()?));
+                    match node.value(position) {
+                        Ok(value) => values.push((position, value.to_tensor()?)),
+                        Err(error) => unknown = Some(error),
+                    }
                 }
             }
             shapes = nested::subset_shapes(subset, values).map_err(crate::Error::nested)?;
+            if let Some(needs_value) = unknown.filter(|_| shapes.contains(&None)) {
+                return Err(needs_value);
+            }
         }
         subset.set_shapes(shapes);
         Ok(())
