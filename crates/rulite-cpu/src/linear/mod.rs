@@ -11,6 +11,7 @@
 //! - `sink` finishes each tile while it is in registers: bias, residual, requantization, clamp;
 //! - `schedule` shares a layer's bands among threads, and `chain` takes bands through several layers.
 
+mod blockwise;
 mod chain;
 mod depthwise;
 mod depthwise_tile;
@@ -31,6 +32,7 @@ mod staging;
 #[cfg(test)]
 mod tests;
 
+pub use blockwise::{BlockScales, BlockwiseOperands, BlockwiseProduct};
 pub use chain::Chain;
 pub use dynamic::{DynamicRange, quantize_dynamically, quantize_rows};
 pub use filter::Filter;

@@ -7,6 +7,7 @@
 mod convolution;
 mod fully_connected;
 mod matmul;
+mod nibbles;
 mod plan;
 mod reorder;
 mod scheme;

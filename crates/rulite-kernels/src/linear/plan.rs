@@ -3,8 +3,8 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 use rulite_cpu::internal::{
-    DynamicRange, Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Residual, Stage, Tail,
-    quantize_rows,
+    BlockwiseOperands, DynamicRange, Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Residual,
+    Stage, Tail, quantize_rows,
 };
 use rulite_cpu::{Arithmetic, Cpu, Quantized, Scratch, dequantize, widen_halves};
 use rulite_tensor::{Affine, DType, TensorView, f16};
@@ -46,7 +46,7 @@ pub(crate) struct Linear {
     geometry: Geometry,
     scheme: Scheme,
     bounds: [f32; 2],
-    /// One, or two for the bytes of an int16 filter.
+    /// One; two for the bytes of an int16 filter; none for nibbles that are quantized by blocks.
     layers: Vec<WeightedLayer>,
     scratch_bytes: usize,
 }
@@ -62,6 +62,7 @@ impl Linear {
         let (scheme, dtype, zero_point) = Scheme::of(problem, arithmetic)?;
         let layer = |geometry, layout, skipped| WeightedLayer::new(cpu, problem, geometry, layout, skipped);
         let layers = match scheme {
+            Scheme::Nibbles(_) => Vec::new(),
             Scheme::Wide(_) if dtype == DType::I16 => {
                 let bytes = Filter {
                     channel_stride: 2 * layout.channel_stride,
@@ -81,9 +82,10 @@ impl Linear {
 
         let (inputs, outputs) = (geometry.inputs(), geometry.outputs());
         let grids = geometry.pixels().saturating_mul(size_of::<Affine>());
-        let own = match scheme {
+        let own = match &scheme {
             Scheme::Float | Scheme::Bytes { .. } => [0; 3],
             Scheme::Half => [4 * inputs, 4 * outputs, 4 * geometry.output_channels],
+            Scheme::Nibbles(nibbles) => [inputs, grids, nibbles.product.scratch_bytes(cpu)],
             Scheme::Blockwise => [inputs, grids, 4 * inputs],
             Scheme::Hybrid { .. } => [inputs, grids, 0],
             Scheme::Wide(_) => Wide::scratch_bytes(inputs, outputs),
@@ -113,7 +115,7 @@ impl Linear {
 
     /// The layer and its operands, if it is [`chainable`](Self::chainable).
     pub(crate) fn link<'a>(&'a self, inputs: Inputs<'a>, extras: Extras<'a>) -> Option<(&'a Layer, Operands<'a>)> {
-        let layer = &self.layers[0];
+        let layer = self.layers.first()?;
         Some((
             &layer.layer,
             Operands { weights: layer.cached()?, stage: self.direct_stage(inputs, extras)?, tail: extras.tail },
@@ -156,7 +158,7 @@ impl Linear {
         match &self.scheme {
             Scheme::Hybrid { range, scales, .. } => self.hybrid(cpu, (*range, scales), inputs, extras, output, scratch),
             Scheme::Wide(wide) => wide.run(cpu, &self.layers, inputs, cast_slice_mut(output), scratch),
-            Scheme::Blockwise => self.blockwise(cpu, inputs, extras, output, scratch),
+            Scheme::Nibbles(_) | Scheme::Blockwise => self.blockwise(cpu, inputs, extras, output, scratch),
             _ => self.half(cpu, inputs, cast_slice_mut(output), scratch),
         }
     }
@@ -192,12 +194,23 @@ impl Linear {
         let (input, depth) = (elements::<f32>(inputs.input), self.geometry.input_channels.max(1));
         let (bytes, grids) = (scratch.take(input.len())?, scratch.take::<Affine>(self.geometry.pixels())?);
         quantize_rows(cpu, DynamicRange::Asymmetric, input, bytes, grids);
+        let stage = self.float_stage(inputs.bias(), extras);
+        if let Scheme::Nibbles(nibbles) = &self.scheme {
+            let (weights, scales) = (inputs.filter, nibbles.scales());
+            let operands = BlockwiseOperands { input: bytes, grids, weights, scales, stage, tail: extras.tail };
+            return Ok(nibbles.product.run(cpu, &operands, output, scratch.rest())?);
+        }
         let rounded = scratch.take::<f32>(input.len())?;
         for ((bytes, rounded), &grid) in bytes.chunks(depth).zip(rounded.chunks_mut(depth)).zip(&*grids) {
             dequantize(cpu.isa(), Quantized::U8, grid, bytes, rounded);
         }
-        let stage = Stage::Float(self.float_stage(inputs.bias(), extras));
-        self.layers[0].run(cpu, (inputs.filter, stage, extras.tail), cast_slice(rounded), output, scratch.rest())
+        self.layers[0].run(
+            cpu,
+            (inputs.filter, Stage::Float(stage), extras.tail),
+            cast_slice(rounded),
+            output,
+            scratch.rest(),
+        )
     }
 
     fn hybrid(

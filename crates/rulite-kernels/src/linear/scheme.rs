@@ -4,6 +4,7 @@ use rulite_cpu::Arithmetic;
 use rulite_cpu::internal::{DynamicRange, Requantizer, Rounding};
 use rulite_tensor::{Affine, DType, Quantization};
 
+use super::nibbles::Nibbles;
 use super::wide::Wide;
 use super::{Dialect, Problem};
 use crate::Result;
@@ -16,7 +17,9 @@ pub(super) enum Scheme {
     Float,
     /// `f16` tensors, computed in `f32`.
     Half,
-    /// A filter that is quantized by blocks. It is widened to `f32`, and the input is rounded as if to bytes.
+    /// `f32` in and out with an int4 filter that is quantized by blocks: the input is quantized row by row.
+    Nibbles(Nibbles),
+    /// Any other filter that is quantized by blocks. It is widened to `f32`, and the input is rounded as if to bytes.
     Blockwise,
     /// `f32` in and out with an integer filter: the input is quantized by its own range, row by row or image by image.
     Hybrid { range: DynamicRange, by_rows: bool, scales: Vec<f32> },
@@ -38,7 +41,10 @@ impl Scheme {
             (F32, F32 | F16, F32) => {
                 require_bias(&[F32])?;
                 Ok((
-                    if problem.reorder == super::Reorder::Dequantize { Self::Blockwise } else { Self::Float },
+                    match problem.reorder {
+                        super::Reorder::Dequantize => Nibbles::new(problem).map_or(Self::Blockwise, Self::Nibbles),
+                        _ => Self::Float,
+                    },
                     filter,
                     0,
                 ))

@@ -1,0 +1,94 @@
+use half::f16;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use rulite_tensor::Buffer;
+
+use super::*;
+use crate::linear::Residual;
+use crate::{CpuContext, Isa};
+
+/// Compares with a plain loop on every instruction set, and on three threads. Operands repeat `noise`.
+fn check([rows, blocks, channels, block]: [usize; 4], noise: &[u8], halves: bool) {
+    let depth = blocks * block;
+    let bytes = |skip: usize, len: usize| noise.iter().copied().cycle().skip(skip).take(len).collect::<Vec<_>>();
+    let reals = |skip, len| bytes(skip, len).into_iter().map(|byte| f32::from(byte) / 64.0 - 1.0).collect::<Vec<_>>();
+    let (input, weights) = (bytes(0, rows * depth), bytes(1, channels * depth / 2));
+    let (scales, bias, residual) = (reals(2, channels * blocks), reals(3, channels), reals(4, rows * channels));
+    let half_scales: Vec<_> = scales.iter().copied().map(f16::from_f32).collect();
+    let grids: Vec<_> =
+        bytes(5, rows).into_iter().map(|byte| Affine { scale: 0.25, zero_point: byte.into() }).collect();
+
+    let expected = (0..rows * channels).map(|at| {
+        let (row, channel) = (at / channels, at % channels);
+        let product = |k: usize| {
+            let weight = (weights[(channel * depth + k) / 2] << (4 - k % 2 * 4)).cast_signed() >> 4;
+            let x = i32::from(input[row * depth + k]) - grids[row].zero_point;
+            f64::from(x * i32::from(weight)) * f64::from(scales[channel * blocks + k / block]) / 4.0
+        };
+        ((0..depth).map(product).sum::<f64>() + f64::from(bias[channel] + residual[at])).max(-900.0) + at as f64
+    });
+    let expected: Vec<_> = expected.collect();
+
+    let add_position = |offset: usize, bytes: &mut [u8]| {
+        cast_slice_mut::<_, f32>(bytes).iter_mut().zip(offset / 4..).for_each(|(x, at)| *x += at as f32);
+    };
+    let operands = BlockwiseOperands {
+        input: &input,
+        grids: &grids,
+        weights: &weights,
+        scales: if halves { BlockScales::Half(&half_scales) } else { BlockScales::Single(&scales) },
+        stage: FloatStage { bias: &bias, residual: Residual::Output, slopes: &[], bounds: [-900.0, f32::INFINITY] },
+        tail: Some(&add_position),
+    };
+    let product = BlockwiseProduct::new(rows, depth, channels, block).unwrap();
+    for cpu in Isa::available().map(Cpu::with_isa).chain([CpuContext::builder().threads(3).build().unwrap().cpu(3)]) {
+        let (mut output, mut scratch) = (residual.clone(), Buffer::zeroed(product.scratch_bytes(&cpu)).unwrap());
+        product.run(&cpu, &operands, cast_slice_mut(&mut output), &mut scratch).unwrap();
+        for (&got, expected) in output.iter().zip(&expected) {
+            assert!((f64::from(got) - expected).abs() <= 1e-3 * depth as f64, "{got}, not {expected}, on {cpu:?}");
+        }
+    }
+}
+
+#[test]
+fn the_longest_block_holds_the_largest_products() {
+    let operands = BlockwiseOperands {
+        input: &[255; LONGEST_BLOCK],
+        grids: &[Affine { scale: 1.0, zero_point: 0 }],
+        weights: &[0x88; LONGEST_BLOCK / 2],
+        scales: BlockScales::Single(&[1.0]),
+        stage: FloatStage::default(),
+        tail: None,
+    };
+    let product = BlockwiseProduct::new(1, LONGEST_BLOCK, 1, LONGEST_BLOCK).unwrap();
+    for cpu in Isa::available().map(Cpu::with_isa) {
+        let (mut output, mut scratch) = ([0f32], Buffer::zeroed(product.scratch_bytes(&cpu)).unwrap());
+        product.run(&cpu, &operands, cast_slice_mut(&mut output), &mut scratch).unwrap();
+        assert_eq!(output, [-8.0 * 255.0 * LONGEST_BLOCK as f32], "{cpu:?}");
+    }
+}
+
+#[test]
+fn threads_share_the_channels() {
+    check([3, 20, 700, 32], &(0..251).collect::<Vec<_>>(), true);
+}
+
+#[test]
+fn blocks_that_split_a_word_or_overhang_the_depth_are_declined() {
+    for (depth, block) in [(24, 12), (40, 32), (0, 32), (32, 0), (512, 512)] {
+        assert!(BlockwiseProduct::new(1, depth, 1, block).is_none(), "{depth} in blocks of {block}");
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(24))]
+
+    #[test]
+    fn it_matches_a_plain_loop(
+        (rows, blocks, channels, words) in (1..15usize, 1..20usize, 1..36usize, 1..5usize),
+        noise in vec(any::<u8>(), 101),
+        halves: bool,
+    ) {
+        check([rows, blocks, channels, words * WORD], &noise, halves);
+    }
+}
