@@ -56,6 +56,15 @@ impl Isa {
         }
     }
 
+    /// The instruction set for rows of this many lanes: vectors twice as long would gain nothing and straddle cache lines.
+    pub(crate) fn for_width(self, lanes: usize) -> Self {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Token::Avx512(_) if lanes <= 8 => Avx2::detect().map_or(self, |avx2| Self(Token::Avx2(avx2))),
+            _ => self,
+        }
+    }
+
     /// Runs plain Rust compiled for this instruction set, so that the compiler may vectorize its loops more widely.
     ///
     /// Only what is inlined into `work` benefits: mark the closure, and what it calls, `#[inline(always)]`.

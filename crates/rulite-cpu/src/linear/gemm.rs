@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use super::gemm_tile::{Block, multiply};
+use super::gemm_tile::{Block, RUN, multiply};
 use super::layer::Band;
 use super::pack::{Packing, Panel};
 use super::product::{Pairs, ProductKind, Quads, Single};
+use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
 use super::staging::stage;
 use super::{Filter, Geometry, Operands, Stage};
@@ -120,7 +121,7 @@ impl Gemm {
                 (row, column) = if column + 1 < columns.output { (row, column + 1) } else { (row + 1, 0) };
             }
             let prefetch = first_row == 0 || self.packing.bytes() > RESIDENT_WEIGHT_BYTES;
-            let rows = Rows { input, offsets, first_row, prefetch };
+            let rows = Windows { input, offsets, first_row, prefetch };
             // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
             unsafe {
                 match sink {
@@ -131,20 +132,26 @@ impl Gemm {
         }
     }
 
-    unsafe fn floats(&self, rows: &Rows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
+    unsafe fn floats(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
         let pieces = self.steps.len().div_ceil(BLOCK_STEPS).max(1);
         for panel in panels.map(|index| self.packing.panel(index)) {
-            for piece in 0..pieces {
-                let steps = piece * self.steps.len() / pieces..(piece + 1) * self.steps.len() / pieces;
+            for index in 0..pieces {
+                let steps = piece(self.steps.len(), RUN, index, pieces);
                 let (block, sink) =
-                    (self.block(rows, &panel, packed, steps), sink.for_block(piece == 0, piece + 1 == pieces));
+                    (self.block(rows, &panel, packed, steps), sink.for_block(index == 0, index + 1 == pieces));
                 // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
                 dispatch!(self.packing.isa, |simd| unsafe { multiply::<_, Single, _>(simd, &block, &sink) });
             }
         }
     }
 
-    unsafe fn integers<'a>(&self, rows: &Rows<'_>, panels: Range<usize>, packed: &'a [u8], mut sink: IntegerSink<'a>) {
+    unsafe fn integers<'a>(
+        &self,
+        rows: &Windows<'_>,
+        panels: Range<usize>,
+        packed: &'a [u8],
+        mut sink: IntegerSink<'a>,
+    ) {
         (sink.weight_sums, sink.first_term) = (self.packing.sums(packed), rows.first_row);
         let mut terms = self.packing.zero_points().map(|offset| (offset, [0; MANY_ROWS], None));
         for panel in panels.map(|index| self.packing.panel(index)) {
@@ -188,7 +195,7 @@ impl Gemm {
         dispatch!(self.packing.isa, |simd| unsafe { on(simd, block, sink) });
     }
 
-    fn block<'a>(&'a self, rows: &Rows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
+    fn block<'a>(&'a self, rows: &Windows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
         let step_bytes = panel.vectors * self.packing.vector_bytes();
         let last = panel.channels.len() - (panel.vectors - 1) * self.packing.lanes();
         Block {
@@ -196,6 +203,7 @@ impl Gemm {
             rows: rows.offsets,
             weights: packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes].as_ptr(),
             steps: &self.steps[steps],
+            in_runs: self.packing.segment_steps().is_multiple_of(RUN),
             vectors: panel.vectors,
             first_row: rows.first_row,
             columns: Columns { first: panel.channels.start, last },
@@ -205,7 +213,7 @@ impl Gemm {
 }
 
 /// A block of windows.
-struct Rows<'a> {
+struct Windows<'a> {
     input: &'a [u8],
     offsets: &'a [u32],
     first_row: usize,

@@ -1,8 +1,11 @@
 //! The GEMM's micro-kernel: a few rows by a few vectors of sums, held in registers along the whole depth.
 
 use super::product::Product;
-use super::sink::{Columns, Sink};
-use crate::simd::Simd;
+use super::sink::{Columns, Rows, Sink};
+use crate::simd::{Simd, opaque};
+
+/// Steps that share one offset, and one turn of the loop, where the input allows.
+pub(super) const RUN: usize = 4;
 
 /// The vectors in the widest tile that leaves registers for its operands.
 pub(super) const fn widest_tile<S: Simd>(_: S) -> usize {
@@ -18,6 +21,8 @@ pub(super) struct Block<'a> {
     pub(super) input: *const u8,
     pub(super) rows: &'a [u32],
     pub(super) steps: &'a [u32],
+    /// Whether the steps come in whole runs of [`RUN`] that follow one another in the input.
+    pub(super) in_runs: bool,
     /// `vectors` vectors for each step.
     pub(super) weights: *const u8,
     pub(super) vectors: usize,
@@ -79,18 +84,24 @@ unsafe fn tiles<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
         simd.enter(
             #[inline(always)]
             || {
+                let (block, sink) = (*block, *sink);
+                // All tiles together fetch the next panel, at an even pace.
                 let step_bytes = V * S::LANES * P::KIND.weight_bytes();
+                let pace = if block.prefetch && done == 0 { step_bytes.div_ceil(groups.len()).min(32) } else { 0 };
+                let mut ahead = block.weights.wrapping_add(if pace > 0 { block.steps.len() * step_bytes } else { 0 });
                 // SAFETY: the caller vouches for the block and the sink.
                 unsafe {
-                    let start = sink.start(simd, block.columns);
-                    for (index, rows) in groups.iter().enumerate() {
-                        // The first few tiles each fetch one cache line of each step of the next panel.
-                        let fetches = block.prefetch && 64 * index < step_bytes;
-                        let ahead = if fetches { block.steps.len() * step_bytes + 64 * index } else { 0 };
-                        let (row, mut tile) = (block.first_row + done + index * R, [start; R]);
-                        sink.adjust(simd, &mut tile, row, block.columns);
-                        accumulate::<S, P, R, V>(simd, block, rows, ahead, &mut tile);
-                        sink.finish(simd, tile, row, block.columns);
+                    let (start, mut first) = (sink.start(simd, block.columns), block.first_row + done);
+                    for rows in groups {
+                        let mut tile = [start; R];
+                        sink.adjust(simd, &mut tile, first, block.columns);
+                        if R > 4 && block.in_runs {
+                            accumulate::<S, P, R, V, RUN>(simd, &block, rows, (&mut ahead, pace), &mut tile);
+                        } else {
+                            accumulate::<S, P, R, V, 1>(simd, &block, rows, (&mut ahead, pace), &mut tile);
+                        }
+                        sink.finish(simd, tile, Rows { first, pitch: 1 }, block.columns);
+                        first = opaque(first + R);
                     }
                 }
             },
@@ -99,31 +110,42 @@ unsafe fn tiles<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
     block.rows.len() - rest.len()
 }
 
+/// Adds the products of all steps, `STEPS` at a turn, and moves `ahead` on by `pace` bytes for each.
 #[inline(always)]
-unsafe fn accumulate<S: Simd, P: Product, const R: usize, const V: usize>(
+unsafe fn accumulate<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
     block: &Block<'_>,
-    rows: &[u32; R],
-    ahead: usize,
+    offsets: &[u32; R],
+    (ahead, pace): (&mut *const u8, usize),
     tile: &mut [[S::I32; V]; R],
 ) {
     let vector_bytes = S::LANES * P::KIND.weight_bytes();
-    let rows = rows.map(|row| block.input.wrapping_add(row as usize));
-    let mut packed = block.weights;
-    for &step in block.steps {
-        simd.prefetch(packed.wrapping_add(ahead));
-        let mut weights = [simd.splat_int(0); V];
-        for (vector, weights) in weights.iter_mut().enumerate() {
-            // SAFETY: the caller vouches for `V` vectors at each step.
-            *weights = unsafe { P::read_weights(simd, packed.add(vector * vector_bytes)) };
+    let (mut rows, mut packed) = ([block.input; R], block.weights);
+    for row in 0..R {
+        rows[row] = block.input.wrapping_add(offsets[row] as usize);
+    }
+    for run in block.steps.as_chunks::<STEPS>().0 {
+        let offset = run[0] as usize;
+        // A prefetch between the steps would make the compiler load them all first, and spill.
+        for _ in 0..STEPS.div_ceil(2) {
+            simd.prefetch(*ahead);
+            *ahead = ahead.wrapping_add(pace * STEPS.min(2));
         }
-        for (sums, row) in tile.iter_mut().zip(rows) {
-            // SAFETY: the caller vouches for four bytes at each row and step.
-            let activations = simd.splat_int(unsafe { row.add(step as usize).cast::<i32>().read_unaligned() });
-            for (sums, weights) in sums.iter_mut().zip(weights) {
-                *sums = P::accumulate::<S>(*sums, activations, weights);
+        for step in 0..STEPS {
+            let mut weights = [simd.splat_int(0); V];
+            for vector in 0..V {
+                // SAFETY: the caller vouches for `V` vectors at each step.
+                weights[vector] = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
+            }
+            for row in 0..R {
+                // SAFETY: the caller vouches for four bytes at each row and step, and a run's steps are adjacent.
+                let activations = unsafe { rows[row].add(offset).cast::<i32>().add(step).read_unaligned() };
+                for vector in 0..V {
+                    tile[row][vector] =
+                        P::accumulate::<S>(tile[row][vector], simd.splat_int(activations), weights[vector]);
+                }
             }
         }
-        packed = packed.wrapping_add(V * vector_bytes);
+        packed = packed.wrapping_add(STEPS * V * vector_bytes);
     }
 }

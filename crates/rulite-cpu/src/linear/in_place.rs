@@ -6,7 +6,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
 use super::layer::Band;
-use super::sink::{AnySink, Columns, Sink};
+use super::sink::{AnySink, Columns, Rows, Sink};
 use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
 use crate::gemv::{gemv_f16, gemv_f32, gemv_i4, gemv_i8};
@@ -110,11 +110,16 @@ unsafe fn finish<S: Simd>(simd: S, sink: &AnySink<'_>, sums: &[i32], row: usize,
             match sink {
                 AnySink::Float(sink) => {
                     let [start] = sink.start(simd, columns);
-                    sink.finish(simd, [[(start.as_floats() + sums.as_floats()).as_ints()]], row, columns);
+                    sink.finish(
+                        simd,
+                        [[(start.as_floats() + sums.as_floats()).as_ints()]],
+                        Rows { first: row, pitch: 1 },
+                        columns,
+                    );
                 }
                 AnySink::Integer(sink) => {
                     let [start] = sink.start(simd, columns);
-                    sink.finish(simd, [[start + sums]], row, columns);
+                    sink.finish(simd, [[start + sums]], Rows { first: row, pitch: 1 }, columns);
                 }
             }
         }

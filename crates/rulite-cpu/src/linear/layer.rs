@@ -51,6 +51,7 @@ pub(super) struct Band<'a> {
 impl Layer {
     /// A layer that packs its weights.
     pub fn new(isa: Isa, geometry: Geometry, filter: Filter) -> Result<Self> {
+        let isa = if filter.is_float() { isa.for_width(geometry.output_channels) } else { isa };
         Self::with_kernel(isa, geometry, filter, |geometry| match geometry.is_depthwise() {
             true => Kernel::Depthwise(Depthwise::new(isa, geometry, filter)),
             false => Kernel::Gemm(Gemm::new(isa, geometry, filter)),

@@ -11,10 +11,11 @@
 //! - `sink` finishes each tile while it is in registers: bias, residual, requantization, clamp;
 //! - `schedule` shares a layer's bands among threads, and `chain` takes bands through several layers.
 
+#![allow(clippy::needless_range_loop, reason = "tiles are indexed, as iterator adapters are not reliably inlined")]
+
 mod blockwise;
 mod chain;
 mod depthwise;
-mod depthwise_tile;
 mod dynamic;
 mod filter;
 mod gemm;

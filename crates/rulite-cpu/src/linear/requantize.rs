@@ -19,10 +19,23 @@ pub enum Rounding {
 #[derive(Clone, Debug)]
 pub struct Requantizer {
     factors: Factors,
-    /// The zero point and bounds are those of `i8`; this turns the result into the output's type.
-    pub(super) flip: u8,
+    pub(super) range: ByteRange,
+}
+
+/// A zero point and bounds in the range of `i8`, and what turns such a byte into the output's type.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ByteRange {
     pub(super) zero_point: i32,
     pub(super) bounds: [i32; 2],
+    flip: u8,
+}
+
+impl ByteRange {
+    /// The flip, for each byte of a lane.
+    #[inline(always)]
+    pub(super) fn flips(self) -> i32 {
+        i32::from_ne_bytes([self.flip; 4])
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +72,7 @@ impl Requantizer {
         };
         let flip = if signed { 0 } else { 0x80 };
         let as_signed = |value: i32| value.saturating_sub(flip.into()).clamp(-128, 127);
-        Self { factors, flip, zero_point: as_signed(zero_point), bounds: bounds.map(as_signed) }
+        Self { factors, range: ByteRange { zero_point: as_signed(zero_point), bounds: bounds.map(as_signed), flip } }
     }
 
     /// How many factors there are.
@@ -97,16 +110,16 @@ impl Requantizer {
 
     #[inline(always)]
     fn map<F: Copy>(&self, sums: &[i32], factors: &[F], out: &mut [u8], scale: impl Fn(i32, F) -> i32) {
-        let [min, max] = self.bounds;
+        let [min, max] = self.range.bounds;
         for ((byte, &sum), &factor) in out.iter_mut().zip(sums).zip(factors) {
-            *byte = scale(sum, factor).saturating_add(self.zero_point).max(min).min(max) as u8 ^ self.flip;
+            *byte = scale(sum, factor).saturating_add(self.range.zero_point).max(min).min(max) as u8 ^ self.range.flip;
         }
     }
 
     #[inline(always)]
     fn fixed_point<S: Simd>(&self, simd: S, sums: &[i32], mantissas: &[i32], shifts: &[i32], out: &mut [u8]) {
         let [zero, one, sign] = [simd.splat_int(0), simd.splat_int(1), simd.splat_int(31)];
-        let [min, max] = self.bounds.map(|bound| bound - self.zero_point);
+        let [min, max] = self.range.bounds.map(|bound| bound - self.range.zero_point);
         let (min, max) = (simd.splat_int(min), simd.splat_int(max));
         for (index, out) in out.chunks_mut(S::LANES).enumerate() {
             let at = index * S::LANES;
@@ -118,8 +131,8 @@ impl Requantizer {
             let threshold = mask.shift_right(one) - product.shift_right(sign);
             let rounded = product.shift_right(right) - (threshold - (product & mask)).shift_right(sign);
 
-            let signed = rounded.max(min).min(max) + simd.splat_int(self.zero_point);
-            simd.store_int((signed ^ simd.splat_int(self.flip.into())) & simd.splat_int(0xFF), out);
+            let signed = rounded.max(min).min(max) + simd.splat_int(self.range.zero_point);
+            simd.store_int((signed ^ simd.splat_int(self.range.flip.into())) & simd.splat_int(0xFF), out);
         }
     }
 }

@@ -2,7 +2,8 @@
 
 use rulite_tensor::Affine;
 
-use super::{Finish, FloatStage, IntegerStage, Requantizer, Residual};
+use super::requantize::ByteRange;
+use super::{Finish, FloatStage, IntegerStage, Residual};
 use crate::simd::{Floats, Ints, Lane, Simd};
 
 /// The columns of a tile: some whole vectors, and then one of `last` lanes.
@@ -13,10 +14,10 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    /// The first column, and the number of columns, of one of `V` vectors.
+    /// The columns in one of `V` vectors.
     #[inline(always)]
-    fn of<S: Simd, const V: usize>(self, vector: usize) -> (usize, usize) {
-        (self.first + vector * S::LANES, if vector + 1 < V { S::LANES } else { self.last })
+    fn count<S: Simd, const V: usize>(self, vector: usize) -> usize {
+        if vector + 1 < V { S::LANES } else { self.last }
     }
 
     /// These columns of a row that has all channels.
@@ -26,13 +27,20 @@ impl Columns {
     #[inline(always)]
     unsafe fn read<S: Simd, T: Lane, const V: usize>(self, simd: S, row: &[T]) -> [S::I32; V] {
         let mut lanes = [simd.splat_int(0); V];
-        for (vector, lanes) in lanes.iter_mut().enumerate() {
-            let (column, count) = self.of::<S, V>(vector);
+        for vector in 0..V {
             // SAFETY: the caller vouches for these columns.
-            *lanes = unsafe { simd.read(row.as_ptr().add(column), count) };
+            lanes[vector] =
+                unsafe { simd.read(row.as_ptr().add(self.first + vector * S::LANES), self.count::<S, V>(vector)) };
         }
         lanes
     }
+}
+
+/// The rows of a tile: `first`, and then every `pitch`-th.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub(super) first: usize,
+    pub(super) pitch: usize,
 }
 
 /// A matrix in memory, perhaps shared with threads that write other columns.
@@ -45,9 +53,14 @@ pub(super) struct Destination {
 }
 
 impl Destination {
+    /// Where each of a tile's rows starts.
     #[inline(always)]
-    pub(super) fn at<T>(self, row: usize, column: usize) -> *mut T {
-        self.origin.cast::<T>().wrapping_add(row * self.stride + column)
+    fn starts<T, const R: usize>(self, rows: Rows, columns: Columns) -> [*mut T; R] {
+        let mut starts = [self.origin.cast::<T>().wrapping_add(rows.first * self.stride + columns.first); R];
+        for row in 1..R {
+            starts[row] = starts[row - 1].wrapping_add(rows.pitch * self.stride);
+        }
+        starts
     }
 
     /// # Safety
@@ -57,14 +70,16 @@ impl Destination {
         self,
         simd: S,
         tile: [[S::I32; V]; R],
-        row: usize,
+        rows: Rows,
         columns: Columns,
     ) {
-        for (index, lanes) in tile.into_iter().enumerate() {
-            for (vector, lanes) in lanes.into_iter().enumerate() {
-                let (column, count) = columns.of::<S, V>(vector);
+        let starts = self.starts::<i32, R>(rows, columns);
+        for row in 0..R {
+            for vector in 0..V {
                 // SAFETY: the caller vouches for the tile.
-                unsafe { simd.write(lanes, self.at::<i32>(row + index, column), count) };
+                unsafe {
+                    simd.write(tile[row][vector], starts[row].add(vector * S::LANES), columns.count::<S, V>(vector))
+                };
             }
         }
     }
@@ -94,7 +109,7 @@ pub(super) trait Sink: Copy {
         &self,
         simd: S,
         tile: [[S::I32; V]; R],
-        row: usize,
+        rows: Rows,
         columns: Columns,
     );
 }
@@ -154,17 +169,18 @@ impl Sink for FloatSink<'_> {
         &self,
         simd: S,
         mut tile: [[S::I32; V]; R],
-        row: usize,
+        rows: Rows,
         columns: Columns,
     ) {
         if let Some(addend) = self.addend {
+            let starts = addend.starts::<f32, R>(rows, columns);
             for vector in 0..V {
-                let (column, count) = columns.of::<S, V>(vector);
-                let count = count.min(addend.stride.saturating_sub(column));
-                for (index, lanes) in tile.iter_mut().enumerate() {
+                let count =
+                    columns.count::<S, V>(vector).min(addend.stride.saturating_sub(columns.first + vector * S::LANES));
+                for row in 0..R {
                     // SAFETY: the addend has the band's rows, and `count` stops at its width.
-                    let addend = unsafe { simd.read(addend.at::<f32>(row + index, column), count) };
-                    lanes[vector] = (lanes[vector].as_floats() + addend.as_floats()).as_ints();
+                    let addend = unsafe { simd.read(starts[row].wrapping_add(vector * S::LANES), count) };
+                    tile[row][vector] = (tile[row][vector].as_floats() + addend.as_floats()).as_ints();
                 }
             }
         }
@@ -185,7 +201,7 @@ impl Sink for FloatSink<'_> {
             }
         }
         // SAFETY: the caller vouches for the tile.
-        unsafe { self.out.write(simd, tile, row, columns) };
+        unsafe { self.out.write(simd, tile, rows, columns) };
     }
 }
 
@@ -209,7 +225,7 @@ pub(super) struct IntegerSink<'a> {
 #[derive(Clone, Copy)]
 enum IntegerOutput<'a> {
     Sums,
-    Bytes(&'a [f32], &'a Requantizer),
+    Bytes(&'a [f32], ByteRange),
     Floats(&'a [f32], FloatSink<'a>),
 }
 
@@ -220,7 +236,7 @@ impl<'a> IntegerSink<'a> {
             Finish::Sums => IntegerOutput::Sums,
             Finish::Requantize(requantizer) => requantizer
                 .fractions()
-                .map_or(IntegerOutput::Sums, |factors| IntegerOutput::Bytes(factors, requantizer)),
+                .map_or(IntegerOutput::Sums, |factors| IntegerOutput::Bytes(factors, requantizer.range)),
             Finish::Dequantize { scales, then } => {
                 IntegerOutput::Floats(scales, FloatSink::new(&then, out, first_pixel))
             }
@@ -233,6 +249,11 @@ impl<'a> IntegerSink<'a> {
     pub(super) fn plain(out: Destination) -> Self {
         let (inputs, output) = (&[Affine { scale: 1.0, zero_point: 0 }], IntegerOutput::Sums);
         Self { out, bias: &[], weight_sums: &[], row_terms: &[], first_term: 0, inputs, flip: 0, output }
+    }
+
+    /// The same, with each channel's `sum (w - zw)`.
+    pub(super) fn with_weight_sums(self, weight_sums: &'a [i32]) -> Self {
+        Self { weight_sums, ..self }
     }
 
     /// The quantization of a row's input, in unsigned bytes.
@@ -249,8 +270,8 @@ impl<'a> IntegerSink<'a> {
         &self,
         simd: S,
         mut tile: [[S::I32; V]; R],
-        (row, columns): (usize, Columns),
-        (factors, requantizer): (&[f32], &Requantizer),
+        (rows, columns): (Rows, Columns),
+        (factors, range): (&[f32], ByteRange),
     ) {
         // SAFETY: the factors have all channels.
         let factors: [_; V] = unsafe { columns.read(simd, factors) };
@@ -259,24 +280,30 @@ impl<'a> IntegerSink<'a> {
                 lanes[vector] = (lanes[vector].to_floats() * factors[vector].as_floats()).round_to_ints();
             }
         }
-        let (tile, out) = (tile.as_flattened(), self.out);
-        let flip = simd.splat_int(i32::from_ne_bytes([requantizer.flip; 4]));
-        let (zero_point, bounds) = (requantizer.zero_point, requantizer.bounds);
-        for first in (0..(R * V).div_ceil(4)).map(|four| 4 * four) {
-            let [a, b, c, d] = [first, first + 1, first + 2, first + 3];
-            let four = [tile[a], tile[b.min(R * V - 1)], tile[c.min(R * V - 1)], tile[d.min(R * V - 1)]];
-            let bytes = simd.narrow_to_bytes(four, zero_point, bounds) ^ flip;
+        let (tile, starts) = (tile.as_flattened(), self.out.starts::<u8, R>(rows, columns));
+        for four in 0..(R * V).div_ceil(4) {
+            let (first, last) = (4 * four, R * V - 1);
+            let lanes = [tile[first], tile[last.min(first + 1)], tile[last.min(first + 2)], tile[last.min(first + 3)]];
+            let bytes = simd.narrow_to_bytes(lanes, range.zero_point, range.bounds) ^ simd.splat_int(range.flips());
             // SAFETY: the caller vouches for the tile, and each write covers just its own columns.
             unsafe {
                 if V == 4 && columns.last == S::LANES {
-                    simd.write(bytes, out.at::<u8>(row + first / 4, columns.first).cast::<i32>(), S::LANES);
-                    continue;
-                }
-                for quarter in 0..4 {
-                    let index = first + quarter;
-                    if index < R * V {
-                        let (column, count) = columns.of::<S, V>(index % V);
-                        simd.write_quarter(bytes, quarter, out.at(row + index / V, column), count);
+                    simd.write(bytes, starts[four].cast::<i32>(), S::LANES);
+                } else if self.out.stride * rows.pitch == V * S::LANES && columns.last == S::LANES && first + 3 <= last
+                {
+                    // The tile spans whole rows, so its bytes are one run.
+                    simd.write(bytes, starts[0].add(first * S::LANES).cast::<i32>(), S::LANES);
+                } else {
+                    for quarter in 0..4 {
+                        if first + quarter <= last {
+                            let (row, vector) = ((first + quarter) / V, (first + quarter) % V);
+                            simd.write_quarter(
+                                bytes,
+                                quarter,
+                                starts[row].add(vector * S::LANES),
+                                columns.count::<S, V>(vector),
+                            );
+                        }
                     }
                 }
             }
@@ -310,9 +337,9 @@ impl Sink for IntegerSink<'_> {
     ) {
         if !self.row_terms.is_empty() {
             let terms = &self.row_terms[row - self.first_term..][..R];
-            for (lanes, &term) in tile.iter_mut().zip(terms) {
-                for lanes in lanes {
-                    *lanes = *lanes - simd.splat_int(term);
+            for index in 0..R {
+                for lanes in &mut tile[index] {
+                    *lanes = *lanes - simd.splat_int(terms[index]);
                 }
             }
         }
@@ -333,27 +360,27 @@ impl Sink for IntegerSink<'_> {
         &self,
         simd: S,
         mut tile: [[S::I32; V]; R],
-        row: usize,
+        rows: Rows,
         columns: Columns,
     ) {
         // SAFETY: the caller vouches for the tile, and factors and scales have all channels.
         unsafe {
             match &self.output {
-                IntegerOutput::Sums => self.out.write(simd, tile, row, columns),
-                IntegerOutput::Bytes(factors, requantizer) => {
-                    self.write_bytes(simd, tile, (row, columns), (factors, requantizer))
+                IntegerOutput::Sums => self.out.write(simd, tile, rows, columns),
+                IntegerOutput::Bytes(factors, range) => {
+                    self.write_bytes(simd, tile, (rows, columns), (factors, *range))
                 }
                 IntegerOutput::Floats(scales, then) => {
                     let (scales, bias): ([_; V], [_; V]) = (columns.read(simd, scales), then.start(simd, columns));
                     for (index, lanes) in tile.iter_mut().enumerate() {
-                        let input_scale = simd.splat(self.input(row + index).scale);
+                        let input_scale = simd.splat(self.input(rows.first + index).scale);
                         for vector in 0..V {
                             let scale = input_scale * scales[vector].as_floats();
                             lanes[vector] =
                                 lanes[vector].to_floats().mul_add(scale, bias[vector].as_floats()).as_ints();
                         }
                     }
-                    then.finish(simd, tile, row, columns);
+                    then.finish(simd, tile, rows, columns);
                 }
             }
         }

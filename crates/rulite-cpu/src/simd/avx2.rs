@@ -46,10 +46,10 @@ impl Simd for Avx2 {
     type F32 = F32x8;
     type I32 = I32x8;
 
-    #[inline(always)]
+    // Kernels stay separate functions even when one enters another: this one lacks the features to inline them.
+    #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,f16c")]
-        #[inline(never)]
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -121,6 +121,18 @@ impl Simd for Avx2 {
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x8 {
         // SAFETY: `self` proves AVX2, and the caller vouches for sixteen bytes.
         I32x8(unsafe { _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())) })
+    }
+
+    #[inline(always)]
+    unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [I32x8; 2] {
+        // SAFETY: `self` proves AVX2, and the caller vouches for sixteen bytes in each row.
+        unsafe {
+            let (upper, lower) = (_mm_loadu_si128(upper.cast()), _mm_loadu_si128(lower.cast()));
+            [
+                I32x8(_mm256_cvtepu8_epi16(_mm_unpacklo_epi8(upper, lower))),
+                I32x8(_mm256_cvtepu8_epi16(_mm_unpackhi_epi8(upper, lower))),
+            ]
+        }
     }
 
     #[inline(always)]

@@ -38,10 +38,10 @@ impl Simd for Avx512 {
     type F32 = F32x16;
     type I32 = I32x16;
 
-    #[inline(always)]
+    // Kernels stay separate functions even when one enters another: this one lacks the features to inline them.
+    #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi2")]
-        #[inline(never)]
         fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -91,6 +91,26 @@ impl Simd for Avx512 {
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x16 {
         // SAFETY: `self` proves AVX-512, and the caller vouches for thirty-two bytes.
         I32x16(unsafe { _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast())) })
+    }
+
+    #[inline(always)]
+    fn columns_of_four(self, mut rows: [I32x16; 4]) -> [I32x16; 4] {
+        proven!({
+            // Unpacking works within each quarter of a vector.
+            let order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+            for row in &mut rows {
+                row.0 = _mm512_permutexvar_epi32(order, row.0);
+            }
+            let [I32x16(a), I32x16(b), I32x16(c), I32x16(d)] = rows;
+            let (ab_low, ab_high) = (_mm512_unpacklo_epi8(a, b), _mm512_unpackhi_epi8(a, b));
+            let (cd_low, cd_high) = (_mm512_unpacklo_epi8(c, d), _mm512_unpackhi_epi8(c, d));
+            [
+                I32x16(_mm512_unpacklo_epi16(ab_low, cd_low)),
+                I32x16(_mm512_unpackhi_epi16(ab_low, cd_low)),
+                I32x16(_mm512_unpacklo_epi16(ab_high, cd_high)),
+                I32x16(_mm512_unpackhi_epi16(ab_high, cd_high)),
+            ]
+        })
     }
 
     #[inline(always)]

@@ -24,6 +24,20 @@ pub(crate) use portable::Portable;
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
 
+/// The same number, of which the compiler then knows nothing.
+///
+/// Given a counter that it understands, it keeps a separate counter for each address derived from it, and spills them.
+#[inline(always)]
+#[allow(unused_mut)]
+pub(crate) fn opaque(mut value: usize) -> usize {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: there is no instruction.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) value, options(pure, nomem, nostack, preserves_flags));
+    }
+    value
+}
+
 /// Proof that the CPU has an instruction set, and the maker of its vectors.
 pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// The 32-bit lanes in a vector.
@@ -60,6 +74,26 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// # Safety
     /// That many bytes are readable at `from`.
     unsafe fn read_byte_pairs(self, from: *const i8) -> Self::I32;
+
+    /// Reads `2 * LANES` bytes of each of two rows. Each lane of the results gets one column, as two `u16`.
+    ///
+    /// # Safety
+    /// That many bytes are readable at each row.
+    #[inline(always)]
+    unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [Self::I32; 2] {
+        // SAFETY: the caller vouches for both halves of both rows.
+        let columns = |at| unsafe {
+            self.read(upper.add(at), Self::LANES) | self.read(lower.add(at), Self::LANES).shift_left(self.splat_int(16))
+        };
+        [columns(0), columns(Self::LANES)]
+    }
+
+    /// Takes four rows of `4 * LANES` bytes. Each lane of the results gets one column.
+    /// It exists only where [`HAS_BYTE_DOT`](Self::HAS_BYTE_DOT) says so.
+    #[inline(always)]
+    fn columns_of_four(self, _rows: [Self::I32; 4]) -> [Self::I32; 4] {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
 
     /// Narrows four vectors to the signed bytes of one, in order. Each lane is first offset by `zero_point` and clamped
     /// to `bounds`, all three within the range of `i8`.

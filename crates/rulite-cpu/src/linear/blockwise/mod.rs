@@ -12,7 +12,7 @@ use rulite_tensor::{Affine, Error, Result};
 pub use self::panel::BlockScales;
 use self::panel::{Panel, WORD, encode, parts};
 use super::schedule::{SharedOutput, task_count};
-use super::sink::{Columns, Destination, FloatSink, Sink};
+use super::sink::{Columns, Destination, FloatSink, Rows, Sink};
 use super::{FloatStage, Stage, Tail};
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
@@ -171,7 +171,7 @@ impl BlockwiseProduct {
                     unsafe {
                         let [bias] = sink.start(simd, columns);
                         let sums = centered.mul_add(simd.splat(scale), bias.as_floats()).as_ints();
-                        sink.finish(simd, [[sums]], row, columns);
+                        sink.finish(simd, [[sums]], Rows { first: row, pitch: 1 }, columns);
                     }
                 }
                 done += count;

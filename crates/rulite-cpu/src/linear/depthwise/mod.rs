@@ -1,0 +1,167 @@
+//! Depthwise convolution: each channel has a filter of its own.
+//!
+//! Vectors run across channels. A float lane holds one pixel. A byte lane holds two or four pixels that lie one above the
+//! other, so that one dot-product instruction takes that many of the window's rows.
+
+mod source;
+mod tile;
+mod walk;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use self::source::Source;
+use super::layer::Band;
+use super::product::{Pairs, Product, ProductKind, Quads, Single};
+use super::sink::{AnySink, Sink};
+use super::{Filter, Geometry, Operands, Stage, lanes};
+use crate::Isa;
+use crate::isa::dispatch;
+use crate::simd::Simd;
+
+/// Everything that decides the packed bytes, but for the weights themselves.
+///
+/// For each block of channels they hold, for each layer of the window's rows and each of its columns, `vectors` vectors.
+/// Each channel's sum follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Depthwise {
+    isa: Isa,
+    lanes: usize,
+    product: ProductKind,
+    filter: Filter,
+    channels: usize,
+    taps: [usize; 2],
+    /// Whether `walk` computes it, rather than `tile`.
+    walks: bool,
+    /// The vectors in a block of channels.
+    vectors: usize,
+}
+
+impl Depthwise {
+    pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Self {
+        let product = match filter.signed_zero_point() {
+            _ if filter.is_float() => ProductKind::Single,
+            0 => ProductKind::for_bytes(isa),
+            // Less their zero point, the weights need nine bits.
+            _ => ProductKind::Pairs,
+        };
+        let (lanes, channels) = (lanes(isa), geometry.input_channels);
+        let walks = walk::handles(geometry, lanes) && (channels >= lanes || !filter.is_float());
+        // Whole vectors of bytes are a third cheaper to gather, if not too many channels are computed twice.
+        let wide = product.depth() * lanes;
+        let is_wide =
+            walks && channels >= wide && 3 * channels.next_multiple_of(wide) <= 4 * channels.next_multiple_of(lanes);
+        let (taps, vectors) = ([geometry.rows.taps, geometry.columns.taps], if is_wide { product.depth() } else { 1 });
+        Self { isa, lanes, product, filter, channels, taps, walks, vectors }
+    }
+
+    /// The first channel of each block. The last steps back to be whole, where there are enough channels.
+    #[inline(always)]
+    fn block_starts(&self) -> impl Iterator<Item = usize> {
+        let (width, channels) = (self.vectors * self.lanes, self.channels);
+        (0..channels.div_ceil(width)).map(move |block| (block * width).min(channels.saturating_sub(width)))
+    }
+
+    /// The packed lanes of one block.
+    #[inline(always)]
+    fn block_lanes(&self) -> usize {
+        self.taps[0].div_ceil(self.product.depth()) * self.taps[1] * self.vectors * self.lanes
+    }
+
+    /// The packed lanes before the channels' sums.
+    fn weight_lanes(&self) -> usize {
+        self.channels.div_ceil(self.vectors * self.lanes) * self.block_lanes()
+    }
+
+    pub(super) fn packed_bytes(&self) -> usize {
+        4 * (self.weight_lanes() + self.channels)
+    }
+
+    pub(super) fn pack(&self, filter: &[u8], packed: &mut [u8]) {
+        let (weights, sums) =
+            cast_slice_mut::<_, i32>(&mut packed[..self.packed_bytes()]).split_at_mut(self.weight_lanes());
+        let (width, depth, bits) =
+            (self.vectors * self.lanes, self.product.depth(), 8 * self.product.activation_bytes());
+        weights.fill(0);
+        for (first, weights) in self.block_starts().zip(weights.chunks_mut(self.block_lanes())) {
+            let sums = &mut sums[first..self.channels.min(first + width)];
+            sums.fill(0);
+            for (row, column) in (0..self.taps[0]).flat_map(|row| (0..self.taps[1]).map(move |column| (row, column))) {
+                let lanes = &mut weights[(row / depth * self.taps[1] + column) * width..];
+                let (tap, shift) = ((row * self.taps[1] + column) * self.filter.depth_stride, row % depth * bits);
+                for (channel, (lane, sum)) in (first..).zip(lanes.iter_mut().zip(sums.iter_mut())) {
+                    let weight = self.filter.lane_at(filter, self.filter.start_of(channel) + tap)
+                        - self.filter.signed_zero_point();
+                    *lane |= (weight & (u32::MAX >> (32 - bits)) as i32) << shift;
+                    *sum = sum.wrapping_add(weight);
+                }
+            }
+        }
+    }
+
+    /// A row of zeros, which stands in for the padding above and below.
+    pub(super) fn scratch_bytes(&self, geometry: &Geometry) -> usize {
+        geometry.columns.input * self.channels * if self.filter.is_float() { 4 } else { 1 }
+    }
+
+    /// # Safety
+    /// As for [`Layer::compute`](super::Layer::compute).
+    pub(super) unsafe fn compute(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        sink: AnySink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let (weights, sums) =
+            cast_slice::<_, i32>(&operands.weights[..self.packed_bytes()]).split_at(self.weight_lanes());
+        let (zero, flip) = match &operands.stage {
+            Stage::Float(_) => (0, 0),
+            Stage::Integer(stage) => (stage.unsigned_zero_point(), stage.flip()),
+        };
+        let zeros = &mut scratch[..self.scratch_bytes(geometry)];
+        if geometry.rows.padded_span(band.rows.clone()).len() > geometry.rows.span(band.rows.clone()).len() {
+            zeros.fill(zero ^ flip);
+        }
+        let source = Source::new(geometry, band, zeros, zero, flip);
+        // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
+        dispatch!(self.isa, |simd| unsafe {
+            match sink {
+                AnySink::Float(sink) => self.run::<_, Single, _, 1>(simd, &source, weights, &sink),
+                AnySink::Integer(sink) => self.run_bytes(simd, &source, weights, &sink.with_weight_sums(sums)),
+            }
+        });
+    }
+
+    #[inline(always)]
+    unsafe fn run_bytes<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
+        // SAFETY: the caller's promise is each callee's.
+        unsafe {
+            if const { S::HAS_BYTE_DOT } && self.product == ProductKind::Quads {
+                self.run::<S, Quads, K, 4>(simd, source, weights, sink);
+            } else {
+                self.run::<S, Pairs, K, 2>(simd, source, weights, sink);
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run<S: Simd, P: Product, K: Sink, const WIDE: usize>(
+        &self,
+        simd: S,
+        source: &Source,
+        weights: &[i32],
+        sink: &K,
+    ) {
+        // SAFETY: the caller's promise is each callee's, and `new` chose the kernel.
+        unsafe {
+            if const { S::LANES < walk::FEWEST_LANES } || !self.walks {
+                tile::convolve::<S, P, K>(simd, self, source, weights, sink);
+            } else if self.vectors == 1 {
+                walk::convolve::<S, P, K, 1>(simd, self, source, weights, sink);
+            } else {
+                walk::convolve::<S, P, K, WIDE>(simd, self, source, weights, sink);
+            }
+        }
+    }
+}

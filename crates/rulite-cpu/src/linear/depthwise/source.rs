@@ -1,0 +1,112 @@
+//! Reading a band's input as lanes.
+
+use crate::Sweep;
+use crate::linear::Geometry;
+use crate::linear::layer::Band;
+use crate::linear::product::{Product, ProductKind};
+use crate::simd::{Ints, Simd};
+
+/// The input of a band, with its padding.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    pub(super) rows: Sweep,
+    pub(super) columns: Sweep,
+    /// The band's first row of output, and the one after its last.
+    pub(super) outputs: [usize; 2],
+    /// The address of the image's row 0, whether or not that is there.
+    origin: *const u8,
+    /// A row that stands in for those in the padding.
+    zeros: *const u8,
+    row_bytes: usize,
+    /// The zero point among unsigned bytes, and what makes a byte of input unsigned.
+    zero: u8,
+    flip: u8,
+}
+
+impl Source {
+    pub(super) fn new(geometry: &Geometry, band: &Band<'_>, zeros: &[u8], zero: u8, flip: u8) -> Self {
+        let (Geometry { rows, columns, .. }, row_bytes) = (*geometry, zeros.len());
+        let origin = band.input.as_ptr().wrapping_sub(band.first_input_row * row_bytes);
+        Self {
+            rows,
+            columns,
+            outputs: [band.rows.start, band.rows.end],
+            origin,
+            zeros: zeros.as_ptr(),
+            row_bytes,
+            zero,
+            flip,
+        }
+    }
+
+    /// The row under this tap of the windows of this row of output.
+    #[inline(always)]
+    pub(super) fn row(&self, output: usize, tap: usize) -> *const u8 {
+        let row = (output * self.rows.stride + tap * self.rows.dilation).wrapping_sub(self.rows.before);
+        if row < self.rows.input { self.origin.wrapping_add(row * self.row_bytes) } else { self.zeros }
+    }
+
+    /// The lanes of a pixel to the left or right of the image.
+    #[inline(always)]
+    pub(super) fn padding<S: Simd, P: Product>(&self, simd: S) -> S::I32 {
+        simd.splat_int(in_each_field::<P>(self.zero))
+    }
+
+    /// `V` vectors of channels from byte `at` of `rows`, which are as many as a lane holds or fewer. With one vector, only
+    /// `count` channels are read.
+    ///
+    /// # Safety
+    /// Those channels are readable in each row. `V` is 1, or the product's depth.
+    #[inline(always)]
+    pub(super) unsafe fn gather<S: Simd, P: Product, const V: usize>(
+        &self,
+        simd: S,
+        rows: &[*const u8],
+        at: usize,
+        count: usize,
+    ) -> [S::I32; V] {
+        let (zero, flips) = (simd.splat_int(0), simd.splat_int(in_each_field::<P>(self.flip)));
+        let mut lanes = [zero; V];
+        // SAFETY: the caller vouches for the channels, and each read takes just those.
+        unsafe {
+            if const { matches!(P::KIND, ProductKind::Single) } {
+                for vector in 0..V {
+                    lanes[vector] = simd.read(rows[0].add(at).cast::<f32>().add(vector * S::LANES), count);
+                }
+            } else if const { V == 4 } {
+                let mut four = [zero; 4];
+                for row in 0..rows.len() {
+                    four[row] = simd.read(rows[row].add(at).cast::<i32>(), S::LANES) ^ flips;
+                }
+                lanes.copy_from_slice(&simd.columns_of_four(four));
+            } else if V == 2 && rows.len() == 2 {
+                let [first, second] = simd.read_columns_of_two([rows[0].add(at), rows[1].add(at)]);
+                lanes.copy_from_slice(&[first ^ flips, second ^ flips]);
+            } else {
+                for vector in 0..V {
+                    for row in 0..rows.len() {
+                        let shift = simd.splat_int((row * 8 * P::KIND.activation_bytes()) as i32);
+                        lanes[vector] =
+                            lanes[vector] | simd.read(rows[row].add(at + vector * S::LANES), count).shift_left(shift);
+                    }
+                    lanes[vector] = lanes[vector] ^ flips;
+                }
+            }
+        }
+        lanes
+    }
+}
+
+/// The bytes of one element of input.
+pub(super) const fn element_bytes<P: Product>() -> usize {
+    if matches!(P::KIND, ProductKind::Single) { 4 } else { 1 }
+}
+
+#[inline(always)]
+fn in_each_field<P: Product>(byte: u8) -> i32 {
+    i32::from_le_bytes(match P::KIND {
+        ProductKind::Single => [0; 4],
+        ProductKind::Pairs => [byte, 0, byte, 0],
+        ProductKind::Quads => [byte; 4],
+    })
+}

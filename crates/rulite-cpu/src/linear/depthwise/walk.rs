@@ -1,0 +1,189 @@
+//! The micro-kernel for 3x3 and 5x5 windows. It walks along rows with one block of channels, whose weights stay in
+//! registers as far as they fit. Each column of input is loaded once, and added to every window that is open over it.
+
+use std::marker::PhantomData;
+
+use super::Depthwise;
+use super::source::{Source, element_bytes};
+use crate::linear::Geometry;
+use crate::linear::product::{Product, ProductKind};
+use crate::linear::sink::{Columns, Rows, Sink};
+use crate::simd::{Simd, opaque};
+
+/// Narrower instruction sets do without these kernels, which take long to compile.
+pub(super) const FEWEST_LANES: usize = 8;
+
+/// Whether [`convolve`] handles this window.
+pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry, lanes: usize) -> bool {
+    let steps_evenly = columns.stride == 1 || (columns.stride, columns.dilation) == (2, 1);
+    lanes >= FEWEST_LANES && matches!((rows.taps, columns.taps), (3, 3) | (5, 5)) && steps_evenly
+}
+
+/// Computes a band into a sink.
+///
+/// # Safety
+/// [`handles`] holds, and floats have a whole vector of channels. The source has every row that the band's windows cover,
+/// the weights were packed by `plan` with `V` vectors to a block, and the sink was made for the band.
+#[inline(always)]
+pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink, const V: usize>(
+    simd: S,
+    plan: &Depthwise,
+    source: &Source,
+    weights: &[i32],
+    sink: &K,
+) {
+    // SAFETY: the caller's promise is each callee's, and the constants match the window.
+    unsafe {
+        match (source.columns.taps, source.columns.stride) {
+            (3, 1) => band::<S, P, K, V, 3, 1>(simd, plan, source, weights, sink),
+            (3, _) => band::<S, P, K, V, 3, 2>(simd, plan, source, weights, sink),
+            (_, 1) => band::<S, P, K, V, 5, 1>(simd, plan, source, weights, sink),
+            _ => band::<S, P, K, V, 5, 2>(simd, plan, source, weights, sink),
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, const STRIDE: usize>(
+    simd: S,
+    plan: &Depthwise,
+    source: &Source,
+    weights: &[i32],
+    sink: &K,
+) {
+    simd.enter(
+        #[inline(always)]
+        || {
+            let (source, sink, pixel_bytes) = (*source, *sink, plan.channels * element_bytes::<P>());
+            let (columns, pitch) = (source.columns, source.columns.dilation);
+            // With dilation, outputs that far apart share their inputs: each such set is a row of its own.
+            let (shortest, longer) = (columns.output / pitch, columns.output % pitch);
+            let count = if V > 1 || P::KIND == ProductKind::Single { S::LANES } else { plan.channels.min(S::LANES) };
+            for (block, channel) in plan.block_starts().enumerate() {
+                let lanes = Columns { first: opaque(channel), last: count };
+                // SAFETY: the caller vouches for the weights, the rows and the sink.
+                unsafe {
+                    let start = sink.start::<S, V>(simd, lanes);
+                    let mut taps = [[start; TAPS]; TAPS];
+                    for index in 0..TAPS.div_ceil(P::KIND.depth()) * TAPS * V {
+                        let packed = weights.as_ptr().add(block * plan.block_lanes() + index * S::LANES);
+                        taps[index / V / TAPS][index / V % TAPS][index % V] = simd.read(packed, S::LANES);
+                    }
+                    for output in source.outputs[0]..source.outputs[1] {
+                        let (output, mut rows) = (opaque(output), [std::ptr::null(); TAPS]);
+                        for tap in 0..TAPS {
+                            rows[tap] = source.row(output, tap).wrapping_add(lanes.first * element_bytes::<P>());
+                        }
+                        for set in 0..pitch.min(columns.output) {
+                            let set = opaque(set);
+                            let mut windows = Windows::<S, P, V, TAPS, STRIDE> {
+                                source: &source,
+                                weights: &taps,
+                                start,
+                                open: [start; TAPS],
+                                rows,
+                                count,
+                                at: set.wrapping_sub(columns.before).wrapping_mul(pixel_bytes),
+                                step: pitch * pixel_bytes,
+                                end: columns.input * pixel_bytes,
+                                product: PhantomData,
+                            };
+                            let outputs = Rows { first: (output - source.outputs[0]) * columns.output + set, pitch };
+                            windows.emit(simd, &sink, shortest + usize::from(set < longer), outputs, lanes);
+                        }
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// The windows that are open at one place in a row.
+struct Windows<'a, S: Simd, P, const V: usize, const TAPS: usize, const STRIDE: usize> {
+    source: &'a Source,
+    /// For each layer of rows, and each column.
+    weights: &'a [[[S::I32; V]; TAPS]; TAPS],
+    start: [S::I32; V],
+    /// The sums of the open windows, the oldest first.
+    open: [[S::I32; V]; TAPS],
+    rows: [*const u8; TAPS],
+    /// The channels in a vector.
+    count: usize,
+    /// The next pixel's offset in each row. In the padding it is at least `end`, having wrapped if it lies before the row.
+    at: usize,
+    step: usize,
+    end: usize,
+    product: PhantomData<P>,
+}
+
+impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize> Windows<'_, S, P, V, TAPS, STRIDE> {
+    /// Walks over `count` outputs. They leave in fours of vectors where that fills one vector of bytes.
+    #[inline(always)]
+    unsafe fn emit<K: Sink>(&mut self, simd: S, sink: &K, mut count: usize, mut outputs: Rows, lanes: Columns) {
+        // SAFETY: the caller vouches for the rows and the sink.
+        unsafe {
+            self.take(simd, 0);
+            if TAPS - STRIDE > 1 {
+                self.take(simd, 1);
+            }
+            if TAPS - STRIDE > 2 {
+                self.take(simd, 2);
+            }
+            if TAPS - STRIDE > 3 {
+                self.take(simd, 3);
+            }
+            while const { V == 1 && TAPS == 3 } && count >= 4 {
+                sink.finish(simd, [self.next(simd), self.next(simd), self.next(simd), self.next(simd)], outputs, lanes);
+                (count, outputs.first) = (count - 4, opaque(outputs.first + 4 * outputs.pitch));
+            }
+            while const { V < 4 && (V == 2 || TAPS == 5) } && count >= 2 {
+                sink.finish(simd, [self.next(simd), self.next(simd)], outputs, lanes);
+                (count, outputs.first) = (count - 2, opaque(outputs.first + 2 * outputs.pitch));
+            }
+            for _ in 0..count {
+                sink.finish(simd, [self.next(simd)], outputs, lanes);
+                outputs.first = opaque(outputs.first + outputs.pitch);
+            }
+        }
+    }
+
+    /// Completes the oldest window.
+    #[inline(always)]
+    unsafe fn next(&mut self, simd: S) -> [S::I32; V] {
+        // SAFETY: the caller vouches for the rows.
+        unsafe {
+            if STRIDE == 2 {
+                self.take(simd, TAPS - 2);
+            }
+            self.take(simd, TAPS - 1);
+        }
+        let done = self.open[0];
+        for window in 0..TAPS {
+            self.open[window] = if (window + 1) * STRIDE < TAPS { self.open[window + 1] } else { self.start };
+        }
+        done
+    }
+
+    /// Adds the next column, which lies under this `tap` of the oldest window, to all that are open over it.
+    #[inline(always)]
+    unsafe fn take(&mut self, simd: S, tap: usize) {
+        let (depth, mut inputs) = (P::KIND.depth(), [[self.source.padding::<S, P>(simd); V]; TAPS]);
+        if self.at < self.end {
+            for layer in 0..TAPS.div_ceil(depth) {
+                let rows = &self.rows[layer * depth..TAPS.min((layer + 1) * depth)];
+                // SAFETY: the pixel lies within the rows, for which the caller vouches.
+                inputs[layer] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
+            }
+        }
+        for layer in 0..TAPS.div_ceil(depth) {
+            for window in 0..tap / STRIDE + 1 {
+                for vector in 0..V {
+                    let weights = self.weights[layer][tap - window * STRIDE][vector];
+                    self.open[window][vector] =
+                        P::accumulate::<S>(self.open[window][vector], inputs[layer][vector], weights);
+                }
+            }
+        }
+        self.at = opaque(self.at.wrapping_add(self.step));
+    }
+}
