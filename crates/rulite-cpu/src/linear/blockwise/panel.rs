@@ -49,7 +49,7 @@ pub(super) struct Panel<'a> {
 }
 
 impl Panel<'_> {
-    /// Takes in `count` channels from `first` on. The last of them fills any further lanes.
+    /// Takes in `count` channels from `first` on. Further lanes get unspecified values.
     #[inline(always)]
     pub(super) fn load<S: Simd>(
         &mut self,
@@ -60,49 +60,67 @@ impl Panel<'_> {
         count: usize,
     ) {
         let (blocks, words) = (self.blocks, self.blocks * self.block_words);
-        let weights = &weights[4 * first * words..][..4 * count * words];
-        let Some(last) = count.checked_sub(1) else { return };
-        let mut square = [simd.splat_int(0); MAX_LANES];
-        for at in (0..words).step_by(S::LANES) {
-            // This fetches the first half of the next panel, and `multiply` the second.
-            for line in (0..2 * S::LANES * S::LANES).step_by(64) {
-                simd.prefetch(weights.as_ptr_range().end.wrapping_add(2 * at * S::LANES + line));
+        let weights = &weights[4 * first * words..];
+        let word = Transposer { per_channel: words, channels: count, prefetch_divisor: 2 };
+        let scale = Transposer { per_channel: blocks, channels: count, prefetch_divisor: 1 };
+        word.run(
+            simd,
+            weights.as_chunks::<4>().0,
+            self.words,
+            #[inline(always)]
+            |words| {
+                // SAFETY: the count is within both the vector and the slice, and reads need no alignment.
+                unsafe { simd.read(words.as_ptr().cast::<i32>(), words.len().min(S::LANES)) }
+            },
+        );
+        match scales {
+            BlockScales::Half(scales) => {
+                scale.run(
+                    simd,
+                    &scales[first * blocks..],
+                    self.scales,
+                    #[inline(always)]
+                    |scales| simd.load_half(scales).as_ints(),
+                );
             }
-            let len = S::LANES.min(words - at);
-            for lane in 0..S::LANES {
-                // SAFETY: the channel is one of those in `weights`, and `at + len` is within its words.
-                square[lane] =
-                    unsafe { simd.read(weights.as_ptr().cast::<i32>().add(lane.min(last) * words + at), len) };
+            BlockScales::Single(scales) => {
+                scale.run(
+                    simd,
+                    &scales[first * blocks..],
+                    self.scales,
+                    #[inline(always)]
+                    |scales| simd.load_int(scales),
+                );
             }
-            store_transposed(simd, &mut square, &mut self.words[at * S::LANES..]);
-        }
-        for at in (0..blocks).step_by(S::LANES) {
-            for lane in 0..S::LANES {
-                let start = (first + lane.min(last)) * blocks + at;
-                square[lane] = match scales {
-                    BlockScales::Half(scales) => {
-                        simd.prefetch(scales.as_ptr().wrapping_add(start + S::LANES * blocks).cast());
-                        simd.load_half(&scales[start..]).as_ints()
-                    }
-                    BlockScales::Single(scales) => {
-                        simd.prefetch(scales.as_ptr().wrapping_add(start + S::LANES * blocks).cast());
-                        simd.load_int(&scales[start..])
-                    }
-                };
-            }
-            store_transposed(simd, &mut square, &mut self.scales[at * S::LANES..]);
         }
     }
 
     /// The scaled products with `R` rows that [`encode`] wrote. It fetches half a panel from `ahead` on.
     #[inline(always)]
     pub(super) fn multiply<S: Simd, const R: usize>(&self, simd: S, rows: &[i32], ahead: *const u8) -> [S::F32; R] {
-        let (words, parts) = (self.blocks * self.block_words, parts::<S>());
+        // Nearly all models have blocks of 32, whose loop is worth unrolling.
+        match self.block_words {
+            4 => self.multiply_blocks(simd, 4, rows, ahead),
+            block_words => self.multiply_blocks(simd, block_words, rows, ahead),
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_blocks<S: Simd, const R: usize>(
+        &self,
+        simd: S,
+        block_words: usize,
+        rows: &[i32],
+        ahead: *const u8,
+    ) -> [S::F32; R] {
+        let (words, parts) = (self.blocks * block_words, parts::<S>());
+        let scales = &self.scales[..self.blocks * S::LANES];
         let (weights, rows) = (&self.words[..words * S::LANES], &rows[..R * words * parts]);
         let mut totals = [simd.splat(0.0); R];
         for block in 0..self.blocks {
             let mut sums = [simd.splat_int(0); R];
-            for word in block * self.block_words..(block + 1) * self.block_words {
+            for within in 0..block_words {
+                let word = block * block_words + within;
                 simd.prefetch(ahead.wrapping_add(2 * word * S::LANES));
                 // SAFETY: `word` is below `words`, and `weights` has a vector for each.
                 let nibbles = unsafe { simd.read(weights.as_ptr().add(word * S::LANES), S::LANES) };
@@ -122,7 +140,8 @@ impl Panel<'_> {
                     }
                 }
             }
-            let scales = simd.load_int(&self.scales[block * S::LANES..][..S::LANES]).as_floats();
+            // SAFETY: `scales` has a vector for each block.
+            let scales = unsafe { simd.read(scales.as_ptr().add(block * S::LANES), S::LANES) }.as_floats();
             for row in 0..R {
                 totals[row] = sums[row].to_floats().mul_add(scales, totals[row]);
             }
@@ -134,11 +153,45 @@ impl Panel<'_> {
     }
 }
 
-#[inline(always)]
-fn store_transposed<S: Simd>(simd: S, square: &mut [S::I32; MAX_LANES], to: &mut [i32]) {
-    let to = &mut to[..S::LANES * S::LANES];
-    simd.transpose(square);
-    for index in 0..S::LANES {
-        simd.store_int(square[index], &mut to[index * S::LANES..][..S::LANES]);
+/// Turns the rows of a panel's channels into one vector for each of their elements.
+struct Transposer {
+    per_channel: usize,
+    channels: usize,
+    /// One over the share of the next panel to fetch meanwhile.
+    prefetch_divisor: usize,
+}
+
+impl Transposer {
+    /// `from` starts with the panel and runs to the tensor's end. `load` takes a vector, or less, from a slice.
+    #[inline(always)]
+    fn run<S: Simd, T>(&self, simd: S, from: &[T], to: &mut [i32], load: impl Fn(&[T]) -> S::I32) {
+        let (len, area) = (self.per_channel, S::LANES * S::LANES);
+        let (next_panel, fetched) =
+            (from.as_ptr().wrapping_add(S::LANES * len).cast::<u8>(), area * size_of::<T>() / self.prefetch_divisor);
+        for step in 0..len.div_ceil(S::LANES) {
+            for line in 0..fetched.div_ceil(64) {
+                simd.prefetch(next_panel.wrapping_add(step * fetched + 64 * line));
+            }
+            let (from, to) = (&from[step * S::LANES..], &mut to[step * area..][..area]);
+            let mut square = [simd.splat_int(0); MAX_LANES];
+            // Reading on into the next channel does no harm, so only the tensor's end needs short loads.
+            if (S::LANES - 1) * len + S::LANES <= from.len() {
+                for lane in 0..S::LANES {
+                    // SAFETY: even the last lane's vector ends within `from`.
+                    square[lane] = load(unsafe { from.get_unchecked(lane * len..lane * len + S::LANES) });
+                }
+            } else {
+                // Indexing `square` itself by a variable would keep it out of registers.
+                let mut short = square;
+                for (lane, short) in short.iter_mut().enumerate().take(self.channels) {
+                    *short = load(&from[lane * len..]);
+                }
+                square = short;
+            }
+            simd.transpose(&mut square);
+            for index in 0..S::LANES {
+                simd.store_int(square[index], &mut to[index * S::LANES..][..S::LANES]);
+            }
+        }
     }
 }
