@@ -4,8 +4,8 @@ use rulite_tensor::Shape;
 /// The nodes of one subgraph that a delegate may claim.
 ///
 /// Left out are the nodes that an earlier delegate took, and control flow and users of resources, which need the
-/// interpreter (the bodies of loops and branches are offered as subgraphs of their own). A constant behind `DEQUANTIZE` or
-/// `DENSIFY` appears as a plain constant, unless the options keep that tensor.
+/// interpreter (the bodies of loops and branches are offered as subgraphs of their own). A constant behind `DEQUANTIZE`
+/// or `DENSIFY` appears as a plain constant, unless the options keep that tensor.
 #[derive(Debug)]
 pub struct Candidates<'a> {
     index: usize,

@@ -42,14 +42,15 @@ impl<D: Delegate + ?Sized> Delegate for Arc<D> {
 
 /// Runs one [`Subset`]. The tensors inside the subset are its own business: the interpreter gives them no memory.
 pub trait DelegateKernel: Send {
-    /// Gets ready for the shapes that `subset` now has. It is called before the first run and after each change of shape.
+    /// Gets ready for the shapes that `subset` now has. It is called before the first run and after each change of
+    /// shape.
     ///
     /// Outputs whose shapes were not [propagated](DelegateFlags::with_propagated_shapes) get them here, through
     /// [`Subset::set_output_shape`], or else in each run.
     fn prepare(&mut self, subset: &mut Subset) -> DelegateResult;
 
-    /// Computes every output. An error fails the run, and [`prepare`](Self::prepare) is called again before the next: if
-    /// the device is lost, say so there, and the CPU takes over.
+    /// Computes every output. An error fails the run, and [`prepare`](Self::prepare) is called again before the next:
+    /// if the device is lost, say so there, and the CPU takes over.
     fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult;
 
     /// The asynchronous form of this kernel, for the shapes it was last prepared with.
@@ -79,7 +80,8 @@ impl DelegateFlags {
         Self { propagated_shapes, ..self }
     }
 
-    /// The delegate's kernels [time](Invocation::record_time) their nodes, and profiles list those instead of the subset.
+    /// The delegate's kernels [time](Invocation::record_time) their nodes, and profiles list those instead of the
+    /// subset.
     pub fn with_operator_profiling(self, operator_profiling: bool) -> Self {
         Self { operator_profiling, ..self }
     }

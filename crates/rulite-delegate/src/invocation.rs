@@ -10,7 +10,8 @@ use crate::{BufferHandle, DelegateResult};
 /// outputs.
 ///
 /// A kernel that knows nothing of buffer handles just reads [`input`](Self::input) and writes [`output`](Self::output):
-/// the interpreter makes any copies that takes. Views outlive the call that gave them, so each output is given out once.
+/// the interpreter makes any copies that takes. Views outlive the call that gave them, so each output is given out
+/// once.
 pub struct Invocation<'a, 'tensors> {
     node: &'a mut EvalNode<'tensors>,
     inputs: &'a [InputPlace],
@@ -99,8 +100,8 @@ impl<'a, 'tensors> Invocation<'a, 'tensors> {
         self.outputs.get(position)?.wanted.as_ref()
     }
 
-    /// Says that an output whose shape was fixed in `prepare` is in this buffer instead of host memory, and will be until
-    /// this kernel runs again. It is copied back only if something on the host reads it.
+    /// Says that an output whose shape was fixed in `prepare` is in this buffer instead of host memory, and will be
+    /// until this kernel runs again. It is copied back only if something on the host reads it.
     pub fn leave_output(&mut self, position: usize, handle: BufferHandle) -> DelegateResult {
         let place = self.outputs.get_mut(position).ok_or_else(|| format!("the subset has no output {position}"))?;
         place.left_in = Some(handle);

@@ -1,8 +1,8 @@
 //! The delegate API of rulite: running parts of a model somewhere other than on rulite's own kernels.
 //!
-//! A [`Delegate`] looks at the [`Candidates`] of each subgraph and claims the nodes it can run. They are grouped into as
-//! few [`Subset`]s as possible, and the delegate makes one [`DelegateKernel`] for each. Data can stay on the delegate's
-//! side behind a [`BufferHandle`], and an [`AsyncKernel`] keeps several runs in flight.
+//! A [`Delegate`] looks at the [`Candidates`] of each subgraph and claims the nodes it can run. They are grouped into
+//! as few [`Subset`]s as possible, and the delegate makes one [`DelegateKernel`] for each. Data can stay on the
+//! delegate's side behind a [`BufferHandle`], and an [`AsyncKernel`] keeps several runs in flight.
 
 #![forbid(unsafe_code)]
 

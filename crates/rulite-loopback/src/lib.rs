@@ -1,4 +1,5 @@
-//! A delegate whose "device" is the CPU again. It is the example for delegate authors, and the test of the delegate API.
+//! A delegate whose "device" is the CPU again. It is the example for delegate authors, and the test of the delegate
+//! API.
 //!
 //! It uses only what `rulite` offers everyone, and does what an accelerator's delegate would: it runs each subset in
 //! memory of its own, leaves results behind buffer handles, times its nodes and has an asynchronous kernel.
@@ -8,7 +9,8 @@
 //! use rulite_loopback::Loopback;
 //!
 //! let model = Model::from_file("mobilenet.tflite")?;
-//! let mut interpreter = Interpreter::builder(&model).delegate(Loopback::new([Builtin::Conv2d, Builtin::Add])).build()?;
+//! let loopback = Loopback::new([Builtin::Conv2d, Builtin::Add]);
+//! let mut interpreter = Interpreter::builder(&model).delegate(loopback).build()?;
 //! interpreter.invoke()?;
 //! # Ok::<(), rulite::Error>(())
 //! ```

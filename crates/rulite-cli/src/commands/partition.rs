@@ -36,7 +36,14 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     let subsets = subgraph.partition(is_claimed, !arguments.no_delegate_clustering);
 
     if arguments.json {
-        let describe = |NodeSubset { delegated, nodes, input_tensors, output_tensors, .. }| json!({ "delegated": delegated, "nodes": nodes, "input_tensors": input_tensors, "output_tensors": output_tensors });
+        let describe = |NodeSubset { delegated, nodes, input_tensors, output_tensors, .. }| {
+            json!({
+                "delegated": delegated,
+                "nodes": nodes,
+                "input_tensors": input_tensors,
+                "output_tensors": output_tensors,
+            })
+        };
         return Ok(terminal::write_json(out, &subsets.into_iter().map(describe).collect())?);
     }
     let mut table = Table::new(&[">subset", "runs on", ">inputs", ">outputs", "nodes", "operators"]);

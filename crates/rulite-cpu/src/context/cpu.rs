@@ -80,9 +80,9 @@ impl Cpu {
 
     /// Calls `task(index, share)` once for each index below `count`, in parallel, and returns when all are done.
     ///
-    /// `scratch` is cut into [`threads`](Self::threads) equal shares, aligned to 64 bytes if it is, and a task gets that
-    /// of the thread it runs on: size it with [`scratch_len`](Self::scratch_len). Neighbouring indices tend to run on the
-    /// same thread, the same one from call to call. A panic in a task resumes on the caller.
+    /// `scratch` is cut into [`threads`](Self::threads) equal shares, aligned to 64 bytes if it is, and a task gets
+    /// that of the thread it runs on: size it with [`scratch_len`](Self::scratch_len). Neighbouring indices tend to run
+    /// on the same thread, the same one from call to call. A panic in a task resumes on the caller.
     pub fn run_tasks(&self, count: usize, scratch: &mut [u8], task: &(dyn Fn(usize, &mut [u8]) + Sync)) {
         let Some(team) = &self.team else {
             return (0..count).for_each(|index| task(index, scratch));

@@ -141,8 +141,8 @@ impl CpuContext {
         Ok(())
     }
 
-    /// How many threads a caller with that limit gets now: at least one, and no more than the limit, the context's count
-    /// or the cores that the process may use.
+    /// How many threads a caller with that limit gets now: at least one, and no more than the limit, the context's
+    /// count or the cores that the process may use.
     pub fn usable_threads(&self, thread_limit: usize) -> usize {
         thread_limit.clamp(1, self.0.pool.size() + 1)
     }

@@ -211,8 +211,8 @@ impl Team {
     fn run_task(&self, task: usize, seat: usize) {
         let step = &self.step.0;
         // SAFETY: `run` stored the pointer before it dealt the task that this thread has just taken (a release and
-        // acquire pair), and neither returns nor unwinds until `work` has reported that task done. So the pointer is the
-        // current step's, and the job and all it borrows are alive. The job is `Sync`.
+        // acquire pair), and neither returns nor unwinds until `work` has reported that task done. So the pointer is
+        // the current step's, and the job and all it borrows are alive. The job is `Sync`.
         let job = unsafe { *step.job.load(Relaxed).cast::<Job<'_>>() };
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(task, seat))) {
             // Payloads after the first are leaked: a destructor that panicked here would break the promise above.

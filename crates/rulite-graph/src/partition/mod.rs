@@ -61,7 +61,8 @@ impl Subgraph {
         subsets
     }
 
-    /// Whether a node's place in the order matters beyond its tensors: it uses a resource, or is control flow, which may.
+    /// Whether a node's place in the order matters beyond its tensors: it uses a resource, or is control flow, which
+    /// may.
     pub fn has_side_effects(&self, node: &Node) -> bool {
         use Builtin::{CallOnce, If, StablehloCase, StablehloWhile, While};
         let mut tensors = node.inputs.iter().flatten().chain(&node.outputs);
@@ -70,8 +71,8 @@ impl Subgraph {
     }
 
     /// The number of the first subset that each node can be in. Subsets alternate, starting with the first node's kind,
-    /// so that is the latest of its predecessors', or the one after. One pass thus finds what LiteRT finds by sweeping the
-    /// graph over and over.
+    /// so that is the latest of its predecessors', or the one after. One pass thus finds what LiteRT finds by sweeping
+    /// the graph over and over.
     fn earliest_subsets(&self, claimed: &[bool], producers: &[Option<usize>], order: &[(usize, usize)]) -> Vec<usize> {
         let mut places: Vec<usize> = Vec::with_capacity(claimed.len());
         let mut order = order.iter().peekable();

@@ -41,8 +41,8 @@ impl Subgraph {
         self.nodes = nodes;
     }
 
-    /// These nodes as a subgraph of their own, with those inputs and outputs and only the tensors it needs. Also returns
-    /// the index that each of its tensors has here.
+    /// These nodes as a subgraph of their own, with those inputs and outputs and only the tensors it needs. Also
+    /// returns the index that each of its tensors has here.
     pub fn extract(&self, nodes: &[usize], inputs: &[usize], outputs: &[usize]) -> (Self, Vec<usize>) {
         Self::cut_out(&self.tensors, nodes.iter().map(|&node| &self.nodes[node]), inputs, outputs)
     }

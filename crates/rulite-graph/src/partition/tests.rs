@@ -2,10 +2,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use rulite_schema::Options;
-use rulite_tensor::TensorInfo;
+use rulite_tensor::{Tensor, TensorInfo};
 
 use super::*;
-use crate::TensorDef;
+use crate::{Evaluate, Graph, TensorDef};
 
 /// Tensor 0 is the input, and node `n` computes tensor `n + 1` from the listed ones. The last tensor is the output.
 fn subgraph(nodes: &[(Builtin, &[usize])]) -> Subgraph {
@@ -56,6 +56,36 @@ fn an_extracted_subset_has_only_its_own_tensors() {
     let (part, old_indices) = graph.extract(&[1, 2], &[1], &[3]);
     assert_eq!((old_indices, part.inputs, part.outputs), (vec![1, 3, 2], vec![0], vec![1]));
     assert_eq!(part.nodes[1].inputs, [Some(2), Some(0)]);
+}
+
+/// Owns every node, and evaluates each to a zero.
+struct Zeros;
+
+impl Evaluate for Zeros {
+    fn is_own(&self, _: &Node) -> bool {
+        true
+    }
+
+    fn accepts(&self, _: &Node, _: &[TensorDef]) -> bool {
+        true
+    }
+
+    fn is_exact(&self) -> bool {
+        false
+    }
+
+    fn evaluate(&self, _: &Node, _: &[TensorDef], _: usize) -> Option<Vec<Tensor>> {
+        Some(vec![Tensor::from_slice([1], &[0f32]).ok()?])
+    }
+}
+
+#[test]
+fn control_edges_follow_their_nodes_when_weights_are_folded() {
+    let mut main = subgraph(&[(Builtin::Dequantize, &[0]), (Builtin::Mul, &[1]), (Builtin::Add, &[2])]);
+    (main.tensors[0], main.inputs) = (Tensor::from_slice([1], &[1i8]).unwrap().into(), Vec::new());
+    main.control_edges = Some(vec![(0, 1), (1, 2)]);
+    let plain = Graph::default().with_main(main).with_plain_weights(&Zeros, &|_, _| false);
+    assert_eq!((plain.subgraphs[0].nodes.len(), &plain.subgraphs[0].control_edges), (2, &Some(vec![(0, 1)])));
 }
 
 /// ADD is claimed, and WHILE has side effects.
@@ -116,9 +146,10 @@ proptest! {
         for subset in claim_add(&graph, clustering) {
             let (inside, outside) = (0..graph.nodes.len()).partition::<Vec<_>, _>(|node| subset.nodes.contains(node));
             let reads = |nodes: &[usize], tensor| nodes.iter().any(|&n| graph.nodes[n].inputs.contains(&Some(tensor)));
-            let (own, foreign) = (0..graph.tensors.len()).partition::<Vec<_>, _>(|&t| inside.iter().any(|n| n + 1 == t));
+            let is_own = |&tensor: &usize| inside.iter().any(|node| node + 1 == tensor);
+            let (own, foreign) = (0..graph.tensors.len()).partition::<Vec<_>, _>(is_own);
             let inputs: Vec<_> = foreign.into_iter().filter(|&t| reads(&inside, t)).collect();
-            let outputs: Vec<_> = own.into_iter().filter(|t| reads(&outside, *t) || graph.outputs.contains(t)).collect();
+            let outputs = Vec::from_iter(own.into_iter().filter(|t| reads(&outside, *t) || graph.outputs.contains(t)));
             prop_assert_eq!((subset.input_tensors, subset.output_tensors), (inputs, outputs));
             prop_assert!(inside.iter().all(|&n| (graph.nodes[n].op == Builtin::Add.into()) == subset.delegated));
         }

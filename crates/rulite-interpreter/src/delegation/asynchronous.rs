@@ -31,7 +31,8 @@ impl Interpreter {
     /// An asynchronous form of [`invoke`](Self::invoke), for the present shapes.
     ///
     /// The entry point must be a single step with an asynchronous kernel: one delegate's subset, or one
-    /// [operator](crate::InterpreterBuilder::async_operator). No shape may depend on data, and it may have no variables.
+    /// [operator](crate::InterpreterBuilder::async_operator). No shape may depend on data, and it may have no
+    /// variables.
     pub fn async_runner(&mut self) -> Result<AsyncRunner> {
         self.prepare()?;
         self.try_async_runner().map_err(Error::Asynchronous)

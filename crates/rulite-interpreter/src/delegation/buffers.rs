@@ -97,8 +97,8 @@ impl Buffers {
 }
 
 impl Interpreter {
-    /// Has each run take an input from this buffer, until the input is written or resized on the host. A kernel that knows
-    /// the buffer reads it in place; for any other step it is copied.
+    /// Has each run take an input from this buffer, until the input is written or resized on the host. A kernel that
+    /// knows the buffer reads it in place; for any other step it is copied.
     pub fn bind_input(&mut self, input: impl PortKey, buffer: BufferHandle) -> Result<()> {
         let (subgraph, tensor) = (self.subgraph(), self.entry_point().input(input)?.tensor());
         if self.program.lowered.subgraphs[subgraph].tensors[tensor].is_variable {
@@ -111,8 +111,8 @@ impl Interpreter {
         Ok(())
     }
 
-    /// Has each run leave an output in this buffer, which must then have its size. If the kernel writes it there itself,
-    /// it comes to the host only when [`output`](Self::output) or the like asks for it.
+    /// Has each run leave an output in this buffer, which must then have its size. If the kernel writes it there
+    /// itself, it comes to the host only when [`output`](Self::output) or the like asks for it.
     pub fn bind_output(&mut self, output: impl PortKey, buffer: BufferHandle) -> Result<()> {
         let (subgraph, tensor) = (self.subgraph(), self.entry_point().output(output)?.tensor());
         self.tensor_info(tensor).map_or(Ok(()), |info| buffer.check_fits(info)).map_err(blame(tensor))?;

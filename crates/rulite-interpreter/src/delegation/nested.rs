@@ -44,8 +44,8 @@ impl Host<'_> {
 }
 
 impl Interpreter {
-    /// Starts an interpreter of a delegate's subset, with the inputs and outputs of the subset in its present shapes, and
-    /// the operators, context and settings of the interpreter that the subset is from.
+    /// Starts an interpreter of a delegate's subset, with the inputs and outputs of the subset in its present shapes,
+    /// and the operators, context and settings of the interpreter that the subset is from.
     pub fn subset_builder(subset: &Subset) -> InterpreterBuilder {
         let builder = subset.cutout().builder.downcast_ref::<InterpreterBuilder>();
         let builder = builder.expect("`Host::subset` makes every subset").clone();
