@@ -9,11 +9,12 @@ use crate::Isa;
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, Simd};
 
-/// Rows that share each load of the vector.
-const ROWS: usize = 4;
+/// Rows that are read together, each from its own stretch of the matrix. The processor prefetches along each stretch
+/// separately, so eight fetch about 40% faster than one.
+const STREAMS: usize = 8;
 
-/// How far ahead weights are fetched. The processor's own prefetcher stops at each page's end.
-const PREFETCH_BYTES: usize = 4096;
+/// The vectors of columns that are summed together when the vector multiplies from the left.
+const STRIP: usize = 4;
 
 /// Sets `out[r]` to the dot product of `x` and row `r` of `weights`. Rows that `weights` lacks are left alone.
 pub fn gemv_f32(isa: Isa, weights: &[f32], x: &[f32], out: &mut [f32]) {
@@ -35,6 +36,35 @@ pub fn gemv_i8(isa: Isa, weights: &[i8], x: &[i16], out: &mut [i32]) {
 pub(crate) fn gemv_i4(isa: Isa, weights: &[u8], even_16: &[i16], odd: &[i16], out: &mut [i32]) {
     let excess = even_16.iter().fold(0i32, |sum, &x| sum.wrapping_add(8 * i32::from(x)));
     dispatch!(isa, |simd| rows_times(simd, weights, &Nibbles { even_16, odd: &odd[..even_16.len()], excess }, out));
+}
+
+/// Sets `out` to the sum of the rows of `weights`, each times its element of `x`. Rows start `stride` elements apart.
+pub(crate) fn gevm_f32(isa: Isa, x: &[f32], weights: &[f32], stride: usize, out: &mut [f32]) {
+    dispatch!(isa, |simd| weighted_rows(simd, x, weights, stride, out));
+}
+
+#[inline(always)]
+fn weighted_rows<S: Simd>(simd: S, x: &[f32], weights: &[f32], stride: usize, out: &mut [f32]) {
+    for (index, out) in out.chunks_mut(STRIP * S::LANES).enumerate() {
+        weighted_strip(simd, x, &weights[index * STRIP * S::LANES..], stride, out);
+    }
+}
+
+/// Up to `STRIP` vectors of columns.
+#[inline(always)]
+fn weighted_strip<S: Simd>(simd: S, x: &[f32], weights: &[f32], stride: usize, out: &mut [f32]) {
+    let mut sums = [simd.splat(0.0); STRIP];
+    for (index, &x) in x.iter().enumerate() {
+        let row = &weights[index * stride..][..out.len()];
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            let part = row.get(vector * S::LANES..).unwrap_or_default();
+            let lanes = if row.len() == STRIP * S::LANES { simd.load(&part[..S::LANES]) } else { simd.load(part) };
+            *sum = lanes.mul_add(simd.splat(x), *sum);
+        }
+    }
+    for (vector, out) in out.chunks_mut(S::LANES).enumerate() {
+        simd.store(sums[vector], out);
+    }
 }
 
 /// A vector, and how to multiply it by a row of weights of one type.
@@ -61,33 +91,39 @@ trait Multiplicand {
 fn rows_times<S: Simd, M: Multiplicand>(simd: S, weights: &[u8], x: &M, out: &mut [M::Sum]) {
     let row_bytes = x.row_bytes();
     let count = weights.len().checked_div(row_bytes).map_or(out.len(), |rows| rows.min(out.len()));
-    let (groups, singles) = out[..count].as_chunks_mut::<ROWS>();
-    let (grouped, rest) = weights.split_at(groups.len() * ROWS * row_bytes);
-    for (index, sums) in groups.iter_mut().enumerate() {
-        dot_rows(simd, &grouped[index * ROWS * row_bytes..], x, sums);
+    let stretch = count / STREAMS;
+    for first in 0..stretch {
+        dot_rows::<S, M, STREAMS>(simd, weights, x, out, first, stretch);
     }
-    for (index, sum) in singles.iter_mut().enumerate() {
-        dot_rows(simd, &rest[index * row_bytes..], x, std::array::from_mut(sum));
+    for row in stretch * STREAMS..count {
+        dot_rows::<S, M, 1>(simd, weights, x, out, row, 0);
     }
 }
 
+/// Computes `N` rows: `first`, and then every `pitch`-th.
 #[inline(always)]
-fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(simd: S, weights: &[u8], x: &M, out: &mut [M::Sum; N]) {
+fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(
+    simd: S,
+    weights: &[u8],
+    x: &M,
+    out: &mut [M::Sum],
+    first: usize,
+    pitch: usize,
+) {
     let (row_bytes, step) = (x.row_bytes(), M::STEP_BYTES * S::LANES);
-    let (weights, whole) = (&weights[..N * row_bytes], row_bytes / step * step);
-    let mut sums = [simd.splat_int(0); N];
-    for at in (0..whole).step_by(step) {
-        for line in (0..N * step).step_by(64) {
-            simd.prefetch(weights.as_ptr().wrapping_add(N * (row_bytes + at) + line + PREFETCH_BYTES));
-        }
-        for (row, sums) in sums.iter_mut().enumerate() {
-            let start = row * row_bytes + at;
-            // SAFETY: `at + step` is within a row, and `weights` has `N` rows.
-            *sums = unsafe { x.step(simd, *sums, weights.get_unchecked(start..start + step), at) };
+    let (mut rows, mut sums) = ([&[][..]; N], [simd.splat_int(0); N]);
+    for (index, row) in rows.iter_mut().enumerate() {
+        *row = &weights[(first + index * pitch) * row_bytes..][..row_bytes];
+    }
+    for at in (0..row_bytes / step).map(|index| index * step) {
+        for (index, sums) in sums.iter_mut().enumerate() {
+            // SAFETY: `at + step` is within a row.
+            *sums = unsafe { x.step(simd, *sums, rows[index].get_unchecked(at..at + step), at) };
         }
     }
-    for row in 0..N {
-        out[row] = x.finish(simd, sums[row], &weights[row * row_bytes..][whole..row_bytes], whole);
+    let whole = row_bytes / step * step;
+    for (index, row) in rows.iter().enumerate() {
+        out[first + index * pitch] = x.finish(simd, sums[index], &row[whole..], whole);
     }
 }
 
@@ -223,7 +259,7 @@ mod tests {
 
     fn matrix_and_vector() -> impl Strategy<Value = (usize, Vec<i8>, Vec<i16>)> {
         let weight = prop_oneof![Just(i8::MIN), Just(i8::MAX), any::<i8>()];
-        (0usize..11, 0usize..150).prop_flat_map(move |(rows, depth)| {
+        (0usize..21, 0usize..150).prop_flat_map(move |(rows, depth)| {
             (
                 Just(rows),
                 prop::collection::vec(weight.clone(), rows * depth),

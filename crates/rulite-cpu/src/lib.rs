@@ -17,6 +17,7 @@ mod layer_norm;
 mod linear;
 mod math;
 mod multiplier;
+mod packed_matrix;
 mod peak;
 mod pooling;
 mod reduce;
@@ -39,6 +40,7 @@ pub use in_out::InOut;
 pub use isa::Isa;
 pub use layer_norm::LayerNorm;
 pub use multiplier::Multiplier;
+pub use packed_matrix::PackedMatrix;
 pub use scratch::Scratch;
 pub use sweep::{Padding, Sweep};
 

@@ -1,8 +1,10 @@
 //! Weights as a model stores them.
 
-use bytemuck::pod_read_unaligned;
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use half::f16;
 use rulite_tensor::DType;
+
+use crate::{Isa, widen_halves};
 
 /// The type and order of unpacked weights: a matrix of output channels by depth, where depth runs over a window's rows,
 /// then its columns, then the input channels.
@@ -52,6 +54,19 @@ impl Filter {
     /// The zero point among the values that [`lane_at`](Self::lane_at) gives.
     pub(super) fn signed_zero_point(&self) -> i32 {
         self.zero_point - if self.dtype == DType::U8 { 128 } else { 0 }
+    }
+
+    /// One weight of each of the channels from `first` on, as [`lane_at`](Self::lane_at) gives them.
+    pub(super) fn read_across(&self, isa: Isa, bytes: &[u8], first: usize, depth: usize, lanes: &mut [i32]) {
+        let (start, count) = (self.start_of(first) + depth * self.depth_stride, lanes.len());
+        let run = |size: usize| &bytes[start * size..][..count * size];
+        match (self.dtype, self.channel_stride) {
+            (DType::F32, 1) => cast_slice_mut(lanes).copy_from_slice(run(4)),
+            (DType::F16, 1) => widen_halves(isa, cast_slice(run(2)), cast_slice_mut(lanes)),
+            (DType::I8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = byte.cast_signed().into()),
+            (DType::U8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = i32::from(byte) - 128),
+            _ => (0..count).for_each(|index| lanes[index] = self.lane_at(bytes, start + index * self.channel_stride)),
+        }
     }
 
     /// One weight: the bits of an `f32`, or an integer in the range of `i8`.

@@ -20,18 +20,22 @@ pub(super) const ROW_GRANULE: usize = 24;
 /// Weights up to this size stay in the L2 cache while rows stream past them.
 pub(super) const RESIDENT_WEIGHT_BYTES: usize = 320 << 10;
 
-/// The rows in a block when the weights are resident: few, so that they stay in L1 from panel to panel.
+/// The fewest rows in a block.
 const FEW_ROWS: usize = 2 * ROW_GRANULE;
+
+/// When the weights are resident, a block's input and output should stay in L1 from panel to panel.
+const SMALL_BLOCK_BYTES: usize = 24 << 10;
 
 /// The rows in a block when the weights come from afar: many, so that they come seldom.
 pub(super) const MANY_ROWS: usize = 12 * ROW_GRANULE;
 
-/// The most activations in such a block, which stay in L2 beside two pieces of a panel.
-const BLOCK_INPUT_BYTES: usize = 512 << 10;
+/// The most activations in such a block, per lane: they stay in L2 beside two pieces of a panel, and processors with longer
+/// vectors have larger caches.
+const BLOCK_INPUT_BYTES_PER_LANE: usize = 32 << 10;
 
 /// The most steps of a float panel that are multiplied in one go. Integer sums cannot wait in an output of bytes, and
 /// their panels are a quarter the size.
-const BLOCK_STEPS: usize = 384;
+const BLOCK_STEPS: usize = 1024;
 
 /// A layer whose windows are rows of a matrix product.
 #[derive(Clone, Debug)]
@@ -44,6 +48,7 @@ pub(super) struct Gemm {
     group_bytes: usize,
     row_bytes: usize,
     block_rows: usize,
+    is_resident: bool,
 }
 
 impl Gemm {
@@ -63,12 +68,14 @@ impl Gemm {
         let offsets = |segment| (0..packing.segment_steps()).map(move |step| (start(segment) + 4 * step) as u32);
         let steps: Vec<_> = (0..segments[0]).flat_map(offsets).collect();
 
-        let fresh_bytes = (4 * steps.len()).min(2 * pixel_bytes * rows.stride * columns.stride).max(1);
-        let block_rows = match packing.bytes() {
-            ..=RESIDENT_WEIGHT_BYTES => FEW_ROWS,
-            _ => (BLOCK_INPUT_BYTES / fresh_bytes).clamp(FEW_ROWS, MANY_ROWS),
+        let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(2 * pixel_bytes * rows.stride * columns.stride).max(1);
+        let is_resident = packing.bytes() <= RESIDENT_WEIGHT_BYTES;
+        let block_rows = match is_resident {
+            true => SMALL_BLOCK_BYTES / (fresh_bytes + output_channels * packing.product.activation_bytes()),
+            false => BLOCK_INPUT_BYTES_PER_LANE * packing.lanes() / fresh_bytes,
         };
-        Self { packing, steps, pixel_bytes, group_bytes: pixel_bytes / groups, row_bytes, block_rows }
+        let block_rows = block_rows.clamp(FEW_ROWS, MANY_ROWS);
+        Self { packing, steps, pixel_bytes, group_bytes: pixel_bytes / groups, row_bytes, block_rows, is_resident }
     }
 
     /// The bytes that tiles may read for a band of this many rows.
@@ -113,14 +120,13 @@ impl Gemm {
 
         let pixels = band.rows.len() * columns.output;
         let block_rows = pixels.div_ceil(pixels.div_ceil(self.block_rows)).next_multiple_of(ROW_GRANULE);
-        let (mut offsets, mut row, mut column) = ([0; MANY_ROWS], 0, 0);
+        let mut starts =
+            WindowStarts::new(columns.output, columns.stride * self.pixel_bytes, rows.stride * self.row_bytes);
+        let mut offsets = [0; MANY_ROWS];
         for first_row in (0..pixels).step_by(block_rows) {
             let offsets = &mut offsets[..block_rows.min(pixels - first_row)];
-            for offset in offsets.iter_mut() {
-                *offset = (row * rows.stride * self.row_bytes + column * columns.stride * self.pixel_bytes) as u32;
-                (row, column) = if column + 1 < columns.output { (row, column + 1) } else { (row + 1, 0) };
-            }
-            let prefetch = first_row == 0 || self.packing.bytes() > RESIDENT_WEIGHT_BYTES;
+            starts.fill(offsets);
+            let prefetch = first_row == 0 || !self.is_resident;
             let rows = Windows { input, offsets, first_row, prefetch };
             // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
             unsafe {
@@ -134,11 +140,16 @@ impl Gemm {
 
     unsafe fn floats(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
         let pieces = self.steps.len().div_ceil(BLOCK_STEPS).max(1);
-        for panel in panels.map(|index| self.packing.panel(index)) {
-            for index in 0..pieces {
-                let steps = piece(self.steps.len(), RUN, index, pieces);
-                let (block, sink) =
-                    (self.block(rows, &panel, packed, steps), sink.for_block(index == 0, index + 1 == pieces));
+        let steps = |index| piece(self.steps.len(), RUN, index, pieces);
+        for index in 0..pieces {
+            let (sink, next) = (sink.for_block(index == 0, index + 1 == pieces), (index + 1) % pieces);
+            for number in panels.clone() {
+                let mut block = self.block(rows, &self.packing.panel(number), packed, steps(index));
+                if rows.prefetch && (pieces > 1 || number + 1 == panels.end) {
+                    let (number, index) =
+                        if number + 1 < panels.end { (number + 1, index) } else { (panels.start, next) };
+                    block.ahead = Some(self.block(rows, &self.packing.panel(number), packed, steps(index)).weights);
+                }
                 // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
                 dispatch!(self.packing.isa, |simd| unsafe { multiply::<_, Single, _>(simd, &block, &sink) });
             }
@@ -159,11 +170,8 @@ impl Gemm {
             if let Some((offset, terms, group)) = &mut terms {
                 if group.replace(panel.group) != Some(panel.group) {
                     let column = Panel { group: panel.group, channels: 0..1, vectors: 1, offset: *offset };
-                    let block = Block {
-                        first_row: 0,
-                        prefetch: false,
-                        ..self.block(rows, &column, packed, 0..self.steps.len())
-                    };
+                    let block =
+                        Block { first_row: 0, ahead: None, ..self.block(rows, &column, packed, 0..self.steps.len()) };
                     // SAFETY: `terms` has a row, of one column, for each of the block's.
                     unsafe {
                         self.multiply_bytes(
@@ -198,16 +206,17 @@ impl Gemm {
     fn block<'a>(&'a self, rows: &Windows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
         let step_bytes = panel.vectors * self.packing.vector_bytes();
         let last = panel.channels.len() - (panel.vectors - 1) * self.packing.lanes();
+        let weights = packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes].as_ptr_range();
         Block {
             input: rows.input[panel.group * self.group_bytes..].as_ptr(),
             rows: rows.offsets,
-            weights: packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes].as_ptr(),
+            weights: weights.start,
             steps: &self.steps[steps],
             in_runs: self.packing.segment_steps().is_multiple_of(RUN),
             vectors: panel.vectors,
             first_row: rows.first_row,
             columns: Columns { first: panel.channels.start, last },
-            prefetch: rows.prefetch,
+            ahead: rows.prefetch.then_some(weights.end),
         }
     }
 }
@@ -218,4 +227,39 @@ struct Windows<'a> {
     offsets: &'a [u32],
     first_row: usize,
     prefetch: bool,
+}
+
+/// The offsets of a band's windows, in order. Those past the band may wrap.
+struct WindowStarts {
+    width: usize,
+    pixel_step: u32,
+    row_step: u32,
+    row_start: u32,
+    column: usize,
+}
+
+impl WindowStarts {
+    fn new(width: usize, pixel_step: usize, row_step: usize) -> Self {
+        // Evenly spaced windows are one endless row.
+        let (width, pixel_step) = match width {
+            1 => (usize::MAX, row_step),
+            _ if width.wrapping_mul(pixel_step) == row_step => (usize::MAX, pixel_step),
+            _ => (width, pixel_step),
+        };
+        Self { width, pixel_step: pixel_step as u32, row_step: row_step as u32, row_start: 0, column: 0 }
+    }
+
+    fn fill(&mut self, mut offsets: &mut [u32]) {
+        while !offsets.is_empty() {
+            let (run, rest) = offsets.split_at_mut(offsets.len().min(self.width - self.column));
+            let mut next = self.row_start.wrapping_add((self.column as u32).wrapping_mul(self.pixel_step));
+            for offset in run.iter_mut() {
+                (*offset, next) = (next, next.wrapping_add(self.pixel_step));
+            }
+            (offsets, self.column) = (rest, self.column + run.len());
+            if self.column == self.width {
+                (self.row_start, self.column) = (self.row_start.wrapping_add(self.row_step), 0);
+            }
+        }
+    }
 }

@@ -29,8 +29,8 @@ pub(super) struct Block<'a> {
     /// The sink's row for `rows[0]`.
     pub(super) first_row: usize,
     pub(super) columns: Columns,
-    /// Whether the weights that follow these should be fetched meanwhile.
-    pub(super) prefetch: bool,
+    /// The next block's weights, if they should be fetched meanwhile.
+    pub(super) ahead: Option<*const u8>,
 }
 
 /// Multiplies a block into a sink.
@@ -87,8 +87,9 @@ unsafe fn tiles<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
                 let (block, sink) = (*block, *sink);
                 // All tiles together fetch the next panel, at an even pace.
                 let step_bytes = V * S::LANES * P::KIND.weight_bytes();
-                let pace = if block.prefetch && done == 0 { step_bytes.div_ceil(groups.len()).min(32) } else { 0 };
-                let mut ahead = block.weights.wrapping_add(if pace > 0 { block.steps.len() * step_bytes } else { 0 });
+                let pace =
+                    if block.ahead.is_some() && done == 0 { step_bytes.div_ceil(groups.len()).min(32) } else { 0 };
+                let mut ahead = block.ahead.unwrap_or(block.weights);
                 // SAFETY: the caller vouches for the block and the sink.
                 unsafe {
                     let (start, mut first) = (sink.start(simd, block.columns), block.first_row + done);

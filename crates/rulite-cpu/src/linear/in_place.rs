@@ -6,15 +6,22 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
 use super::layer::Band;
+use super::schedule::piece;
 use super::sink::{AnySink, Columns, Rows, Sink};
 use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
-use crate::gemv::{gemv_f16, gemv_f32, gemv_i4, gemv_i8};
+use crate::gemv::{gemv_f16, gemv_f32, gemv_i4, gemv_i8, gevm_f32};
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, Simd};
 
-/// The channels that are computed together, for one row after another, while their weights are in cache.
+/// Threads take multiples of this many channels.
 pub(super) const PART_CHANNELS: usize = 64;
+
+/// The most channels that are computed together, for one row after another.
+const MOST_CHANNELS: usize = 1024;
+
+/// If there are several rows, those channels' weights should stay in the L2 cache meanwhile.
+const SHARED_WEIGHT_BYTES: usize = 256 << 10;
 
 /// Sums of nibbles are computed 16 times too large, and must not wrap.
 const DEEPEST_NIBBLES: usize = 1 << 15;
@@ -25,10 +32,12 @@ pub(super) struct InPlace {
     dtype: DType,
     depth: usize,
     channels: usize,
+    /// The elements from one depth to the next, if it is the channels that lie side by side.
+    depth_stride: Option<usize>,
 }
 
 impl InPlace {
-    /// `None` unless the weights are rows that the matrix-by-vector kernels can read.
+    /// `None` unless the weights lie as the matrix-by-vector kernels read them.
     pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Option<Self> {
         let (dtype, depth) = (filter.dtype, geometry.input_channels);
         let is_readable = match dtype {
@@ -36,8 +45,16 @@ impl InPlace {
             DType::I4 => depth.is_multiple_of(2) && depth <= DEEPEST_NIBBLES,
             _ => false,
         };
-        (is_readable && depth > 0 && geometry.is_matrix() && filter == Filter::by_channel(dtype, depth))
-            .then_some(Self { isa, dtype, depth, channels: geometry.output_channels })
+        let by_channel = filter == Filter::by_channel(dtype, depth);
+        let by_depth = filter == Filter::by_depth(DType::F32, filter.depth_stride);
+        let (channels, depth_stride) = (geometry.output_channels, (!by_channel).then_some(filter.depth_stride));
+        (is_readable && depth > 0 && geometry.is_matrix() && (by_channel || by_depth)).then_some(Self {
+            isa,
+            dtype,
+            depth,
+            channels,
+            depth_stride,
+        })
     }
 
     pub(super) fn scratch_bytes(&self, pixels: usize) -> usize {
@@ -70,15 +87,28 @@ impl InPlace {
         }
 
         let row_bytes = depth * dtype.bits().unwrap_or(8) / 8;
-        for channels in band.parts.clone().map(|part| self.channels(&(part..part + 1))) {
-            let weights = &operands.weights[channels.start * row_bytes..channels.end * row_bytes];
+        let most = if pixels.len() > 1 {
+            (SHARED_WEIGHT_BYTES / row_bytes).clamp(PART_CHANNELS, MOST_CHANNELS)
+        } else {
+            MOST_CHANNELS
+        };
+        let (groups, mut sums) = (band.parts.len().div_ceil(most / PART_CHANNELS), [0; MOST_CHANNELS]);
+        for parts in (0..groups).map(|group| piece(band.parts.len(), 1, group, groups)) {
+            let channels = self.channels(&(band.parts.start + parts.start..band.parts.start + parts.end));
+            let weights = match self.depth_stride {
+                Some(_) => &operands.weights[4 * channels.start..operands.weights.len() / 4 * 4],
+                None => &operands.weights[channels.start * row_bytes..channels.end * row_bytes],
+            };
             for (row, pixel) in pixels.clone().enumerate() {
-                let sums = &mut [0; PART_CHANNELS][..channels.len()];
+                let sums = &mut sums[..channels.len()];
                 let widened = || &widened[row * depth..][..depth];
-                match dtype {
-                    DType::F32 => gemv_f32(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
-                    DType::F16 => gemv_f16(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
-                    DType::I4 => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
+                match (dtype, self.depth_stride) {
+                    (_, Some(stride)) => {
+                        gevm_f32(isa, cast_slice(pixel), cast_slice(weights), stride, cast_slice_mut(sums))
+                    }
+                    (DType::F32, _) => gemv_f32(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
+                    (DType::F16, _) => gemv_f16(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
+                    (DType::I4, _) => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
                     _ => gemv_i8(isa, cast_slice(weights), widened(), sums),
                 }
                 // SAFETY: the row and the channels are the band's, for which the caller vouches.

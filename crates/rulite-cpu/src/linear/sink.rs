@@ -314,8 +314,8 @@ impl<'a> IntegerSink<'a> {
 impl Sink for IntegerSink<'_> {
     #[inline(always)]
     unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V] {
-        // SAFETY: a bias has all channels.
         let mut start =
+            // SAFETY: a bias has all channels.
             if self.bias.is_empty() { [simd.splat_int(0); V] } else { unsafe { columns.read(simd, self.bias) } };
         if self.inputs.len() == 1 && !self.weight_sums.is_empty() {
             // SAFETY: so do the weights' sums.

@@ -16,7 +16,7 @@ use super::sink::{AnySink, Sink};
 use super::{Filter, Geometry, Operands, Stage, lanes};
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::simd::Simd;
+use crate::simd::{MAX_LANES, Simd};
 
 /// Everything that decides the packed bytes, but for the weights themselves.
 ///
@@ -81,16 +81,17 @@ impl Depthwise {
             cast_slice_mut::<_, i32>(&mut packed[..self.packed_bytes()]).split_at_mut(self.weight_lanes());
         let (width, depth, bits) =
             (self.vectors * self.lanes, self.product.depth(), 8 * self.product.activation_bytes());
+        let (zero_point, mut read) = (self.filter.signed_zero_point(), [0; 4 * MAX_LANES]);
         weights.fill(0);
         for (first, weights) in self.block_starts().zip(weights.chunks_mut(self.block_lanes())) {
             let sums = &mut sums[first..self.channels.min(first + width)];
             sums.fill(0);
             for (row, column) in (0..self.taps[0]).flat_map(|row| (0..self.taps[1]).map(move |column| (row, column))) {
                 let lanes = &mut weights[(row / depth * self.taps[1] + column) * width..];
-                let (tap, shift) = ((row * self.taps[1] + column) * self.filter.depth_stride, row % depth * bits);
-                for (channel, (lane, sum)) in (first..).zip(lanes.iter_mut().zip(sums.iter_mut())) {
-                    let weight = self.filter.lane_at(filter, self.filter.start_of(channel) + tap)
-                        - self.filter.signed_zero_point();
+                let (read, shift) = (&mut read[..sums.len()], row % depth * bits);
+                self.filter.read_across(self.isa, filter, first, row * self.taps[1] + column, read);
+                for ((lane, sum), weight) in lanes.iter_mut().zip(sums.iter_mut()).zip(read) {
+                    let weight = *weight - zero_point;
                     *lane |= (weight & (u32::MAX >> (32 - bits)) as i32) << shift;
                     *sum = sum.wrapping_add(weight);
                 }
