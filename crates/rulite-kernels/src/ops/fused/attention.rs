@@ -42,7 +42,8 @@ impl Attention {
                         Shape::from_iter((mask.rank() == 1).then_some(1).into_iter().chain(mask.iter().copied()));
                     let mask = Stack::arranged(&mask, &Operand::default())?;
                     // It may add leading ones, but no heads.
-                    batch = broadcast_shapes(&batch, &mask.batch).ok().filter(|new| new.elements() == batch.elements())?;
+                    batch =
+                        broadcast_shapes(&batch, &mask.batch).ok().filter(|new| new.elements() == batch.elements())?;
                     masks = Some(mask.stretched(&batch)?);
                 }
             }
