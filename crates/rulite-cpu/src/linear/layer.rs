@@ -232,7 +232,7 @@ impl Layer {
         // A requantizer that tiles cannot apply takes the band's sums from scratch.
         let deferred = match operands.stage {
             Stage::Integer(IntegerStage { finish: Finish::Requantize(requantizer), .. })
-                if requantizer.fractions().is_none() =>
+                if requantizer.for_tiles().is_none() =>
             {
                 Some(requantizer)
             }

@@ -38,6 +38,22 @@ impl ByteRange {
     }
 }
 
+/// Factors that take few enough instructions to be applied in a tile's registers.
+#[derive(Clone, Copy)]
+pub(super) enum TileFactors<'a> {
+    Fractions(&'a [f32]),
+    /// Mantissas and shifts of factors between zero and a half.
+    FixedPoint(&'a [i32], &'a [i32]),
+}
+
+/// [`Multiplier::apply`] for a factor between zero and a half.
+#[inline(always)]
+pub(super) fn scale_down<S: Simd>(simd: S, sums: S::I32, mantissas: S::I32, shifts: S::I32) -> S::I32 {
+    // Taking one from negative values turns rounding ties up into rounding them away from zero.
+    let (one, product) = (simd.splat_int(1), sums.mul_q31(mantissas) + sums.shift_right(simd.splat_int(31)));
+    (product.shift_right(simd.splat_int(-1) - shifts) + one).shift_right(one)
+}
+
 #[derive(Clone, Debug)]
 enum Factors {
     /// Below one, so that no product leaves the range of `i32`.
@@ -46,6 +62,7 @@ enum Factors {
     FixedPoint {
         mantissas: Vec<i32>,
         shifts: Vec<i32>,
+        are_small: bool,
     },
     Double(Vec<f64>),
 }
@@ -65,8 +82,11 @@ impl Requantizer {
                 factors => Factors::Single(factors),
             },
             Rounding::FixedPoint => {
-                let (mantissas, shifts) = factors.map(Multiplier::new).map(|each| (each.mantissa, each.shift)).unzip();
-                Factors::FixedPoint { mantissas, shifts }
+                // Zero may have any shift.
+                let split = |each: Multiplier| (each.mantissa, if each.mantissa == 0 { -1 } else { each.shift });
+                let (mantissas, shifts): (Vec<_>, Vec<_>) = factors.map(Multiplier::new).map(split).unzip();
+                let are_small = mantissas.iter().zip(&shifts).all(|(&mantissa, &shift)| mantissa >= 0 && shift < 0);
+                Factors::FixedPoint { mantissas, shifts, are_small }
             }
             Rounding::Double => Factors::Double(factors.collect()),
         };
@@ -85,8 +105,14 @@ impl Requantizer {
     }
 
     /// The factors, if a tile can apply them in its registers.
-    pub(super) fn fractions(&self) -> Option<&[f32]> {
-        if let Factors::Fractions(factors) = &self.factors { Some(factors) } else { None }
+    pub(super) fn for_tiles(&self) -> Option<TileFactors<'_>> {
+        match &self.factors {
+            Factors::Fractions(factors) => Some(TileFactors::Fractions(factors)),
+            Factors::FixedPoint { mantissas, shifts, are_small: true } => {
+                Some(TileFactors::FixedPoint(mantissas, shifts))
+            }
+            _ => None,
+        }
     }
 
     /// Requantizes rows of sums, each for the channels from `first` up to `first + width`.
@@ -101,7 +127,7 @@ impl Requantizer {
                 Factors::Double(factors) => {
                     self.map(sums, &factors[first..], out, |sum, factor| (f64::from(sum) * factor).round() as i32);
                 }
-                Factors::FixedPoint { mantissas, shifts } => {
+                Factors::FixedPoint { mantissas, shifts, .. } => {
                     self.fixed_point(simd, sums, &mantissas[first..], &shifts[first..], out);
                 }
             }
@@ -142,6 +168,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::simd::Portable;
 
     #[test]
     fn each_rounding_breaks_ties_its_own_way() {
@@ -170,6 +197,12 @@ mod tests {
         ) {
             let (sums, factors): (Vec<i32>, Vec<f64>) = channels.into_iter().map(|(sum, log)| (sum, f64::exp2(log))).unzip();
             let requantizer = Requantizer::new(factors.iter().copied(), Rounding::FixedPoint, false, 100, [3, 255]);
+            for (&sum, multiplier) in sums.iter().zip(factors.iter().copied().map(Multiplier::new)).filter(|(_, each)| each.shift < 0) {
+                let [sums, mantissas, shifts] = [sum, multiplier.mantissa, multiplier.shift].map(|value| Portable.splat_int(value));
+                let mut scaled = [0];
+                Portable.store_int(scale_down(Portable, sums, mantissas, shifts), &mut scaled);
+                prop_assert_eq!(scaled, [multiplier.apply(sum)]);
+            }
             let plain = |(&sum, &factor)| Multiplier::new(factor).apply(sum).saturating_add(100).clamp(3, 255) as u8;
             for isa in Isa::available() {
                 let mut out = vec![0; sums.len()];

@@ -2,7 +2,7 @@
 
 use rulite_tensor::Affine;
 
-use super::requantize::ByteRange;
+use super::requantize::{ByteRange, TileFactors, scale_down};
 use super::{Finish, FloatStage, IntegerStage, Residual};
 use crate::simd::{Floats, Ints, Lane, Simd};
 
@@ -225,7 +225,7 @@ pub(super) struct IntegerSink<'a> {
 #[derive(Clone, Copy)]
 enum IntegerOutput<'a> {
     Sums,
-    Bytes(&'a [f32], ByteRange),
+    Bytes(TileFactors<'a>, ByteRange),
     Floats(&'a [f32], FloatSink<'a>),
 }
 
@@ -235,7 +235,7 @@ impl<'a> IntegerSink<'a> {
         let output = match stage.finish {
             Finish::Sums => IntegerOutput::Sums,
             Finish::Requantize(requantizer) => requantizer
-                .fractions()
+                .for_tiles()
                 .map_or(IntegerOutput::Sums, |factors| IntegerOutput::Bytes(factors, requantizer.range)),
             Finish::Dequantize { scales, then } => {
                 IntegerOutput::Floats(scales, FloatSink::new(&then, out, first_pixel))
@@ -271,13 +271,27 @@ impl<'a> IntegerSink<'a> {
         simd: S,
         mut tile: [[S::I32; V]; R],
         (rows, columns): (Rows, Columns),
-        (factors, range): (&[f32], ByteRange),
+        (factors, range): (TileFactors<'_>, ByteRange),
     ) {
-        // SAFETY: the factors have all channels.
-        let factors: [_; V] = unsafe { columns.read(simd, factors) };
-        for lanes in &mut tile {
-            for vector in 0..V {
-                lanes[vector] = (lanes[vector].to_floats() * factors[vector].as_floats()).round_to_ints();
+        match factors {
+            TileFactors::Fractions(factors) => {
+                // SAFETY: the factors have all channels.
+                let factors: [_; V] = unsafe { columns.read(simd, factors) };
+                for lanes in &mut tile {
+                    for vector in 0..V {
+                        lanes[vector] = (lanes[vector].to_floats() * factors[vector].as_floats()).round_to_ints();
+                    }
+                }
+            }
+            TileFactors::FixedPoint(mantissas, shifts) => {
+                // SAFETY: the factors have all channels.
+                let [mantissas, shifts]: [[_; V]; 2] =
+                    unsafe { [columns.read(simd, mantissas), columns.read(simd, shifts)] };
+                for lanes in &mut tile {
+                    for vector in 0..V {
+                        lanes[vector] = scale_down(simd, lanes[vector], mantissas[vector], shifts[vector]);
+                    }
+                }
             }
         }
         let (tile, starts) = (tile.as_flattened(), self.out.starts::<u8, R>(rows, columns));
@@ -368,7 +382,7 @@ impl Sink for IntegerSink<'_> {
             match &self.output {
                 IntegerOutput::Sums => self.out.write(simd, tile, rows, columns),
                 IntegerOutput::Bytes(factors, range) => {
-                    self.write_bytes(simd, tile, (rows, columns), (factors, *range))
+                    self.write_bytes(simd, tile, (rows, columns), (*factors, *range))
                 }
                 IntegerOutput::Floats(scales, then) => {
                     let (scales, bias): ([_; V], [_; V]) = (columns.read(simd, scales), then.start(simd, columns));

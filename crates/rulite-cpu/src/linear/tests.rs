@@ -185,7 +185,7 @@ proptest! {
         let centred: Vec<_> = input.iter().enumerate().map(centre).collect();
 
         let bias = numbers(1, channels, [-9999, 9999]);
-        let scales: Vec<_> = numbers(2, channels, [6, 12]).into_iter().map(|shift| 1.0 / (1 << shift) as f32).collect();
+        let scales: Vec<_> = numbers(2, channels, [seed as i32 & 6, 12]).into_iter().map(|shift| 1.0 / (1 << shift) as f32).collect();
         let (rounding, bounds) = (if ending == 1 { Rounding::Single } else { Rounding::FixedPoint }, [bytes[0] + 9, bytes[1]]);
         let requantizer = Requantizer::new(scales.iter().map(|&scale| scale.into()), rounding, signed, 100, bounds);
         let finish = match ending {

@@ -132,11 +132,12 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
             if TAPS - STRIDE > 3 {
                 self.take(simd, 3);
             }
-            while const { V == 1 && TAPS == 3 } && count >= 4 {
+            let is_bytes = const { !matches!(P::KIND, ProductKind::Single) };
+            while is_bytes && const { V == 1 && TAPS == 3 } && count >= 4 {
                 sink.finish(simd, [self.next(simd), self.next(simd), self.next(simd), self.next(simd)], outputs, lanes);
                 (count, outputs.first) = (count - 4, opaque(outputs.first + 4 * outputs.pitch));
             }
-            while const { V < 4 && (V == 2 || TAPS == 5) } && count >= 2 {
+            while is_bytes && const { V < 4 && (V == 2 || TAPS == 5) } && count >= 2 {
                 sink.finish(simd, [self.next(simd), self.next(simd)], outputs, lanes);
                 (count, outputs.first) = (count - 2, opaque(outputs.first + 2 * outputs.pitch));
             }
@@ -167,23 +168,40 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
     /// Adds the next column, which lies under this `tap` of the oldest window, to all that are open over it.
     #[inline(always)]
     unsafe fn take(&mut self, simd: S, tap: usize) {
-        let (depth, mut inputs) = (P::KIND.depth(), [[self.source.padding::<S, P>(simd); V]; TAPS]);
-        if self.at < self.end {
-            for layer in 0..TAPS.div_ceil(depth) {
-                let rows = &self.rows[layer * depth..TAPS.min((layer + 1) * depth)];
-                // SAFETY: the pixel lies within the rows, for which the caller vouches.
-                inputs[layer] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
-            }
-        }
-        for layer in 0..TAPS.div_ceil(depth) {
-            for window in 0..tap / STRIDE + 1 {
-                for vector in 0..V {
-                    let weights = self.weights[layer][tap - window * STRIDE][vector];
-                    self.open[window][vector] =
-                        P::accumulate::<S>(self.open[window][vector], inputs[layer][vector], weights);
+        let (depth, is_inside) = (P::KIND.depth(), self.at < self.end);
+        if const { matches!(P::KIND, ProductKind::Single) } {
+            // Zeros add nothing, and one row at a time leaves more registers to the weights.
+            if is_inside {
+                for layer in 0..TAPS {
+                    // SAFETY: the pixel lies within the rows, for which the caller vouches.
+                    let inputs =
+                        unsafe { self.source.gather::<S, P, V>(simd, &self.rows[layer..=layer], self.at, self.count) };
+                    self.add(inputs, layer, tap);
                 }
+            }
+        } else {
+            let mut inputs = [[self.source.padding::<S, P>(simd); V]; TAPS];
+            if is_inside {
+                for layer in 0..TAPS.div_ceil(depth) {
+                    let rows = &self.rows[layer * depth..TAPS.min((layer + 1) * depth)];
+                    // SAFETY: the pixel lies within the rows, for which the caller vouches.
+                    inputs[layer] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
+                }
+            }
+            for layer in 0..TAPS.div_ceil(depth) {
+                self.add(inputs[layer], layer, tap);
             }
         }
         self.at = opaque(self.at.wrapping_add(self.step));
+    }
+
+    #[inline(always)]
+    fn add(&mut self, inputs: [S::I32; V], layer: usize, tap: usize) {
+        for window in 0..tap / STRIDE + 1 {
+            for vector in 0..V {
+                let weights = self.weights[layer][tap - window * STRIDE][vector];
+                self.open[window][vector] = P::accumulate::<S>(self.open[window][vector], inputs[vector], weights);
+            }
+        }
     }
 }
