@@ -14,6 +14,9 @@ const LEAST_TASK_CYCLES: usize = 6_000;
 /// A thread's share is cut further once its tasks would be this long, so that a slow thread can be relieved.
 const LONG_TASK_CYCLES: usize = 300_000;
 
+/// With this many pixels to multiply, fetching the weights costs no time.
+const LEAST_STRIP_PIXELS: usize = 60;
+
 /// The output, of which each task writes its own part.
 #[derive(Clone, Copy)]
 pub(super) struct SharedOutput(*mut u8);
@@ -70,19 +73,12 @@ impl Layer {
         require_bytes("scratch", scratch, self.scratch_bytes(cpu), ALIGNMENT)?;
         let scratch = &mut scratch[..self.scratch_bytes(cpu)];
 
-        // Each task reads all of one operand and a part of the other, so the larger one is divided.
-        let (tasks, rows) = (task_count(cpu, self.cycles()).div_ceil(geometry.batch), geometry.rows.output);
-        let image_bytes = geometry.inputs() / geometry.batch * stage.input_bytes();
-        let most_strips = rows.div_ceil(self.row_granule());
-        let by_parts = self.weight_bytes() > 2 * image_bytes || most_strips < tasks.min(cpu.threads());
-        let slices = if by_parts { tasks.min(self.parts()) } else { 1 };
-        let slices = if slices > cpu.threads() { slices - slices % cpu.threads() } else { slices };
-        let strips = if slices >= cpu.threads() { 1 } else { tasks.div_ceil(slices).min(most_strips) };
-
+        let (rows, image_bytes) = (geometry.rows.output, geometry.inputs() / geometry.batch * stage.input_bytes());
+        let [strips, slices] = self.division(cpu, image_bytes);
         let (output, pixel_bytes) = (SharedOutput::new(output), geometry.output_channels * stage.output_bytes());
         cpu.run_tasks(geometry.batch * strips * slices, scratch, &|task, scratch| {
             let (image, strip, slice) = (task / slices / strips, task / slices % strips, task % slices);
-            let strip = piece(rows, self.row_granule(), strip, strips);
+            let strip = piece(rows, self.strip_granule(), strip, strips);
             let input = &input[image * image_bytes..][..image_bytes];
             for rows in self.bands(strip) {
                 let first_pixel = (image * geometry.rows.output + rows.start) * geometry.columns.output;
@@ -94,6 +90,28 @@ impl Layer {
             }
         });
         Ok(())
+    }
+
+    /// Into how many strips of rows, and slices of channels, each image's work is cut.
+    fn division(&self, cpu: &Cpu, image_bytes: usize) -> [usize; 2] {
+        let geometry = &self.geometry;
+        let tasks = task_count(cpu, self.cycles()).div_ceil(geometry.batch);
+        let (threads, most_strips) = (cpu.threads().min(tasks), geometry.rows.output.div_ceil(self.strip_granule()));
+        // Strips keep each thread on the same rows from layer to layer, but each strip reads all the weights.
+        let strips = if self.weight_bytes() <= 2 * image_bytes {
+            tasks
+        } else {
+            (geometry.rows.output * geometry.columns.output / LEAST_STRIP_PIXELS).clamp(1, threads)
+        };
+        let strips = strips.min(most_strips);
+        let slices = tasks.div_ceil(strips).min(self.parts());
+        // Tasks that do not go evenly into the threads would leave some idle.
+        let slices = (1..=slices).rfind(|slices| (strips * slices).is_multiple_of(threads)).unwrap_or(slices);
+        [strips.max(threads.div_ceil(slices).min(most_strips)), slices]
+    }
+
+    fn strip_granule(&self) -> usize {
+        self.row_granule().min(8)
     }
 
     /// Cuts rows into as few bands as will do, all of about one height.
