@@ -6,7 +6,7 @@ mod products;
 
 use proptest::prelude::*;
 use rulite_cpu::Isa;
-use rulite_tensor::DType::{F16, F32, I4, I8, I16, I32, I64, U8};
+use rulite_tensor::DType::{F16, F32, I2, I4, I8, I16, I32, I64, U8};
 use rulite_tensor::{Affine, DType, Quantization, Tensor, TensorInfo, f16};
 
 use crate::{Arithmetic, Cpu, Standalone};
@@ -103,7 +103,9 @@ impl Setting {
         let mut state = self.seed ^ position;
         let steps = Vec::from_iter((0..shape.iter().product::<usize>()).map(|_| {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-            (state >> 33) as i64 % (2 * greatest + 1) - greatest
+            // Two bits hold only -2 to 1.
+            let [least, greatest] = if dtype == I2 { [-2, 1] } else { [-greatest, greatest] };
+            (state >> 33) as i64 % (greatest - least + 1) + least
         }));
         let channel = |at: usize| axis.map_or(0, |axis| at / shape[axis + 1..].iter().product::<usize>() % shape[axis]);
         let reals =
@@ -117,6 +119,7 @@ impl Setting {
         let bytes: Vec<u8> = match dtype {
             F32 => reals.iter().flat_map(|&real| (real as f32).to_le_bytes()).collect(),
             F16 => reals.iter().flat_map(|&real| f16::from_f64(real).to_le_bytes()).collect(),
+            I2 => steps.chunks(4).map(|four| four.iter().rfold(0, |byte, &step| byte << 2 | step as u8 & 3)).collect(),
             I4 => steps.chunks(2).map(|pair| pair.iter().rfold(0, |byte, &step| byte << 4 | step as u8 & 15)).collect(),
             _ => steps.iter().flat_map(stored).collect(),
         };
@@ -139,12 +142,20 @@ impl Setting {
     }
 
     fn run(&self, node: Standalone) -> Tensor {
-        node.output(self.output()).cpu(Cpu::with_isa(self.isa)).arithmetic(self.arithmetic).run().unwrap().remove(0)
+        self.run_all(node.output(self.output())).remove(0)
+    }
+
+    /// Runs a node whose outputs are already declared.
+    fn run_all(&self, node: Standalone) -> Vec<Tensor> {
+        node.cpu(Cpu::with_isa(self.isa)).arithmetic(self.arithmetic).run().unwrap()
     }
 
     /// Runs a node whose results are sums of `terms` products each.
     fn check(&self, node: Standalone, shape: &[usize], expected: &[f64], terms: usize) {
-        let output = self.run(node);
+        self.check_output(&self.run(node), shape, expected, terms);
+    }
+
+    fn check_output(&self, output: &Tensor, shape: &[usize], expected: &[f64], terms: usize) {
         assert_eq!(**output.shape(), *shape);
         let Affine { scale, zero_point } =
             self.output().quantization.affine().unwrap_or(Affine { scale: 1.0, zero_point: 0 });
@@ -157,7 +168,7 @@ impl Setting {
             [.., U8] => (0.75, [0.0, 255.0]),
             _ => (0.75, [-32768.0, 32767.0]),
         };
-        for (at, (got, expected)) in numbers(&output).into_iter().zip(expected).enumerate() {
+        for (at, (got, expected)) in numbers(output).into_iter().zip(expected).enumerate() {
             let expected = (expected / f64::from(scale) + f64::from(zero_point)).clamp(least, greatest);
             assert!((got - expected).abs() <= tolerance, "element {at} is {got}, not {expected}");
         }
