@@ -2,6 +2,7 @@
 
 mod attention;
 mod constants;
+mod layers;
 mod net;
 mod patterns;
 mod random;

@@ -12,6 +12,26 @@ fn dynamic_chain(steps: usize) -> Model {
     load(graph.returning(&[last]))
 }
 
+/// A chain of convolutions that is large enough to run in bands, a hybrid layer, and a product of two results.
+fn layers() -> Model {
+    let mut graph = Subgraph::default();
+    let x = graph.input(floats(&[1, 32, 32, 4]));
+    let mut layer = |op, input, filter: [i32; 4], options: Options| {
+        let filter = graph.tensor(Stored::constant(&filter, &vec![0.5f32; filter.iter().product::<i32>() as usize]));
+        graph.apply(op, &[input, filter], options, floats(&[1, 32, 32, -1]))
+    };
+    let pointwise = || options::Conv2DOptions { stride_w: 1, stride_h: 1, ..Default::default() }.into();
+    let depthwise = options::DepthwiseConv2DOptions { stride_w: 1, stride_h: 1, ..Default::default() };
+    let wide = layer(Builtin::Conv2d, x, [48, 1, 1, 4], pointwise());
+    let blurred = layer(Builtin::DepthwiseConv2d, wide, [1, 3, 3, 48], depthwise.into());
+    let narrow = layer(Builtin::Conv2d, blurred, [4, 1, 1, 48], pointwise());
+    let weights = graph.tensor(Stored::constant(&[8, 128], &[3i8; 1024]).quantized(0.1, 0));
+    let rows = graph.op(Builtin::FullyConnected, &[narrow, weights]);
+    let against = options::BatchMatMulOptions { adj_y: true, ..Default::default() };
+    let product = graph.apply(Builtin::BatchMatmul, &[rows, rows], against, floats(&[32, 32]));
+    load(graph.returning(&[product]))
+}
+
 fn peak_bytes(model: &Model, options: InterpreterOptions, inputs: &[Tensor]) -> isize {
     measure(|| _ = run(&mut with_options(model, options), inputs).unwrap()).peak_bytes
 }
@@ -32,6 +52,7 @@ fn a_warm_run_allocates_nothing() {
     });
     for (why, model, inputs) in [
         ("static shapes", load(negated_sum()), vec![]),
+        ("convolutions and matrix products", layers(), vec![]),
         ("a node with many inputs", load(wide.returning(&[joined])), vec![]),
         ("a loop", steady, vec![scalar(5)]),
         ("a loop that prepares a slice in each round", scan, vec![scalar(8)]),
