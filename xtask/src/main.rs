@@ -5,6 +5,7 @@
 mod bench;
 mod codegen;
 mod conformance;
+mod fuzz;
 mod lint;
 mod operators;
 mod python;
@@ -37,6 +38,8 @@ enum Chore {
     Bench(bench::Arguments),
     /// Compare the release build's answers with those recorded from LiteRT
     Conformance(conformance::Arguments),
+    /// Search for files that crash or hang the library. Needs a C++ compiler
+    Fuzz(fuzz::Arguments),
 }
 
 fn main() -> Result<()> {
@@ -46,5 +49,6 @@ fn main() -> Result<()> {
         Chore::Codegen { check } => codegen::run(check),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
+        Chore::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }
