@@ -68,7 +68,8 @@ impl Gemm {
         let offsets = |segment| (0..packing.segment_steps()).map(move |step| (start(segment) + 4 * step) as u32);
         let steps: Vec<_> = (0..segments[0]).flat_map(offsets).collect();
 
-        let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(2 * pixel_bytes * rows.stride * columns.stride).max(1);
+        let advance_bytes = (2 * pixel_bytes * rows.stride).saturating_mul(columns.stride);
+        let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(advance_bytes).max(1);
         let is_resident = packing.bytes() <= RESIDENT_WEIGHT_BYTES;
         let block_rows = match is_resident {
             true => SMALL_BLOCK_BYTES / (fresh_bytes + output_channels * packing.product.activation_bytes()),

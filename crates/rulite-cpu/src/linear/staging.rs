@@ -2,7 +2,7 @@
 //!
 //! Each element is copied once, however many windows it falls in.
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice_mut, try_cast_slice};
 
 use super::layer::Band;
 use super::product::ProductKind;
@@ -19,7 +19,9 @@ pub(super) fn stage(
     staged: &mut [u8],
 ) {
     let Stage::Integer(stage) = stage else {
-        return pad(geometry, band, cast_slice(band.input), cast_slice_mut(staged), 0f32, |x| x);
+        // Only an empty input can be misaligned.
+        let input = try_cast_slice(band.input).unwrap_or_default();
+        return pad(geometry, band, input, cast_slice_mut(staged), 0f32, |x| x);
     };
     let (flip, zero) = (stage.flip(), stage.unsigned_zero_point());
     isa.vectorize(

@@ -275,3 +275,14 @@ fn operands_of_the_wrong_size_are_refused() {
         assert_eq!(result.is_ok(), accepted, "{why}");
     }
 }
+
+#[test]
+fn an_empty_image_with_padding_gives_the_bias() {
+    let sweep = Sweep::new(0, 1, 1, 1, Padding::Explicit(1, 1)).unwrap();
+    let geometry = Geometry { batch: 1, rows: sweep, columns: sweep, input_channels: 1, output_channels: 1, groups: 1 };
+    let stage = Stage::Float(FloatStage { bias: &[7.0], ..FloatStage::default() });
+    let (filter, weights) = (Filter::by_channel(DType::F32, 1), encode(&[3], DType::F32));
+    for output in outputs(geometry, filter, &weights, stage, &Buffer::default()) {
+        assert_eq!(cast_slice::<_, f32>(&output), [7.0; 4]);
+    }
+}
