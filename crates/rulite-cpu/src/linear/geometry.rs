@@ -98,10 +98,12 @@ impl Geometry {
         self.stacked()
     }
 
-    /// Images whose rows are independent are one tall image.
+    /// Small images whose rows are independent are one tall image. Large ones stay apart, so that they can join a chain.
     fn stacked(self) -> Self {
+        const LARGE_PIXELS: usize = 512;
+        let is_small = self.rows.input.saturating_mul(self.columns.input) < LARGE_PIXELS;
         match Sweep::new(self.batch.saturating_mul(self.rows.input), 1, 1, 1, Padding::Valid) {
-            Ok(rows) if self.is_matrix() => Self { batch: 1, rows, ..self },
+            Ok(rows) if is_small && self.is_matrix() => Self { batch: 1, rows, ..self },
             _ => self,
         }
     }

@@ -216,7 +216,7 @@ proptest! {
 fn a_chain_matches_its_layers_run_one_by_one() {
     let convolution = |size, taps, stride, [input_channels, output_channels, groups]: [usize; 3]| {
         let sweep = Sweep::new(size, taps, stride, 1, Padding::Same).unwrap();
-        Geometry { batch: 1, rows: sweep, columns: sweep, input_channels, output_channels, groups }
+        Geometry { batch: 2, rows: sweep, columns: sweep, input_channels, output_channels, groups }
     };
     for stride in [1, 2] {
         let geometries = [
