@@ -14,7 +14,7 @@ fn round_trips<S: Simd, T: Lane + PartialEq>(simd: S, values: &[T]) -> bool {
     let count = values.len().min(S::LANES);
     let vector = simd.load_int(values);
     let expected = (0..S::LANES).map(|lane| values.get(lane).map_or(0, |value| value.to_lane()));
-    let mut stored = vec![T::from_lane(7); MAX_LANES + 1];
+    let mut stored = [T::from_lane(7); MAX_LANES + 1];
     simd.store_int(vector, &mut stored[..count]);
     lanes_of(simd, vector).into_iter().eq(expected)
         && stored[..count] == values[..count]
