@@ -63,3 +63,19 @@ fn nesting_and_recursion_end_at_the_limit() {
         assert!(matches!(outcome, Err(Error::NestingLimit { .. })), "{why}: {outcome:?}");
     }
 }
+
+#[test]
+fn repeated_strings_count_against_the_memory_limit() {
+    let strings = || Stored::new(TensorType::String, &[-1]);
+    let mut graph = Subgraph::default();
+    let (text, copies) = (graph.input(strings()), graph.input(ints(&[1])));
+    let tiled = graph.apply(Builtin::Tile, &[text, copies], Options::None, strings());
+    let mut interpreter = limited(&load(graph.returning(&[tiled])), Limits::default().with_memory(100_000)).unwrap();
+    for (why, len, copies, fits) in [("many", 0, i32::MAX, false), ("long", 1000, 200, false), ("few", 1000, 2, true)] {
+        let text = rulite::Tensor::from_strings([1], &["x".repeat(len)]).unwrap();
+        match run(&mut interpreter, &[text, vector(&[copies])]) {
+            Ok(_) => assert!(fits, "{why}"),
+            Err(error) => assert!(!fits && matches!(error, Error::MemoryLimit { .. }), "{why}: {error}"),
+        }
+    }
+}
