@@ -1,0 +1,90 @@
+//! Bias, residual, slopes and clamp.
+
+use super::{Columns, Destination, Rows, Sink};
+use crate::linear::{FloatStage, Residual};
+use crate::simd::{Floats, Ints, Simd};
+
+#[derive(Clone, Copy)]
+pub(in crate::linear) struct FloatSink<'a> {
+    out: Destination,
+    bias: &'a [f32],
+    /// A matrix to add, whose stride is also its width.
+    addend: Option<Destination>,
+    slopes: &'a [f32],
+    bounds: Option<[f32; 2]>,
+}
+
+impl<'a> FloatSink<'a> {
+    /// A sink for the band that starts at `first_pixel` of the whole output.
+    pub(in crate::linear) fn new(stage: &FloatStage<'a>, out: Destination, first_pixel: usize) -> Self {
+        let addend = match stage.residual {
+            Residual::None => None,
+            Residual::Output => Some(out),
+            Residual::Tensor { values, channels } => Some(Destination {
+                origin: values[first_pixel * channels..].as_ptr().cast_mut().cast(),
+                stride: channels,
+            }),
+        };
+        let bounds = Some(stage.bounds).filter(|&bounds| bounds != FloatStage::default().bounds);
+        Self { out, bias: stage.bias, addend, slopes: stage.slopes, bounds }
+    }
+
+    /// The sink for one block of the depth: partial sums wait in the output between blocks.
+    pub(in crate::linear) fn for_block(mut self, is_first: bool, is_last: bool) -> Self {
+        if !is_first {
+            (self.bias, self.addend) = (&[], Some(self.out));
+        }
+        if !is_last {
+            (self.slopes, self.bounds) = (&[], None);
+        }
+        self
+    }
+}
+
+impl Sink for FloatSink<'_> {
+    #[inline(always)]
+    unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V] {
+        // SAFETY: a bias has all channels.
+        if self.bias.is_empty() { [simd.splat_int(0); V] } else { unsafe { columns.read(simd, self.bias) } }
+    }
+
+    #[inline(always)]
+    unsafe fn finish<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        mut tile: [[S::I32; V]; R],
+        rows: Rows,
+        columns: Columns,
+    ) {
+        if let Some(addend) = self.addend {
+            let starts = addend.starts::<f32, R>(rows, columns);
+            for vector in 0..V {
+                let count =
+                    columns.count::<S, V>(vector).min(addend.stride.saturating_sub(columns.first + vector * S::LANES));
+                for row in 0..R {
+                    // SAFETY: the addend has the band's rows, and `count` stops at its width.
+                    let addend = unsafe { simd.read(starts[row].wrapping_add(vector * S::LANES), count) };
+                    tile[row][vector] = (tile[row][vector].as_floats() + addend.as_floats()).as_ints();
+                }
+            }
+        }
+        if !self.slopes.is_empty() {
+            // SAFETY: slopes have all channels.
+            let slopes: [_; V] = unsafe { columns.read(simd, self.slopes) };
+            for lanes in &mut tile {
+                for vector in 0..V {
+                    let x = lanes[vector].as_floats();
+                    lanes[vector] =
+                        S::F32::select(x.less_than(simd.splat(0.0)), x * slopes[vector].as_floats(), x).as_ints();
+                }
+            }
+        }
+        if let Some([min, max]) = self.bounds {
+            for lanes in tile.as_flattened_mut() {
+                *lanes = lanes.as_floats().clamp(simd.splat(min), simd.splat(max)).as_ints();
+            }
+        }
+        // SAFETY: the caller vouches for the tile.
+        unsafe { self.out.write(simd, tile, rows, columns) };
+    }
+}

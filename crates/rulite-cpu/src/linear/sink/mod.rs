@@ -1,0 +1,122 @@
+//! The ends of a tile: where its sums start, and how they leave the registers.
+
+mod float;
+mod integer;
+
+pub(super) use self::float::FloatSink;
+pub(super) use self::integer::IntegerSink;
+use crate::simd::{Lane, Simd};
+
+/// The columns of a tile: some whole vectors, and then one of `last` lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    pub(super) first: usize,
+    pub(super) last: usize,
+}
+
+impl Columns {
+    /// The columns in one of `V` vectors.
+    #[inline(always)]
+    fn count<S: Simd, const V: usize>(self, vector: usize) -> usize {
+        if vector + 1 < V { S::LANES } else { self.last }
+    }
+
+    /// These columns of a row that has all channels.
+    ///
+    /// # Safety
+    /// `row` reaches to the end of the columns.
+    #[inline(always)]
+    unsafe fn read<S: Simd, T: Lane, const V: usize>(self, simd: S, row: &[T]) -> [S::I32; V] {
+        let mut lanes = [simd.splat_int(0); V];
+        for vector in 0..V {
+            // SAFETY: the caller vouches for these columns.
+            lanes[vector] =
+                unsafe { simd.read(row.as_ptr().add(self.first + vector * S::LANES), self.count::<S, V>(vector)) };
+        }
+        lanes
+    }
+}
+
+/// The rows of a tile: `first`, and then every `pitch`-th.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub(super) first: usize,
+    pub(super) pitch: usize,
+}
+
+/// A matrix in memory, perhaps shared with threads that write other columns.
+#[derive(Clone, Copy)]
+pub(super) struct Destination {
+    /// The address of row 0, column 0, whether or not that column is there.
+    pub(super) origin: *mut u8,
+    /// The elements from one row to the next.
+    pub(super) stride: usize,
+}
+
+impl Destination {
+    /// Where each of a tile's rows starts.
+    #[inline(always)]
+    fn starts<T, const R: usize>(self, rows: Rows, columns: Columns) -> [*mut T; R] {
+        let mut starts = [self.origin.cast::<T>().wrapping_add(rows.first * self.stride + columns.first); R];
+        for row in 1..R {
+            starts[row] = starts[row - 1].wrapping_add(rows.pitch * self.stride);
+        }
+        starts
+    }
+
+    /// # Safety
+    /// The tile lies within the matrix, whose elements are 32 bits wide.
+    #[inline(always)]
+    unsafe fn write<S: Simd, const R: usize, const V: usize>(
+        self,
+        simd: S,
+        tile: [[S::I32; V]; R],
+        rows: Rows,
+        columns: Columns,
+    ) {
+        let starts = self.starts::<i32, R>(rows, columns);
+        for row in 0..R {
+            for vector in 0..V {
+                // SAFETY: the caller vouches for the tile.
+                unsafe {
+                    simd.write(tile[row][vector], starts[row].add(vector * S::LANES), columns.count::<S, V>(vector))
+                };
+            }
+        }
+    }
+}
+
+/// Takes the tiles of one band. Rows count from the band's first pixel.
+///
+/// # Safety
+/// Each method needs its rows and columns to lie within the band and the layer that the sink was made for.
+pub(super) trait Sink: Copy {
+    /// What every row's sums start from.
+    unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V];
+
+    /// Corrects the starting sums of each row, from `row` on.
+    #[inline(always)]
+    unsafe fn adjust<S: Simd, const R: usize, const V: usize>(
+        &self,
+        _: S,
+        _tile: &mut [[S::I32; V]; R],
+        _row: usize,
+        _: Columns,
+    ) {
+    }
+
+    /// Turns the sums into output.
+    unsafe fn finish<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        tile: [[S::I32; V]; R],
+        rows: Rows,
+        columns: Columns,
+    );
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum AnySink<'a> {
+    Float(FloatSink<'a>),
+    Integer(IntegerSink<'a>),
+}
