@@ -9,9 +9,7 @@ use crate::error::ensure;
 use crate::prepared::Prepared;
 use crate::quant::{affine_of, quantized_bounds, range_of};
 use crate::shapes::dims;
-use crate::types::{require_type, with_type};
-
-const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+use crate::types::{UNBOUNDED, require_type, with_type};
 
 /// The window of [`max_pool_2d`] and [`average_pool_2d`]. Pairs are height first.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,6 +6,7 @@ use rulite_tensor::{Buffer, DType, Element, Shape, TensorInfo, TensorView, Tenso
 
 use crate::Result;
 use crate::error::ensure;
+use crate::types::elements;
 
 /// Takes the input's bytes, unless they are in place, and the output's.
 type Run = dyn Fn(&Cpu, Option<&[u8]>, &mut [u8], Scratch<'_>) -> Result<()> + Send;
@@ -64,9 +65,4 @@ impl Prepared {
         }
         (self.run)(cpu, Some(input.bytes()), output.into_bytes(), Scratch::new(&mut Buffer::zeroed(self.scratch_len)?))
     }
-}
-
-/// Only an empty tensor's bytes can be misaligned.
-fn elements<T: Element>(bytes: &[u8]) -> &[T] {
-    bytemuck::try_cast_slice(bytes).unwrap_or_default()
 }

@@ -20,6 +20,15 @@ macro_rules! with_type {
 }
 pub(crate) use with_type;
 
+/// The bounds that clamp nothing.
+pub(crate) const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+
+/// A tensor's bytes as its elements. Only an empty tensor's can be misaligned.
+#[inline(always)]
+pub(crate) fn elements<T: bytemuck::Pod>(bytes: &[u8]) -> &[T] {
+    bytemuck::try_cast_slice(bytes).unwrap_or_default()
+}
+
 /// Checks that the tensor in this `role` has one of the `allowed` types.
 pub(crate) fn require_type(role: &str, dtype: DType, allowed: &[DType]) -> Result<()> {
     let names = || allowed.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(" or ");

@@ -9,9 +9,9 @@ use super::kernel::{Cost, Kernel, zip};
 use super::{Comparison, Plan, cast, quantized_binary};
 use crate::Result;
 use crate::error::{ensure, unsupported};
+use crate::types::UNBOUNDED;
 use crate::types::{require_type, with_type};
 
-const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
 pub(super) const ZERO_DIVISOR: &str = "is zero, and integers cannot be divided by zero";
 
 /// A function of two elements `a` and `b`. Integer arithmetic wraps.

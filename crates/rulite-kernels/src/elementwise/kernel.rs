@@ -3,6 +3,8 @@
 use bytemuck::Pod;
 use rulite_cpu::{InOut, Isa, Operands};
 
+pub(super) use crate::types::elements;
+
 /// Equally many elements of each input and of the output.
 pub(super) struct Run<'a, const N: usize> {
     pub(super) isa: Isa,
@@ -32,12 +34,6 @@ impl<'a> Run<'a, 2> {
     pub(super) fn operands(self) -> Operands<'a, u8> {
         Operands { inputs: self.inputs, output: self.output }
     }
-}
-
-/// The elements in a tensor's bytes, which are misaligned only if there are none.
-#[inline(always)]
-pub(super) fn elements<T: Pod>(bytes: &[u8]) -> &[T] {
-    bytemuck::try_cast_slice(bytes).unwrap_or_default()
 }
 
 #[inline(always)]

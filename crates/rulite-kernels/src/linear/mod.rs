@@ -30,8 +30,7 @@ use rulite_tensor::{Buffer, Constant, Shape, TensorInfo, TensorView, TensorViewM
 use self::reorder::Reorder;
 use crate::Result;
 use crate::error::ensure;
-
-const UNBOUNDED: [f32; 2] = [f32::NEG_INFINITY, f32::INFINITY];
+use crate::types::{UNBOUNDED, elements};
 
 /// The tensors of a convolution or product, as far as they are known beforehand.
 #[derive(Clone, Copy)]
@@ -98,9 +97,4 @@ fn call(
 fn require_shape(output: &TensorViewMut<'_>, shape: &Shape) -> Result<()> {
     ensure!(output.shape() == shape, "the output has shape {}, but must have {shape}", output.shape());
     Ok(())
-}
-
-/// Only an empty tensor's bytes can be misaligned.
-fn elements<T: bytemuck::Pod>(bytes: &[u8]) -> &[T] {
-    bytemuck::try_cast_slice(bytes).unwrap_or_default()
 }
