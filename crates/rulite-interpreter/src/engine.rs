@@ -9,7 +9,7 @@ use rulite_kernels::{Registry, ResourceStore, Resources, Subgraphs};
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
 use crate::frame::Frame;
-use crate::interrupt::Interrupt;
+use crate::interrupt::{Interrupt, Watch};
 use crate::memory::Memory;
 use crate::{Error, InterpreterOptions, Limits, Result};
 
@@ -86,7 +86,8 @@ impl Engine {
     }
 
     pub(crate) fn runtime(&mut self) -> Runtime<'_> {
-        Runtime { graph: &self.graph, settings: &self.settings, cpu: &self.cpu, state: &mut self.state, depth: 0 }
+        let Self { graph, settings, cpu, state, .. } = self;
+        Runtime { graph, settings, cpu, state, watch: None, depth: 0 }
     }
 }
 
@@ -96,6 +97,7 @@ pub(crate) struct Runtime<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) cpu: &'a Cpu,
     pub(crate) state: &'a mut State,
+    pub(crate) watch: Option<Watch<'a>>,
     /// How many frames are in use.
     depth: usize,
 }

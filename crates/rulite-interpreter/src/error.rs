@@ -54,6 +54,12 @@ pub enum Error {
     #[error("there are no results to read; they last from a successful `invoke` to the next resize or `invoke`")]
     NoResults,
 
+    #[error("tensor {0} cannot be written: it is a constant, or is computed only once")]
+    ReadOnly(usize),
+
+    #[error("tensor {0} has no fixed place, because its size depends on data or its signature is not prepared")]
+    NotPlaced(usize),
+
     #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
     MemoryLimit { needed: usize, limit: usize },
 

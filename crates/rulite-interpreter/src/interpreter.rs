@@ -10,9 +10,10 @@ use rulite_tensor::{Shape, Tensor, TensorView};
 use crate::delegation::Delegation;
 use crate::engine::Engine;
 use crate::frame::{self, Frame};
+use crate::interrupt::Watch;
 use crate::ports::Inputs;
 use crate::program::Program;
-use crate::{Canceller, EntryPoint, InterpreterBuilder, InterpreterOptions, Limits, Model, Result, unclaimed};
+use crate::{Canceller, EntryPoint, Error, InterpreterBuilder, InterpreterOptions, Limits, Model, Result, unclaimed};
 
 /// Runs a model: write the inputs, [`invoke`](Self::invoke), read the outputs.
 ///
@@ -83,7 +84,15 @@ impl Interpreter {
     /// This interpreter, addressing another signature for as long as the result lives. Signatures share resource
     /// variables and tables. Each keeps its own inputs and results, and is prepared when it is first resized or run.
     pub fn signature(&mut self, key: &str) -> Result<SignatureRunner<'_>> {
-        let entry = self.program.signature(key)?;
+        self.address(self.program.signature(key)?)
+    }
+
+    /// [`signature`](Self::signature) for the main subgraph, from an interpreter that addresses another one.
+    pub fn main(&mut self) -> Result<SignatureRunner<'_>> {
+        self.address(0)
+    }
+
+    fn address(&mut self, entry: usize) -> Result<SignatureRunner<'_>> {
         let subgraph = self.program.entry_points[entry].subgraph();
         if !self.inputs[subgraph].is_open {
             unclaimed::check(&self.engine.graph, [subgraph], self.engine.settings.registry())?;
@@ -97,21 +106,31 @@ impl Interpreter {
         self.with_buffers(|this| this.run(None))
     }
 
-    /// [`invoke`](Self::invoke), but fails with [`Error::DeadlineExceeded`](crate::Error::DeadlineExceeded) rather than
-    /// start a step after `deadline`. This is the guard against a model that loops for ever.
+    /// [`invoke`](Self::invoke), but fails with [`Error::DeadlineExceeded`] rather than start a step after `deadline`.
+    /// This is the guard against a model that loops for ever.
     pub fn invoke_until(&mut self, deadline: Instant) -> Result<()> {
-        self.with_buffers(|this| this.run(Some(deadline)))
+        let mut watch = || if Instant::now() < deadline { Ok(()) } else { Err(Error::DeadlineExceeded) };
+        self.with_buffers(|this| this.run(Some(&mut watch)))
     }
 
-    fn run(&mut self, deadline: Option<Instant>) -> Result<()> {
+    /// [`invoke`](Self::invoke), but asks `goes_on` before each step, on this thread, and fails with
+    /// [`Error::Cancelled`] once it says no.
+    pub fn invoke_while(&mut self, mut goes_on: impl FnMut() -> bool) -> Result<()> {
+        let mut watch = || if goes_on() { Ok(()) } else { Err(Error::Cancelled) };
+        self.with_buffers(|this| this.run(Some(&mut watch)))
+    }
+
+    fn run(&mut self, watch: Option<Watch<'_>>) -> Result<()> {
         let subgraph = self.subgraph();
         let _span = tracing::debug_span!("invoke", subgraph).entered();
-        self.engine.state.interrupt.start_run(deadline);
+        self.engine.state.interrupt.start_run();
         self.engine.follow_thread_count();
         let _hold = self.engine.cpu.hold_threads();
 
         let inputs = &mut self.inputs[subgraph].tensors;
-        self.engine.runtime().with_frame(subgraph, |frame, runtime| {
+        let mut runtime = self.engine.runtime();
+        runtime.watch = watch.map(|watch| watch as Watch<'_>);
+        runtime.with_frame(subgraph, |frame, runtime| {
             runtime.make_ready(frame, inputs.iter().map(Tensor::info))?;
             let mut arguments = std::mem::take(&mut self.arguments);
             arguments.extend(inputs.iter().map(Tensor::view));
@@ -130,11 +149,21 @@ impl Interpreter {
     /// that initialize resources will run again.
     pub fn reset_variables(&mut self) {
         self.engine.state.resources.reset();
-        self.engine.state.frames.iter_mut().flatten().for_each(|frame| frame.reset_variables());
-        for (subgraph, inputs) in self.engine.graph.subgraphs.iter().zip(&mut self.inputs) {
-            let pairs = subgraph.inputs.iter().zip(&mut inputs.tensors);
-            pairs.filter(|&(&input, _)| subgraph.tensors[input].is_variable).for_each(|(_, input)| frame::reset(input));
+        (0..self.inputs.len()).for_each(|subgraph| self.reset_variables_of(subgraph));
+    }
+
+    /// Puts only the variable tensors of the entry point's subgraph back, as LiteRT's `ResetVariableTensors` does.
+    pub fn reset_variable_tensors(&mut self) {
+        self.reset_variables_of(self.subgraph());
+    }
+
+    fn reset_variables_of(&mut self, subgraph: usize) {
+        if let Some(frame) = &mut self.engine.state.frames[subgraph] {
+            frame.reset_variables();
         }
+        let definition = &self.engine.graph.subgraphs[subgraph];
+        let pairs = definition.inputs.iter().zip(&mut self.inputs[subgraph].tensors);
+        pairs.filter(|&(&input, _)| definition.tensors[input].is_variable).for_each(|(_, input)| frame::reset(input));
     }
 
     /// The context whose threads and packed weights this uses.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use crate::{Error, Result};
 
@@ -17,10 +16,12 @@ impl Canceller {
     }
 }
 
+/// A caller's own test of whether a run may go on.
+pub(crate) type Watch<'a> = &'a mut dyn FnMut() -> Result<()>;
+
 #[derive(Default)]
 pub(crate) struct Interrupt {
     cancelled: Arc<AtomicBool>,
-    deadline: Option<Instant>,
 }
 
 impl Interrupt {
@@ -29,19 +30,15 @@ impl Interrupt {
     }
 
     /// Forgets earlier requests.
-    pub(crate) fn start_run(&mut self, deadline: Option<Instant>) {
+    pub(crate) fn start_run(&self) {
         self.cancelled.store(false, Ordering::Relaxed);
-        self.deadline = deadline;
     }
 
     #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self, watch: &mut Option<Watch<'_>>) -> Result<()> {
         if self.cancelled.load(Ordering::Relaxed) {
-            Err(Error::Cancelled)
-        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Err(Error::DeadlineExceeded)
-        } else {
-            Ok(())
+            return Err(Error::Cancelled);
         }
+        watch.as_mut().map_or(Ok(()), |watch| watch())
     }
 }

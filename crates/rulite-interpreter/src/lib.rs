@@ -18,6 +18,7 @@ mod limits;
 mod memory;
 mod model;
 mod options;
+mod placement;
 mod ports;
 mod program;
 mod unclaimed;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem;
 
-use rulite_graph::Subgraph;
+use rulite_graph::{Subgraph, TensorDef};
 use rulite_tensor::internal::capacity;
 use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 
@@ -35,6 +35,10 @@ impl Inputs {
             }
         }
         Ok(Self { is_open: true, tensors, positions: subgraph.inputs.iter().copied().zip(0..).collect() })
+    }
+
+    pub(crate) fn get(&self, tensor: usize) -> Option<&Tensor> {
+        Some(&self.tensors[*self.positions.get(&tensor)?])
     }
 
     pub(crate) fn get_mut(&mut self, tensor: usize) -> &mut Tensor {
@@ -139,14 +143,11 @@ impl Interpreter {
     /// A tensor of the entry point's subgraph, by its index in the file: an input or a constant at any time; an output, a
     /// variable or one that the options keep, after a run.
     pub fn tensor(&self, index: usize) -> Result<TensorView<'_>> {
-        let (tensors, inputs) =
-            (&self.program.lowered.subgraphs[self.subgraph()].tensors, &self.inputs[self.subgraph()]);
-        let definition = tensors.get(index).ok_or(Error::NoSuchTensor { index, count: tensors.len() })?;
-        if let Some(constant) = definition.view() {
+        if let Some(constant) = self.definition(index)?.view() {
             return Ok(constant);
         }
-        let on_host = match inputs.positions.get(&index) {
-            Some(&position) => inputs.tensors[position].view(),
+        let on_host = match self.inputs[self.subgraph()].get(index) {
+            Some(input) => input.view(),
             None => self.frame().ok_or(Error::NoResults)?.result(index)?,
         };
         self.delegation.buffers.current((self.subgraph(), index), on_host)
@@ -155,8 +156,13 @@ impl Interpreter {
     /// What the next run will give a tensor, by its index in the file, as type and shape. `None` if that depends on
     /// data, if a rewrite has done away with the tensor, or if the signature has yet to be prepared.
     pub fn tensor_info(&self, index: usize) -> Option<&TensorInfo> {
-        self.program.lowered.subgraphs[self.subgraph()].tensors.get(index)?;
+        self.definition(index).ok()?;
         self.frame()?.static_info(index)
+    }
+
+    pub(crate) fn definition(&self, index: usize) -> Result<&TensorDef> {
+        let tensors = &self.program.lowered.subgraphs[self.subgraph()].tensors;
+        tensors.get(index).ok_or(Error::NoSuchTensor { index, count: tensors.len() })
     }
 
     pub(crate) fn stored_input(&self, tensor: usize) -> &Tensor {
@@ -165,7 +171,7 @@ impl Interpreter {
     }
 
     /// Every write to an input passes through here.
-    fn writable_input(&mut self, tensor: usize) -> &mut Tensor {
+    pub(crate) fn writable_input(&mut self, tensor: usize) -> &mut Tensor {
         let subgraph = self.subgraph();
         self.delegation.buffers.unbind_input((subgraph, tensor));
         self.inputs[subgraph].get_mut(tensor)

@@ -9,10 +9,45 @@ pub const ALIGNMENT: usize = 64;
 /// Bytes on the heap, aligned to [`ALIGNMENT`] and allocated fallibly.
 #[derive(Default)]
 pub struct Buffer {
-    // Over-allocated and entered at `start`: an aligned allocation would be zeroed by hand, touching every page.
-    storage: Vec<u8>,
+    storage: Storage,
     start: usize,
     len: usize,
+}
+
+enum Storage {
+    /// Over-allocated and entered at `start`: an aligned allocation would be zeroed by hand, touching every page.
+    Own(Vec<u8>),
+    /// A caller's, aligned only for the elements of the tensor that it was checked for.
+    Supplied(Box<dyn SuppliedMemory>),
+}
+
+/// Any owner of writable bytes.
+pub trait SuppliedMemory: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static {}
+
+impl<T: AsRef<[u8]> + AsMut<[u8]> + Send + Sync + 'static> SuppliedMemory for T {}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self::Own(Vec::new())
+    }
+}
+
+impl Storage {
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Own(bytes) => bytes,
+            Self::Supplied(memory) => (**memory).as_ref(),
+        }
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Own(bytes) => bytes,
+            Self::Supplied(memory) => (**memory).as_mut(),
+        }
+    }
 }
 
 impl Buffer {
@@ -24,7 +59,17 @@ impl Buffer {
         let storage = bytemuck::allocation::try_zeroed_vec::<u8>(len.saturating_add(ALIGNMENT - 1))
             .map_err(|()| Error::OutOfMemory { bytes: len })?;
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Self { storage, start, len })
+        Ok(Self { storage: Storage::Own(storage), start, len })
+    }
+
+    /// The first `len` bytes of `memory`, or as many as it has.
+    pub(crate) fn supplied(memory: Box<dyn SuppliedMemory>, len: usize) -> Self {
+        let storage = Storage::Supplied(memory);
+        Self { len: len.min(storage.bytes().len()), storage, start: 0 }
+    }
+
+    pub(crate) fn is_supplied(&self) -> bool {
+        matches!(self.storage, Storage::Supplied(_))
     }
 
     /// A copy of `bytes`.
@@ -50,7 +95,7 @@ impl Buffer {
 
     /// The length up to which [`reuse`](Self::reuse) allocates nothing.
     pub fn capacity(&self) -> usize {
-        self.storage.len() - self.start
+        self.storage.bytes().len() - self.start
     }
 }
 
@@ -59,14 +104,14 @@ impl Deref for Buffer {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.storage[self.start..][..self.len]
+        &self.storage.bytes()[self.start..][..self.len]
     }
 }
 
 impl DerefMut for Buffer {
     #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.storage[self.start..][..self.len]
+        &mut self.storage.bytes_mut()[self.start..][..self.len]
     }
 }
 
@@ -75,7 +120,7 @@ impl Clone for Buffer {
         let mut storage = vec![0; self.len + ALIGNMENT - 1];
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         storage[start..][..self.len].copy_from_slice(self);
-        Self { storage, start, len: self.len }
+        Self { storage: Storage::Own(storage), start, len: self.len }
     }
 }
 

@@ -3,7 +3,8 @@
 pub use crate::arena::{
     Lender, Placement, Plan, Readable, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan,
 };
-use crate::{Buffer, Tensor, TensorInfo, TensorView, TensorViewMut};
+pub use crate::buffer::SuppliedMemory;
+use crate::{Buffer, Error, Result, Tensor, TensorInfo, TensorView, TensorViewMut};
 
 /// A view whose size and alignment a plan has settled. If it had them wrong, typed access would see no elements.
 #[inline]
@@ -29,6 +30,24 @@ pub fn replace_memory(tensor: &mut Tensor, mut memory: Buffer) -> Buffer {
     memory.clear();
     tensor.info.shape = [0].into();
     std::mem::replace(&mut tensor.buffer, memory)
+}
+
+/// A tensor whose elements are at the start of a caller's memory, and stay there for as long as they fit.
+pub fn in_supplied_memory(info: TensorInfo, memory: Box<dyn SuppliedMemory>) -> Result<Tensor> {
+    let Some(len) = info.byte_len()? else {
+        return Err(Error::invalid(format!(
+            "a {} tensor has no fixed size, so it needs memory of its own",
+            info.dtype
+        )));
+    };
+    let buffer = Buffer::supplied(memory, len);
+    info.check_bytes(&buffer)?;
+    Ok(Tensor { info, buffer })
+}
+
+/// Whether a tensor is still [`in_supplied_memory`].
+pub fn is_supplied(tensor: &Tensor) -> bool {
+    tensor.buffer.is_supplied()
 }
 
 /// Empties a list of borrows and keeps its memory for a list of the same type with another lifetime.

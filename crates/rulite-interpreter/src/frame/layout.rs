@@ -36,6 +36,7 @@ impl Frame {
             let is_large = |slot: &&mut Slot| matches!(slot.home, Home::Pending) && slot.bytes() >= threshold;
             self.slots.iter_mut().filter(is_large).for_each(|slot| slot.home = Home::Heap);
         }
+        self.keep_supplied_memory()?;
         let steps = requests.steps.iter().map(|(index, sharing)| StepRequest {
             inputs: &definition.nodes[*index].inputs,
             outputs: &definition.nodes[*index].outputs,

@@ -5,6 +5,7 @@
 
 mod deferred;
 mod eval;
+mod exposed;
 mod layout;
 mod prepare;
 mod report;
@@ -36,6 +37,8 @@ pub(crate) struct Frame {
     schedule: Vec<usize>,
     /// Positions among the inputs and their tensors, for those that are variables too.
     variable_inputs: Vec<(usize, usize)>,
+    /// The results that are constants, and that a caller wants in memory of its own.
+    supplied_constants: Vec<usize>,
     arena: Buffer,
     pub(crate) arena_lower_bound_bytes: usize,
     /// Working memory for the steps that have none in the arena.
@@ -120,6 +123,7 @@ impl Frame {
             steps,
             schedule: Vec::new(),
             variable_inputs,
+            supplied_constants: Vec::new(),
             arena: Buffer::default(),
             arena_lower_bound_bytes: 0,
             heap_scratch: Buffer::default(),

@@ -136,7 +136,9 @@ impl Frame {
         let is_known = |slot: &Slot| matches!(slot.home, Home::Constant(_) | Home::Folded) && is_small(slot);
         let inputs_are_known = || node.inputs.iter().flatten().all(|&input| is_known(&self.slots[input]));
         let is_settled = self.plan.reads_only_shapes || (self.steps[index].is_pure && inputs_are_known());
-        if !is_settled || !node.outputs.iter().all(|&output| is_small(&self.slots[output])) {
+        // The caller may overwrite memory that it supplied.
+        let can_hold = |slot: &Slot| is_small(slot) && !slot.is_supplied();
+        if !is_settled || !node.outputs.iter().all(|&output| can_hold(&self.slots[output])) {
             return false;
         }
         node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Heap);

@@ -14,11 +14,11 @@ impl Frame {
     pub(crate) fn run(&mut self, arguments: &[TensorView<'_>], runtime: &mut Runtime<'_>) -> Result<()> {
         self.has_results = false;
         // A loop over subgraphs without steps must be stoppable too.
-        runtime.state.interrupt.check()?;
+        runtime.state.interrupt.check(&mut runtime.watch)?;
         self.load_variable_inputs(arguments)?;
         let nodes = &self.definition(runtime.graph).nodes;
         for position in 0..self.schedule.len() {
-            runtime.state.interrupt.check()?;
+            runtime.state.interrupt.check(&mut runtime.watch)?;
             let index = self.schedule[position];
             let node = &nodes[index];
             let _span = tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered();
@@ -39,6 +39,7 @@ impl Frame {
         for &(position, tensor) in &self.variable_inputs {
             self.view(tensor, |_| None).map_or(Ok(()), |state| inputs[position].assign(state))?;
         }
+        self.copy_supplied_constants()?;
         self.has_results = true;
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rulite_graph::TensorDef;
-use rulite_tensor::internal::planned_view;
+use rulite_tensor::internal::{is_supplied, planned_view};
 use rulite_tensor::{Constant, Tensor, TensorInfo, TensorView};
 
 use crate::Result;
@@ -84,6 +84,11 @@ impl Slot {
         let empty = || Box::new(Tensor::empty(self.info.dtype, self.info.quantization.clone()));
         let own = self.own.get_or_insert_with(empty);
         if self.sizing == Sizing::ByEval { Ok(()) } else { memory.resize_tensor(own, &self.info) }
+    }
+
+    /// Whether a caller has given it memory.
+    pub(super) fn is_supplied(&self) -> bool {
+        self.own.as_deref().is_some_and(is_supplied)
     }
 
     /// Its size; zero for strings and variants.

@@ -68,6 +68,9 @@ fn a_long_loop_stops_on_request_and_the_next_run_works() {
     let soon = Instant::now() + std::time::Duration::from_millis(2);
     assert!(matches!(interpreter.invoke_until(soon), Err(Error::DeadlineExceeded)));
 
+    let mut steps = 0..100;
+    assert!(matches!(interpreter.invoke_while(|| steps.next().is_some()), Err(Error::Cancelled)));
+
     let (canceller, stopped) = (interpreter.canceller(), AtomicBool::new(false));
     let result = std::thread::scope(|scope| {
         // A request that comes before the run starts is forgotten.

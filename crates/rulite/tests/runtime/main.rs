@@ -12,5 +12,6 @@ mod interface;
 mod limits;
 mod memory;
 mod models;
+mod placement;
 mod random_graphs;
 mod state;

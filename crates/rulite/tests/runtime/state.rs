@@ -30,8 +30,14 @@ fn resource_variables_span_runs_and_signatures_until_a_reset() {
     assert_eq!(run(&mut interpreter, &[scalar(1)]).unwrap(), [scalar(101)]);
     assert_eq!(run(&mut interpreter.signature("again").unwrap(), &[scalar(10)]).unwrap(), [scalar(111)]);
     assert_eq!(run(&mut Interpreter::new(&model).unwrap(), &[scalar(2)]).unwrap(), [scalar(102)], "not interpreters");
+    interpreter.reset_variable_tensors();
+    assert_eq!(run(&mut interpreter, &[]).unwrap(), [scalar(112)], "resources are no tensors");
     interpreter.reset_variables();
     assert_eq!(run(&mut interpreter, &[]).unwrap(), [scalar(101)]);
+
+    let mut again = Interpreter::builder(&model).signature("again").build().unwrap();
+    assert_eq!(run(&mut again.main().unwrap(), &[scalar(5)]).unwrap(), [scalar(105)]);
+    assert_eq!(run(&mut again, &[scalar(1)]).unwrap(), [scalar(106)]);
 }
 
 /// Counts its runs in input 0, and copies that to its output.
@@ -63,7 +69,13 @@ fn variable_tensors_start_at_their_zero_point_and_survive_a_resize() {
         assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[-4i8])]);
         assert_eq!(run(&mut interpreter, &[vector(&[0.0f32; 3])]).unwrap(), [vector(&[-3i8])]);
         assert_eq!(interpreter.tensor(state as usize).unwrap().data::<i8>().unwrap(), [-3]);
-        interpreter.reset_variables();
-        assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[-4i8])]);
+        for reset in [Interpreter::reset_variables, Interpreter::reset_variable_tensors] {
+            reset(&mut interpreter);
+            assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[-4i8])]);
+        }
+        interpreter.tensor_mut(state as usize).unwrap().into_data::<i8>().unwrap().fill(20);
+        assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[21i8])]);
+        interpreter.supply_memory(state as usize, [40]).unwrap();
+        assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[41i8])]);
     }
 }
