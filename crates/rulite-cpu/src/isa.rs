@@ -5,23 +5,48 @@ use std::fmt;
 use crate::simd::Portable;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
+#[cfg(target_arch = "aarch64")]
+use crate::simd::{I8mm, Neon};
 
 /// An instruction set that this CPU has. There is no way to name one that it lacks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Isa(pub(crate) Token);
+pub struct Isa {
+    pub(crate) vectors: Vectors,
+    pub(crate) extension: Option<Extension>,
+}
 
+/// What every kernel is compiled for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Token {
+pub(crate) enum Vectors {
     Portable(Portable),
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
+}
+
+/// The same vectors with faster products of bytes. Only the kernels that multiply bytes are compiled for it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Extension {
+    /// With `I8mm`, the GEMM has tiles of its own.
+    #[cfg(target_arch = "aarch64")]
+    NeonDot(Neon<true>, Option<I8mm>),
 }
 
 impl Isa {
     /// Plain Rust, for any CPU.
-    pub const PORTABLE: Self = Self(Token::Portable(Portable));
+    pub const PORTABLE: Self = Self::of(Vectors::Portable(Portable));
+
+    const fn of(vectors: Vectors) -> Self {
+        Self { vectors, extension: None }
+    }
+
+    #[cfg(target_arch = "aarch64")]
+    fn extended(vectors: Option<Vectors>, extension: Option<Extension>) -> Option<Self> {
+        Some(Self { vectors: vectors?, extension: Some(extension?) })
+    }
 
     /// The fastest instruction set of this CPU.
     pub fn detect() -> Self {
@@ -30,14 +55,22 @@ impl Isa {
 
     /// The instruction sets of this CPU, slowest first.
     pub fn available() -> impl Iterator<Item = Self> {
-        let tokens = [
-            Some(Token::Portable(Portable)),
+        #[cfg(target_arch = "aarch64")]
+        let (neon, dot) = (Neon::detect().map(Vectors::Neon), Neon::detect());
+        let sets = [
+            Some(Self::PORTABLE),
             #[cfg(target_arch = "x86_64")]
-            Avx2::detect().map(Token::Avx2),
+            Avx2::detect().map(Vectors::Avx2).map(Self::of),
             #[cfg(target_arch = "x86_64")]
-            Avx512::detect().map(Token::Avx512),
+            Avx512::detect().map(Vectors::Avx512).map(Self::of),
+            #[cfg(target_arch = "aarch64")]
+            neon.map(Self::of),
+            #[cfg(target_arch = "aarch64")]
+            Self::extended(neon, dot.map(|dot| Extension::NeonDot(dot, None))),
+            #[cfg(target_arch = "aarch64")]
+            Self::extended(neon, dot.zip(I8mm::detect()).map(|(dot, i8mm)| Extension::NeonDot(dot, Some(i8mm)))),
         ];
-        tokens.into_iter().flatten().map(Self)
+        sets.into_iter().flatten()
     }
 
     /// The instruction set of that name, if this CPU has it.
@@ -45,24 +78,37 @@ impl Isa {
         Self::available().find(|isa| isa.name() == name)
     }
 
-    /// `portable`, `avx2` (with FMA and F16C) or `avx512` (with VNNI).
+    /// `portable`; on x86-64 `avx2` (with FMA and F16C) or `avx512` (with VNNI); on ARM64 `neon`, `neon-dot` or
+    /// `neon-i8mm`.
     pub fn name(self) -> &'static str {
-        match self.0 {
-            Token::Portable(_) => "portable",
+        match (self.vectors, self.extension) {
+            #[cfg(target_arch = "aarch64")]
+            (_, Some(Extension::NeonDot(_, None))) => "neon-dot",
+            #[cfg(target_arch = "aarch64")]
+            (_, Some(Extension::NeonDot(_, Some(_)))) => "neon-i8mm",
+            (Vectors::Portable(_), _) => "portable",
             #[cfg(target_arch = "x86_64")]
-            Token::Avx2(_) => "avx2",
+            (Vectors::Avx2(_), _) => "avx2",
             #[cfg(target_arch = "x86_64")]
-            Token::Avx512(_) => "avx512",
+            (Vectors::Avx512(_), _) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            (Vectors::Neon(_), _) => "neon",
         }
     }
 
     /// The instruction set for rows of this many lanes: vectors twice as long would gain nothing and straddle cache lines.
     pub(crate) fn for_width(self, lanes: usize) -> Self {
-        match self.0 {
+        match (self.vectors, lanes) {
             #[cfg(target_arch = "x86_64")]
-            Token::Avx512(_) if lanes <= 8 => Avx2::detect().map_or(self, |avx2| Self(Token::Avx2(avx2))),
+            (Vectors::Avx512(_), ..=8) => Avx2::detect().map(Vectors::Avx2).map_or(self, Self::of),
             _ => self,
         }
+    }
+
+    /// The tokens of the GEMM that multiplies matrices of bytes, if this is its instruction set.
+    #[cfg(target_arch = "aarch64")]
+    pub(crate) fn i8mm(self) -> Option<(Neon<true>, I8mm)> {
+        self.extension.and_then(|Extension::NeonDot(simd, i8mm)| Some((simd, i8mm?)))
     }
 
     /// Runs plain Rust compiled for this instruction set, so that the compiler may vectorize its loops more widely.
@@ -86,30 +132,42 @@ impl fmt::Display for Isa {
     }
 }
 
-/// `dispatch!(isa, |simd| kernel(simd, ..))` compiles the expression once for each instruction set and runs `isa`'s.
+/// `dispatch!(isa, |simd| kernel(simd, ..))` compiles the expression once for each kind of [`Vectors`] and runs `isa`'s.
 ///
 /// Every function and closure between it and the vector operations must be `#[inline(always)]`.
 macro_rules! dispatch {
     ($isa:expr, |$simd:ident| $body:expr) => {
-        match $isa.0 {
-            $crate::isa::Token::Portable($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+        match $isa.vectors {
+            $crate::isa::Vectors::Portable($simd) => $crate::isa::enter!($simd, $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::isa::Token::Avx2($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::isa::Vectors::Avx2($simd) => $crate::isa::enter!($simd, $body),
             #[cfg(target_arch = "x86_64")]
-            $crate::isa::Token::Avx512($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
+            $crate::isa::Vectors::Avx512($simd) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_arch = "aarch64")]
+            $crate::isa::Vectors::Neon($simd) => $crate::isa::enter!($simd, $body),
         }
     };
 }
-pub(crate) use dispatch;
+
+/// [`dispatch`] for whatever multiplies bytes, or depends on how that is done: it is compiled for each [`Extension`] too.
+macro_rules! dispatch_bytes {
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        match { $isa.extension } {
+            #[cfg(target_arch = "aarch64")]
+            Some($crate::isa::Extension::NeonDot($simd, _)) => $crate::isa::enter!($simd, $body),
+            None => $crate::isa::dispatch!($isa, |$simd| $body),
+        }
+    };
+}
+
+macro_rules! enter {
+    ($simd:ident, $body:expr) => {
+        $crate::simd::Simd::enter(
+            $simd,
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
+pub(crate) use {dispatch, dispatch_bytes, enter};

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use crate::Isa;
-use crate::isa::dispatch;
+use crate::isa::{dispatch, dispatch_bytes};
 use crate::simd::{Floats, Ints, Simd};
 
 /// Independent sums: enough to hide any multiplier's latency, and few enough for sixteen registers.
@@ -32,7 +32,7 @@ pub fn measure_peak(isa: Isa) -> Peak {
     };
     Peak {
         f32: rate(&|| dispatch!(isa, |simd| round::<_, true>(simd))),
-        int8: rate(&|| dispatch!(isa, |simd| round::<_, false>(simd))),
+        int8: rate(&|| dispatch_bytes!(isa, |simd| round::<_, false>(simd))),
     }
 }
 
@@ -46,8 +46,8 @@ fn round<S: Simd, const FLOAT: bool>(simd: S) -> usize {
             // Each product depends on its own sum, so that the compiler can share none.
             *sum = match (FLOAT, S::HAS_BYTE_DOT) {
                 (true, _) => sum.as_floats().mul_add(factor, factor).as_ints(),
-                (false, true) => sum.add_dot_bytes(*sum, factor.as_ints()),
-                (false, false) => sum.add_dot_i16(*sum, factor.as_ints()),
+                (false, true) => simd.add_dot_bytes(*sum, *sum, factor.as_ints()),
+                (false, false) => sum.add_dot_pairs(*sum, factor.as_ints()),
             };
         }
     }

@@ -1,24 +1,49 @@
 //! Any function of a byte, as a table.
 
-#[cfg(target_arch = "x86_64")]
-use crate::isa::Token;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use crate::isa::Vectors;
 use crate::{InOut, Isa};
 
 /// Replaces each byte by the entry of `table` that it indexes.
 pub fn lookup(isa: Isa, table: &[u8; 256], bytes: InOut<'_, u8>) {
     let (input, output) = bytes.split();
-    let done = match isa.0 {
+    let done = match isa.vectors {
         #[cfg(target_arch = "x86_64")]
-        Token::Avx512(_) if is_x86_feature_detected!("avx512vbmi") => {
+        Vectors::Avx512(_) if is_x86_feature_detected!("avx512vbmi") => {
             // SAFETY: the token proves AVX-512BW, and VBMI was just found.
             unsafe { x86::by_permutes(table, input, output) }
         }
         #[cfg(target_arch = "x86_64")]
         // SAFETY: either token proves AVX2.
-        Token::Avx2(_) | Token::Avx512(_) => unsafe { x86::by_shuffles(table, input, output) },
+        Vectors::Avx2(_) | Vectors::Avx512(_) => unsafe { x86::by_shuffles(table, input, output) },
+        #[cfg(target_arch = "aarch64")]
+        // SAFETY: the token proves NEON.
+        Vectors::Neon(_) => unsafe { by_neon_tables(table, input, output) },
         _ => 0,
     };
     InOut::join(input.map(|input| &input[done..]), &mut output[done..]).map(|byte| table[usize::from(byte)]);
+}
+
+/// Reads each quarter of the table with its own instruction, which spares the bytes that index another. Returns how many
+/// bytes it did.
+#[cfg(target_arch = "aarch64")]
+#[target_feature(enable = "neon")]
+fn by_neon_tables(table: &[u8; 256], input: Option<&[u8]>, output: &mut [u8]) -> usize {
+    use std::arch::aarch64::*;
+
+    let quarters = bytemuck::cast::<_, [[uint8x16_t; 4]; 4]>(*table).map(|[a, b, c, d]| uint8x16x4_t(a, b, c, d));
+    let mut done = 0;
+    for (vector, output) in output.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+        let Some(bytes) = input.map_or(Some(&*output), |input| input.as_chunks().0.get(vector)) else { break };
+        let indices: uint8x16_t = bytemuck::cast(*bytes);
+        let mut entries = vqtbl4q_u8(quarters[0], indices);
+        for quarter in 1..4 {
+            entries = vqtbx4q_u8(entries, quarters[usize::from(quarter)], veorq_u8(indices, vdupq_n_u8(64 * quarter)));
+        }
+        *output = bytemuck::cast(entries);
+        done += 16;
+    }
+    done
 }
 
 /// Each function returns how many bytes it did.

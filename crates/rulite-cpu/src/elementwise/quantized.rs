@@ -191,11 +191,10 @@ impl QuantizedBinary {
         }
         match formula {
             Formula::FastSum { weights, bias, shift } => {
-                // The upper halves are zero, so that only the lower half of each operand's lane counts.
-                let [a_weight, b_weight] = weights.map(|weight| i32::from(weight.cast_unsigned()));
+                let [a_weight, b_weight] = weights.map(i32::from);
                 vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[a, b]| {
-                    let sum = simd.splat_int(bias).add_dot_i16(a, simd.splat_int(a_weight));
-                    sum.add_dot_i16(b, simd.splat_int(b_weight)).shift_right(simd.splat_int(shift))
+                    let sum = simd.splat_int(bias).add_product_i16(a, simd.splat_int(a_weight));
+                    sum.add_product_i16(b, simd.splat_int(b_weight)).shift_right(simd.splat_int(shift))
                 });
             }
             Formula::FastProduct { scale } => {

@@ -2,17 +2,15 @@
 
 use std::ops::Range;
 
-use super::gemm_tile::{Block, RUN, multiply};
+use super::gemm_tile::{Block, RUN, multiply_bytes, multiply_floats};
 use super::layer::Band;
 use super::pack::{Packing, Panel};
-use super::product::{Pairs, ProductKind, Quads, Single};
+use super::product::ProductKind;
 use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
 use super::staging::stage;
 use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
-use crate::isa::dispatch;
-use crate::simd::Simd;
 
 /// Every tile's height divides this.
 pub(super) const ROW_GRANULE: usize = 24;
@@ -36,6 +34,9 @@ const BLOCK_INPUT_BYTES_PER_LANE: usize = 32 << 10;
 /// The most steps of a float panel that are multiplied in one go. Integer sums cannot wait in an output of bytes, and
 /// their panels are a quarter the size.
 const BLOCK_STEPS: usize = 1024;
+
+/// How far the last steps of a window may read past its end.
+const OVERREAD_BYTES: usize = 8;
 
 /// A layer whose windows are rows of a matrix product.
 #[derive(Clone, Debug)]
@@ -81,7 +82,7 @@ impl Gemm {
 
     /// The bytes that tiles may read for a band of this many rows.
     pub(super) fn window_bytes(&self, geometry: &Geometry, rows: usize) -> usize {
-        geometry.rows.padded_span(0..rows).len().saturating_mul(self.row_bytes).saturating_add(4)
+        geometry.rows.padded_span(0..rows).len().saturating_mul(self.row_bytes).saturating_add(OVERREAD_BYTES)
     }
 
     /// Whether tiles could ever need a copy of the input.
@@ -108,12 +109,14 @@ impl Gemm {
         let is_readable = match operands.stage {
             Stage::Float(_) => true,
             Stage::Integer(stage) => {
-                self.packing.product == ProductKind::Quads && !stage.signed && !self.packing.overreads()
+                let Packing { isa, product, .. } = self.packing;
+                product == ProductKind::Quads && stage.flip() == product.input_offset(isa) && !self.packing.overreads()
             }
         };
         let window_bytes = self.window_bytes(geometry, band.rows.len());
         let input = if is_readable && !geometry.is_padded() {
-            &band.input[(band.rows.start * rows.stride - band.first_input_row) * self.row_bytes..][..window_bytes - 4]
+            &band.input[(band.rows.start * rows.stride - band.first_input_row) * self.row_bytes..]
+                [..window_bytes - OVERREAD_BYTES]
         } else {
             stage(self.packing.isa, self.packing.product, geometry, band, &operands.stage, scratch);
             &scratch[..window_bytes]
@@ -152,19 +155,15 @@ impl Gemm {
                     block.ahead = Some(self.block(rows, &self.packing.panel(number), packed, steps(index)).weights);
                 }
                 // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
-                dispatch!(self.packing.isa, |simd| unsafe { multiply::<_, Single, _>(simd, &block, &sink) });
+                unsafe { multiply_floats(self.packing.isa, &block, &sink) };
             }
         }
     }
 
-    unsafe fn integers<'a>(
-        &self,
-        rows: &Windows<'_>,
-        panels: Range<usize>,
-        packed: &'a [u8],
-        mut sink: IntegerSink<'a>,
-    ) {
-        (sink.weight_sums, sink.first_term) = (self.packing.sums(packed), rows.first_row);
+    unsafe fn integers<'a>(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &'a [u8], sink: IntegerSink<'a>) {
+        let Packing { isa, product, .. } = self.packing;
+        let mut sink = sink.with_weight_sums(self.packing.sums(packed), product.input_offset(isa));
+        sink.first_term = rows.first_row;
         let mut terms = self.packing.zero_points().map(|offset| (offset, [0; MANY_ROWS], None));
         for panel in panels.map(|index| self.packing.panel(index)) {
             let mut sink = sink;
@@ -175,7 +174,8 @@ impl Gemm {
                         Block { first_row: 0, ahead: None, ..self.block(rows, &column, packed, 0..self.steps.len()) };
                     // SAFETY: `terms` has a row, of one column, for each of the block's.
                     unsafe {
-                        self.multiply_bytes(
+                        multiply_bytes(
+                            isa,
                             &block,
                             &IntegerSink::plain(Destination { origin: terms.as_mut_ptr().cast(), stride: 1 }),
                         )
@@ -184,24 +184,8 @@ impl Gemm {
                 sink.row_terms = terms;
             }
             // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
-            unsafe { self.multiply_bytes(&self.block(rows, &panel, packed, 0..self.steps.len()), &sink) };
+            unsafe { multiply_bytes(isa, &self.block(rows, &panel, packed, 0..self.steps.len()), &sink) };
         }
-    }
-
-    unsafe fn multiply_bytes(&self, block: &Block<'_>, sink: &IntegerSink<'_>) {
-        #[inline(always)]
-        unsafe fn on<S: Simd>(simd: S, block: &Block<'_>, sink: &IntegerSink<'_>) {
-            // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
-            unsafe {
-                if const { S::HAS_BYTE_DOT } {
-                    multiply::<S, Quads, _>(simd, block, sink)
-                } else {
-                    multiply::<S, Pairs, _>(simd, block, sink)
-                }
-            }
-        }
-        // SAFETY: the caller's promise is the callee's.
-        dispatch!(self.packing.isa, |simd| unsafe { on(simd, block, sink) });
     }
 
     fn block<'a>(&'a self, rows: &Windows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {

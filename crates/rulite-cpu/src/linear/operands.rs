@@ -127,7 +127,7 @@ impl Stage<'_> {
 }
 
 impl IntegerStage<'_> {
-    /// What turns an input byte into the unsigned one that tiles multiply.
+    /// What turns an input byte into an unsigned one.
     pub(super) fn flip(&self) -> u8 {
         if self.signed { 0x80 } else { 0 }
     }

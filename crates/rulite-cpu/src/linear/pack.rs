@@ -9,11 +9,11 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
-use super::gemm_tile::widest_tile;
+use super::gemm_tile::{WeightOrder, widest_tile};
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::{Filter, lanes};
 use crate::Isa;
-use crate::isa::dispatch;
+use crate::isa::{dispatch, dispatch_bytes};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// Everything that decides the packed bytes, but for the weights themselves.
@@ -21,6 +21,7 @@ use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 pub(super) struct Packing {
     pub(super) isa: Isa,
     pub(super) product: ProductKind,
+    order: WeightOrder,
     filter: Filter,
     groups: usize,
     group_channels: usize,
@@ -50,7 +51,8 @@ impl Packing {
         let product = if filter.is_float() { ProductKind::Single } else { ProductKind::for_bytes(isa) };
         let lanes = lanes(isa);
         let group_panels = group_channels.div_ceil(lanes * dispatch!(isa, |simd| widest_tile(simd)));
-        Self { isa, product, filter, groups, group_channels, segments, segment_len, lanes, group_panels }
+        let order = WeightOrder::new(isa, product);
+        Self { isa, product, order, filter, groups, group_channels, segments, segment_len, lanes, group_panels }
     }
 
     pub(super) fn lanes(&self) -> usize {
@@ -58,12 +60,12 @@ impl Packing {
     }
 
     pub(super) fn segment_steps(&self) -> usize {
-        self.segment_len.div_ceil(self.product.depth())
+        self.segment_len.div_ceil(self.product.depth()).next_multiple_of(self.order.steps())
     }
 
-    /// Whether a segment's last step reads past its end.
+    /// Whether a segment's last steps read past its end.
     pub(super) fn overreads(&self) -> bool {
-        !self.segment_len.is_multiple_of(self.product.depth())
+        self.segment_len < self.segment_steps() * self.product.depth()
     }
 
     pub(super) fn panels(&self) -> usize {
@@ -109,14 +111,23 @@ impl Packing {
     }
 
     pub(super) fn pack(&self, filter: &[u8], packed: &mut [u8]) {
-        dispatch!(self.isa, |simd| match self.product {
-            ProductKind::Single => self.pack_as::<_, Single>(simd, filter, packed),
-            ProductKind::Pairs => self.pack_as::<_, Pairs>(simd, filter, packed),
-            ProductKind::Quads => self.pack_as::<_, Quads>(simd, filter, packed),
-        });
+        match self.product {
+            ProductKind::Single => dispatch!(self.isa, |simd| self.pack_as::<_, Single>(simd, filter, packed)),
+            _ => dispatch_bytes!(self.isa, |simd| self.pack_bytes(simd, filter, packed)),
+        }
         if let Some(start) = self.zero_points() {
             let column = &mut packed[start..][..self.column_bytes()];
             self.pack_slowly(1, column, self.vector_bytes(), |_, _| self.filter.signed_zero_point());
+            self.order.arrange(column, self.vector_bytes());
+        }
+    }
+
+    #[inline(always)]
+    fn pack_bytes<S: Simd>(&self, simd: S, filter: &[u8], packed: &mut [u8]) {
+        if const { S::HAS_BYTE_DOT } {
+            self.pack_as::<S, Quads>(simd, filter, packed);
+        } else {
+            self.pack_as::<S, Pairs>(simd, filter, packed);
         }
     }
 
@@ -147,6 +158,7 @@ impl Packing {
                     simd.store_int(self.sum::<S, P>(simd, column, step_bytes), &mut sums[channels]);
                 }
             }
+            self.order.arrange(bytes, step_bytes);
         }
     }
 
@@ -264,8 +276,8 @@ impl Packing {
         let mut sums = simd.splat_int(depth.wrapping_mul(-self.filter.signed_zero_point()));
         for step in column.chunks(step_bytes) {
             // SAFETY: the slice is as long as the read.
-            sums =
-                P::accumulate::<S>(sums, ones, unsafe { P::read_weights(simd, step[..self.vector_bytes()].as_ptr()) });
+            let weights = unsafe { P::read_weights(simd, step[..self.vector_bytes()].as_ptr()) };
+            sums = P::accumulate(simd, sums, ones, P::operand::<S>(weights));
         }
         sums
     }

@@ -1,7 +1,7 @@
 //! The kinds of multiply-add that tiles are built from. Each takes 32 bits of activations and of weights per lane.
 
 use crate::Isa;
-use crate::isa::dispatch;
+use crate::isa::dispatch_bytes;
 use crate::simd::{Floats, Ints, Simd};
 
 /// Which [`Product`] a layer uses.
@@ -18,7 +18,12 @@ impl ProductKind {
         const fn has_byte_dot<S: Simd>(_: S) -> bool {
             S::HAS_BYTE_DOT
         }
-        if dispatch!(isa, |simd| has_byte_dot(simd)) { Self::Quads } else { Self::Pairs }
+        if dispatch_bytes!(isa, |simd| has_byte_dot(simd)) { Self::Quads } else { Self::Pairs }
+    }
+
+    /// What this product takes from each unsigned byte of input: 128 if it multiplies signed ones.
+    pub(super) fn input_offset(self, isa: Isa) -> u8 {
+        if self == Self::Quads { dispatch_bytes!(isa, |simd| byte_dot_offset(simd)) } else { 0 }
     }
 
     /// The products summed in one step.
@@ -41,11 +46,25 @@ impl ProductKind {
     }
 }
 
+/// [`ProductKind::input_offset`] for an instruction set's fastest product of bytes.
+pub(super) const fn byte_dot_offset<S: Simd>(_: S) -> u8 {
+    if S::SIGNED_BYTE_DOT { 128 } else { 0 }
+}
+
 /// A multiply-add on vectors, which hold floats as their bits.
-pub(super) trait Product {
+pub(super) trait Product: Copy {
     const KIND: ProductKind;
 
-    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32;
+    fn accumulate<S: Simd>(simd: S, sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32;
+
+    /// The same with one lane of `activations` for all, where the instruction set multiplies by lane.
+    fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32;
+
+    /// Makes an operand of lanes that each hold their own elements.
+    #[inline(always)]
+    fn operand<S: Simd>(lanes: S::I32) -> S::I32 {
+        if Self::KIND == ProductKind::Pairs { lanes.to_pairs() } else { lanes }
+    }
 
     /// # Safety
     /// `LANES * KIND.weight_bytes()` bytes are readable at `from`.
@@ -62,20 +81,28 @@ pub(super) trait Product {
 }
 
 /// One `f32` by one `f32`.
+#[derive(Clone, Copy)]
 pub(super) struct Single;
 
 /// Two `i16` by two `i16`. Multiplying bytes directly would saturate on processors without VNNI.
+#[derive(Clone, Copy)]
 pub(super) struct Pairs;
 
-/// Four `u8` by four `i8`.
+/// Four bytes, [signed or not](Simd::SIGNED_BYTE_DOT), by four `i8`.
+#[derive(Clone, Copy)]
 pub(super) struct Quads;
 
 impl Product for Single {
     const KIND: ProductKind = ProductKind::Single;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+    fn accumulate<S: Simd>(_: S, sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
         activations.as_floats().mul_add(weights.as_floats(), sums.as_floats()).as_ints()
+    }
+
+    #[inline(always)]
+    fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32 {
+        simd.mul_add_by_lane(sums.as_floats(), activations.as_floats(), lane, weights.as_floats()).as_ints()
     }
 }
 
@@ -83,8 +110,13 @@ impl Product for Pairs {
     const KIND: ProductKind = ProductKind::Pairs;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
-        sums.add_dot_i16(activations, weights)
+    fn accumulate<S: Simd>(_: S, sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        sums.add_dot_pairs(activations, weights)
+    }
+
+    #[inline(always)]
+    fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32 {
+        simd.add_dot_pairs_by_lane(sums, activations, lane, weights)
     }
 }
 
@@ -92,7 +124,12 @@ impl Product for Quads {
     const KIND: ProductKind = ProductKind::Quads;
 
     #[inline(always)]
-    fn accumulate<S: Simd>(sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
-        sums.add_dot_bytes(activations, weights)
+    fn accumulate<S: Simd>(simd: S, sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        simd.add_dot_bytes(sums, activations, weights)
+    }
+
+    #[inline(always)]
+    fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32 {
+        simd.add_dot_bytes_by_lane(sums, activations, lane, weights)
     }
 }

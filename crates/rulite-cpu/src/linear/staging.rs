@@ -23,7 +23,8 @@ pub(super) fn stage(
         let input = try_cast_slice(band.input).unwrap_or_default();
         return pad(geometry, band, input, cast_slice_mut(staged), 0f32, |x| x);
     };
-    let (flip, zero) = (stage.flip(), stage.unsigned_zero_point());
+    let offset = product.input_offset(isa);
+    let (flip, zero) = (stage.flip() ^ offset, stage.unsigned_zero_point() ^ offset);
     isa.vectorize(
         #[inline(always)]
         || match product {

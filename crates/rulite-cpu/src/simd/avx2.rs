@@ -306,6 +306,11 @@ impl Ints for I32x8 {
     }
 
     #[inline(always)]
+    fn add_product_i16(self, a: Self, b: Self) -> Self {
+        self.add_dot_i16(a, b & proven!(Self(_mm256_set1_epi32(0xFFFF))))
+    }
+
+    #[inline(always)]
     fn to_floats(self) -> F32x8 {
         proven!(F32x8(_mm256_cvtepi32_ps(self.0)))
     }

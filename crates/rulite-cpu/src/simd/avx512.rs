@@ -114,6 +114,11 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn add_dot_bytes(self, sums: I32x16, inputs: I32x16, weights: I32x16) -> I32x16 {
+        proven!(I32x16(_mm512_dpbusd_epi32(sums.0, inputs.0, weights.0)))
+    }
+
+    #[inline(always)]
     fn narrow_to_bytes(self, [a, b, c, d]: [I32x16; 4], zero_point: i32, [min, max]: [i32; 2]) -> I32x16 {
         proven!({
             let zero_point = _mm512_set1_epi16(zero_point as i16);
@@ -277,8 +282,8 @@ impl Ints for I32x16 {
     }
 
     #[inline(always)]
-    fn add_dot_bytes(self, unsigned: Self, signed: Self) -> Self {
-        proven!(Self(_mm512_dpbusd_epi32(self.0, unsigned.0, signed.0)))
+    fn add_product_i16(self, a: Self, b: Self) -> Self {
+        self.add_dot_i16(a, b & proven!(Self(_mm512_set1_epi32(0xFFFF))))
     }
 
     #[inline(always)]

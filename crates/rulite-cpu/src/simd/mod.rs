@@ -8,6 +8,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod lane;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 #[cfg(test)]
 mod tests;
@@ -19,10 +21,15 @@ pub(crate) use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx512::Avx512;
 pub(crate) use lane::Lane;
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::{I8mm, Neon};
 pub(crate) use portable::Portable;
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
+
+/// The most that two signed bytes can stand for.
+pub(crate) const LARGEST_SPLIT: i16 = 256 * 127 + 127;
 
 /// The same number, of which the compiler then knows nothing.
 ///
@@ -44,8 +51,14 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// The vector registers, which bound the size of a tile.
     const REGISTERS: usize;
-    /// Whether [`Ints::add_dot_bytes`] is one instruction, and so twice as fast as [`Ints::add_dot_i16`].
+    /// Whether [`add_dot_bytes`](Self::add_dot_bytes) exists. It is at least twice as fast as [`Ints::add_dot_pairs`].
     const HAS_BYTE_DOT: bool = false;
+    /// Whether its inputs are signed, like its weights. Kernels then take 128 from each input and from the zero point.
+    const SIGNED_BYTE_DOT: bool = false;
+    /// Whether the methods that multiply by a lane exist. One load then serves four steps of a product.
+    const MULTIPLIES_BY_LANE: bool = false;
+    /// Whether a vector of [pairs](Ints::to_pairs) holds all the first elements and then all the second.
+    const SPLITS_PAIRS: bool = false;
 
     type F32: Floats<Ints = Self::I32>;
     type I32: Ints<Floats = Self::F32>;
@@ -75,7 +88,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// That many bytes are readable at `from`.
     unsafe fn read_byte_pairs(self, from: *const i8) -> Self::I32;
 
-    /// Reads `2 * LANES` bytes of each of two rows. Each lane of the results gets one column, as two `u16`.
+    /// Reads `2 * LANES` bytes of each of two rows. The results are their columns, as [pairs](Ints::to_pairs) of `u16`.
     ///
     /// # Safety
     /// That many bytes are readable at each row.
@@ -85,7 +98,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         let columns = |at| unsafe {
             self.read(upper.add(at), Self::LANES) | self.read(lower.add(at), Self::LANES).shift_left(self.splat_int(16))
         };
-        [columns(0), columns(Self::LANES)]
+        [columns(0).to_pairs(), columns(Self::LANES).to_pairs()]
     }
 
     /// Takes four rows of `4 * LANES` bytes. Each lane of the results gets one column.
@@ -93,6 +106,50 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn columns_of_four(self, _rows: [Self::I32; 4]) -> [Self::I32; 4] {
         unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
+
+    /// Takes each lane of `inputs` and `weights` as four bytes, and adds their four products to `sums`.
+    /// It exists only where [`HAS_BYTE_DOT`](Self::HAS_BYTE_DOT) says so.
+    #[inline(always)]
+    fn add_dot_bytes(self, _sums: Self::I32, _inputs: Self::I32, _weights: Self::I32) -> Self::I32 {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
+
+    /// Takes `4 * LANES` values of `i16`, none above [`LARGEST_SPLIT`], and gives the signed bytes `[low, high]` for which
+    /// each is `256 * high + low`. It exists only where [`SIGNED_BYTE_DOT`](Self::SIGNED_BYTE_DOT) says so.
+    #[inline(always)]
+    fn split_words(self, _words: [Self::I32; 2]) -> [Self::I32; 2] {
+        unreachable!("words are split only for instruction sets that multiply signed bytes")
+    }
+
+    /// [`add_dot_bytes`](Self::add_dot_bytes), with one of the first four lanes of `inputs` for every lane.
+    #[inline(always)]
+    fn add_dot_bytes_by_lane(
+        self,
+        _sums: Self::I32,
+        _inputs: Self::I32,
+        _lane: usize,
+        _weights: Self::I32,
+    ) -> Self::I32 {
+        unreachable!("kernels multiply by lane only on instruction sets that can")
+    }
+
+    /// Likewise [`Ints::add_dot_pairs`], with the two `i16` of that lane.
+    #[inline(always)]
+    fn add_dot_pairs_by_lane(
+        self,
+        _sums: Self::I32,
+        _inputs: Self::I32,
+        _lane: usize,
+        _weights: Self::I32,
+    ) -> Self::I32 {
+        unreachable!("kernels multiply by lane only on instruction sets that can")
+    }
+
+    /// Likewise [`Floats::mul_add`].
+    #[inline(always)]
+    fn mul_add_by_lane(self, _sums: Self::F32, _inputs: Self::F32, _lane: usize, _weights: Self::F32) -> Self::F32 {
+        unreachable!("kernels multiply by lane only on instruction sets that can")
     }
 
     /// Narrows four vectors to the signed bytes of one, in order. Each lane is first offset by `zero_point` and clamped
@@ -183,13 +240,18 @@ pub(crate) trait Floats:
     fn select(mask: Self::Mask, if_set: Self, if_clear: Self) -> Self;
     /// The nearest integers, ties to even; `i32::MIN` for NaN and for whatever is out of range.
     fn round_to_ints(self) -> Self::Ints;
+    /// The same, and perhaps faster, for lanes that are known to be in range.
+    #[inline(always)]
+    fn round_in_range(self) -> Self::Ints {
+        self.round_to_ints()
+    }
     /// The same bits.
     fn as_ints(self) -> Self::Ints;
     fn sum(self) -> f32;
     /// The greatest lane, if none is NaN.
     fn greatest(self) -> f32;
 
-    /// Limits each lane to `min..=max`. NaN stays NaN.
+    /// Limits each lane to `min..=max`, which are numbers. NaN stays NaN.
     #[inline(always)]
     fn clamp(self, min: Self, max: Self) -> Self {
         max.min(min.max(self))
@@ -214,15 +276,29 @@ pub(crate) trait Ints:
     fn shift_left(self, counts: Self) -> Self;
     /// Shifts each lane by its own count, which must be in `0..32`, copying the sign.
     fn shift_right(self, counts: Self) -> Self;
-    /// `(self * factor + 2^30) >> 31`, computed in 64 bits: the rounded product with a Q31 fraction.
+    /// `(self * factor + 2^30) >> 31`, computed in 64 bits: the rounded product with a Q31 fraction above -1.
     fn mul_q31(self, factor: Self) -> Self;
     /// Takes each lane of `a` and `b` as two `i16`, and adds their two products to `self`.
     fn add_dot_i16(self, a: Self, b: Self) -> Self;
-    /// Takes each lane of `unsigned` and `signed` as four such bytes, and adds their four products to `self`.
-    /// It exists only where [`Simd::HAS_BYTE_DOT`] says so.
+    /// `self + a * b`, for factors in the range of `i16`.
     #[inline(always)]
-    fn add_dot_bytes(self, _unsigned: Self, _signed: Self) -> Self {
-        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    fn add_product_i16(self, a: Self, b: Self) -> Self {
+        self + a * b
+    }
+    /// Moves the two `i16` of each lane to where [`add_dot_pairs`](Self::add_dot_pairs) takes them from.
+    #[inline(always)]
+    fn to_pairs(self) -> Self {
+        self
+    }
+    /// [`add_dot_i16`](Self::add_dot_i16) for [pairs](Self::to_pairs), which is faster where they are split.
+    #[inline(always)]
+    fn add_dot_pairs(self, a: Self, b: Self) -> Self {
+        self.add_dot_i16(a, b)
+    }
+    /// The same, where the second element of each of `b`'s pairs is zero.
+    #[inline(always)]
+    fn add_dot_firsts(self, a: Self, b: Self) -> Self {
+        self.add_dot_pairs(a, b)
     }
     /// The nearest floats.
     fn to_floats(self) -> Self::Floats;
@@ -232,7 +308,7 @@ pub(crate) trait Ints:
 }
 
 /// Implements operators of a vector type by intrinsics.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),* $(,)?) => {$(
         impl std::ops::$operator for $vector {
@@ -247,7 +323,7 @@ macro_rules! operators {
 }
 
 /// Calls intrinsics that touch no memory, from a method of a token or of one of its vectors.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! proven {
     ($intrinsics:expr) => {
         // SAFETY: they need only the instruction set, and the receiver cannot exist on a CPU without it.
@@ -255,5 +331,5 @@ macro_rules! proven {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use {operators, proven};

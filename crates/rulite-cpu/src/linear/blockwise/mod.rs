@@ -11,10 +11,11 @@ use rulite_tensor::{Affine, Error, Result};
 
 pub use self::panel::BlockScales;
 use self::panel::{Panel, WORD, encode, parts};
+use super::product::byte_dot_offset;
 use super::schedule::{SharedOutput, task_count};
 use super::sink::{Columns, Destination, FloatSink, Rows, Sink};
 use super::{FloatStage, Stage, Tail};
-use crate::isa::dispatch;
+use crate::isa::dispatch_bytes;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 use crate::{Cpu, Scratch};
 
@@ -92,7 +93,7 @@ impl BlockwiseProduct {
         }
         let mut scratch = Scratch::new(scratch);
         let encoded = scratch.take(self.encoded_len())?;
-        dispatch!(cpu.isa(), |simd| self.encode(simd, operands, encoded));
+        dispatch_bytes!(cpu.isa(), |simd| self.encode(simd, operands, encoded));
 
         let tasks = task_count(cpu, (channels * depth / 32).saturating_mul(rows + 3));
         let each = channels.div_ceil(tasks).next_multiple_of(MAX_LANES).max(1);
@@ -103,7 +104,9 @@ impl BlockwiseProduct {
             let panel = Panel { words, scales, blocks: depth / block, block_words: block / WORD };
             let sink = FloatSink::new(&operands.stage, Destination { origin: output.at(0), stride: channels }, 0);
             // SAFETY: the stage and the output were checked above, and no other task has these channels.
-            dispatch!(cpu.isa(), |simd| unsafe { self.compute(simd, operands, encoded, panel, part.clone(), sink) });
+            dispatch_bytes!(cpu.isa(), |simd| unsafe {
+                self.compute(simd, operands, encoded, panel, part.clone(), sink)
+            });
             for (tail, row) in operands.tail.iter().flat_map(|tail| (0..rows).map(move |row| (tail, row))) {
                 let offset = 4 * (row * channels + part.start);
                 // SAFETY: these bytes are within the output, and are this task's alone.
@@ -124,13 +127,13 @@ impl BlockwiseProduct {
 
     /// Where the zero points stay in the input, a row of ones comes first: its products are what each step of them adds.
     #[inline(always)]
-    fn encode<S: Simd>(&self, _: S, operands: &BlockwiseOperands<'_>, encoded: &mut [i32]) {
+    fn encode<S: Simd>(&self, simd: S, operands: &BlockwiseOperands<'_>, encoded: &mut [i32]) {
         let row_len = self.depth / WORD * parts::<S>();
         let (ones, encoded) = encoded.split_at_mut(usize::from(S::HAS_BYTE_DOT) * row_len);
         ones.fill(0x0101_0101);
         for (row, grid) in operands.grids.iter().enumerate() {
             let bytes = &operands.input[row * self.depth..][..self.depth];
-            encode::<S>(bytes, grid.zero_point.clamp(0, 255), &mut encoded[row * row_len..]);
+            encode(simd, bytes, grid.zero_point.clamp(0, 255), &mut encoded[row * row_len..]);
         }
     }
 
@@ -166,7 +169,8 @@ impl BlockwiseProduct {
                         continue;
                     };
                     let Affine { scale, zero_point } = operands.grids[row];
-                    let centered = of_ones.mul_add(simd.splat(-(zero_point as f32)), totals[index]);
+                    let zero_point = zero_point as f32 - f32::from(byte_dot_offset(simd));
+                    let centered = of_ones.mul_add(simd.splat(-zero_point), totals[index]);
                     // SAFETY: the caller vouches for the row and the columns.
                     unsafe {
                         let [bias] = sink.start(simd, columns);

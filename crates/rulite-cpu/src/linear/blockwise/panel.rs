@@ -6,6 +6,7 @@
 
 use half::f16;
 
+use crate::linear::product::{Pairs, Product, Quads, byte_dot_offset};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// The weights in a word.
@@ -27,11 +28,12 @@ pub(super) const fn parts<S: Simd>() -> usize {
 
 /// Orders a row of input as [`Panel::multiply`] reads it. Only `i16` have room to take the zero point out.
 #[inline(always)]
-pub(super) fn encode<S: Simd>(bytes: &[u8], zero_point: i32, encoded: &mut [i32]) {
+pub(super) fn encode<S: Simd>(simd: S, bytes: &[u8], zero_point: i32, encoded: &mut [i32]) {
     for (x, encoded) in bytes.as_chunks::<WORD>().0.iter().zip(encoded.chunks_exact_mut(parts::<S>())) {
         for (part, encoded) in encoded.iter_mut().enumerate() {
             *encoded = if S::HAS_BYTE_DOT {
                 i32::from_le_bytes([x[part], x[part + 2], x[part + 4], x[part + 6]])
+                    ^ i32::from_le_bytes([byte_dot_offset(simd); 4])
             } else {
                 (i32::from(x[part]) - zero_point) & 0xFFFF | (i32::from(x[part + 4]) - zero_point) << 16
             };
@@ -99,14 +101,16 @@ impl Panel<'_> {
     #[inline(always)]
     pub(super) fn multiply<S: Simd, const R: usize>(&self, simd: S, rows: &[i32], ahead: *const u8) -> [S::F32; R] {
         // Nearly all models have blocks of 32, whose loop is worth unrolling.
-        match self.block_words {
-            4 => self.multiply_blocks(simd, 4, rows, ahead),
-            block_words => self.multiply_blocks(simd, block_words, rows, ahead),
+        match (S::HAS_BYTE_DOT, self.block_words) {
+            (true, 4) => self.multiply_blocks::<S, Quads, R>(simd, 4, rows, ahead),
+            (true, words) => self.multiply_blocks::<S, Quads, R>(simd, words, rows, ahead),
+            (false, 4) => self.multiply_blocks::<S, Pairs, R>(simd, 4, rows, ahead),
+            (false, words) => self.multiply_blocks::<S, Pairs, R>(simd, words, rows, ahead),
         }
     }
 
     #[inline(always)]
-    fn multiply_blocks<S: Simd, const R: usize>(
+    fn multiply_blocks<S: Simd, P: Product, const R: usize>(
         &self,
         simd: S,
         block_words: usize,
@@ -123,7 +127,7 @@ impl Panel<'_> {
                 let word = block * block_words + within;
                 simd.prefetch(ahead.wrapping_add(2 * word * S::LANES));
                 // SAFETY: `word` is below `words`, and `weights` has a vector for each.
-                let nibbles = unsafe { simd.read(weights.as_ptr().add(word * S::LANES), S::LANES) };
+                let nibbles = P::operand::<S>(unsafe { simd.read(weights.as_ptr().add(word * S::LANES), S::LANES) });
                 for part in 0..parts {
                     // At the top of a byte or an `i16`, a nibble has its own sign.
                     let mask = if S::HAS_BYTE_DOT { 0xF0F0_F0F0_u32 } else { 0xF000_F000 }.cast_signed();
@@ -131,11 +135,13 @@ impl Panel<'_> {
                         nibbles.shift_left(simd.splat_int(4 * (parts - 1 - part) as i32)) & simd.splat_int(mask);
                     for row in 0..R {
                         // SAFETY: `rows` has `parts` elements for each word of `R` rows.
-                        let x = simd.splat_int(unsafe { *rows.get_unchecked((row * words + word) * parts + part) });
-                        sums[row] = if S::HAS_BYTE_DOT {
-                            sums[row].add_dot_bytes(x, raised)
-                        } else {
-                            sums[row].add_dot_i16(x, raised)
+                        sums[row] = unsafe {
+                            let x = rows.as_ptr().add((row * words + word) * parts);
+                            if S::MULTIPLIES_BY_LANE {
+                                P::accumulate_lane(simd, sums[row], simd.read(x, parts), part, raised)
+                            } else {
+                                P::accumulate(simd, sums[row], simd.splat_int(*x.add(part)), raised)
+                            }
                         };
                     }
                 }

@@ -15,7 +15,7 @@ use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::sink::{AnySink, Sink};
 use super::{Filter, Geometry, Operands, Stage, lanes};
 use crate::Isa;
-use crate::isa::dispatch;
+use crate::isa::{dispatch, dispatch_bytes};
 use crate::simd::{MAX_LANES, Simd};
 
 /// Everything that decides the packed bytes, but for the weights themselves.
@@ -36,6 +36,11 @@ pub(super) struct Depthwise {
     vectors: usize,
 }
 
+/// The vectors in a block of floats. Short ones would use too little of each cache line and of each turn of the loop.
+const fn float_vectors<S: Simd>() -> usize {
+    if S::LANES < 8 { 2 } else { 1 }
+}
+
 impl Depthwise {
     pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Self {
         let product = match filter.signed_zero_point() {
@@ -45,12 +50,20 @@ impl Depthwise {
             _ => ProductKind::Pairs,
         };
         let (lanes, channels) = (lanes(isa), geometry.input_channels);
-        let walks = walk::handles(geometry, lanes) && (channels >= lanes || !filter.is_float());
+        const fn choices<S: Simd>(_: S) -> (bool, usize) {
+            (walk::is_compiled::<S>(), float_vectors::<S>())
+        }
+        let (can_walk, float_vectors) = dispatch!(isa, |simd| choices(simd));
+        let walks = can_walk && walk::handles(geometry) && (channels >= lanes || !filter.is_float());
+        let most = match product {
+            ProductKind::Single if geometry.columns.taps == 3 => float_vectors,
+            _ => product.depth(),
+        };
         // Whole vectors of bytes are a third cheaper to gather, if not too many channels are computed twice.
-        let wide = product.depth() * lanes;
+        let wide = most * lanes;
         let is_wide =
             walks && channels >= wide && 3 * channels.next_multiple_of(wide) <= 4 * channels.next_multiple_of(lanes);
-        let (taps, vectors) = ([geometry.rows.taps, geometry.columns.taps], if is_wide { product.depth() } else { 1 });
+        let (taps, vectors) = ([geometry.rows.taps, geometry.columns.taps], if is_wide { most } else { 1 });
         Self { isa, lanes, product, filter, channels, taps, walks, vectors }
     }
 
@@ -116,22 +129,39 @@ impl Depthwise {
     ) {
         let (weights, sums) =
             cast_slice::<_, i32>(&operands.weights[..self.packed_bytes()]).split_at(self.weight_lanes());
+        let offset = self.product.input_offset(self.isa);
         let (zero, flip) = match &operands.stage {
             Stage::Float(_) => (0, 0),
-            Stage::Integer(stage) => (stage.unsigned_zero_point(), stage.flip()),
+            Stage::Integer(stage) => (stage.unsigned_zero_point() ^ offset, stage.flip() ^ offset),
         };
         let zeros = &mut scratch[..self.scratch_bytes(geometry)];
         if geometry.rows.padded_span(band.rows.clone()).len() > geometry.rows.span(band.rows.clone()).len() {
             zeros.fill(zero ^ flip);
         }
         let source = Source::new(geometry, band, zeros, zero, flip);
-        // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
-        dispatch!(self.isa, |simd| unsafe {
-            match sink {
-                AnySink::Float(sink) => self.run::<_, Single, _, 1>(simd, &source, weights, &sink),
-                AnySink::Integer(sink) => self.run_bytes(simd, &source, weights, &sink.with_weight_sums(sums)),
+        match sink {
+            AnySink::Float(sink) => {
+                // SAFETY: the weights were packed for floats, and the caller vouches for the rest.
+                dispatch!(self.isa, |simd| unsafe { self.run_floats(simd, &source, weights, &sink) });
             }
-        });
+            AnySink::Integer(sink) => {
+                let sink = sink.with_weight_sums(sums, offset);
+                // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
+                dispatch_bytes!(self.isa, |simd| unsafe { self.run_bytes(simd, &source, weights, &sink) });
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn run_floats<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
+        // SAFETY: the caller's promise is each callee's.
+        unsafe {
+            if const { float_vectors::<S>() == 2 } {
+                self.run::<S, Single, K, 2>(simd, source, weights, sink);
+            } else {
+                self.run::<S, Single, K, 1>(simd, source, weights, sink);
+            }
+        }
     }
 
     #[inline(always)]
@@ -156,7 +186,7 @@ impl Depthwise {
     ) {
         // SAFETY: the caller's promise is each callee's, and `new` chose the kernel.
         unsafe {
-            if const { S::LANES < walk::FEWEST_LANES } || !self.walks {
+            if const { !walk::is_compiled::<S>() } || !self.walks {
                 tile::convolve::<S, P, K>(simd, self, source, weights, sink);
             } else if self.vectors == 1 {
                 walk::convolve::<S, P, K, 1>(simd, self, source, weights, sink);

@@ -18,7 +18,7 @@ pub(super) struct Source {
     /// A row that stands in for those in the padding.
     zeros: *const u8,
     row_bytes: usize,
-    /// The zero point among unsigned bytes, and what makes a byte of input unsigned.
+    /// The zero point among the bytes that the product takes, and what turns a byte of input into one of those.
     zero: u8,
     flip: u8,
 }
@@ -56,7 +56,7 @@ impl Source {
     /// `count` channels are read.
     ///
     /// # Safety
-    /// Those channels are readable in each row. `V` is 1, or the product's depth.
+    /// Those channels are readable in each row. For bytes, `V` is 1 or the product's depth.
     #[inline(always)]
     pub(super) unsafe fn gather<S: Simd, P: Product, const V: usize>(
         &self,
@@ -79,8 +79,9 @@ impl Source {
                     four[row] = simd.read(rows[row].add(at).cast::<i32>(), S::LANES) ^ flips;
                 }
                 lanes.copy_from_slice(&simd.columns_of_four(four));
-            } else if V == 2 && rows.len() == 2 {
-                let [first, second] = simd.read_columns_of_two([rows[0].add(at), rows[1].add(at)]);
+            } else if V == 2 && (rows.len() == 2 || S::SPLITS_PAIRS) {
+                // A lone row may stand in for the second, whose weights are zero.
+                let [first, second] = simd.read_columns_of_two([rows[0].add(at), rows[rows.len() - 1].add(at)]);
                 lanes.copy_from_slice(&[first ^ flips, second ^ flips]);
             } else {
                 for vector in 0..V {
@@ -89,7 +90,7 @@ impl Source {
                         lanes[vector] =
                             lanes[vector] | simd.read(rows[row].add(at + vector * S::LANES), count).shift_left(shift);
                     }
-                    lanes[vector] = lanes[vector] ^ flips;
+                    lanes[vector] = P::operand::<S>(lanes[vector]) ^ flips;
                 }
             }
         }

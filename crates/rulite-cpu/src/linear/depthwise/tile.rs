@@ -66,7 +66,7 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const N: usize>(
                     rows[row] = source.row(output, tap).wrapping_add(lanes.first * element_bytes::<P>());
                 }
                 for tap in 0..columns.taps {
-                    let weights = simd.read(packed, S::LANES);
+                    let weights = P::operand::<S>(simd.read(packed, S::LANES));
                     let mut pixel =
                         opaque((first * columns.stride + tap * columns.dilation).wrapping_sub(columns.before));
                     for [sum] in &mut sums {
@@ -79,7 +79,7 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const N: usize>(
                             ),
                             false => [source.padding::<S, P>(simd)],
                         };
-                        *sum = P::accumulate::<S>(*sum, input, weights);
+                        *sum = P::accumulate(simd, *sum, input, weights);
                         pixel = pixel.wrapping_add(columns.stride);
                     }
                     packed = packed.add(S::LANES);

@@ -8,15 +8,17 @@ use super::source::{Source, element_bytes};
 use crate::linear::Geometry;
 use crate::linear::product::{Product, ProductKind};
 use crate::linear::sink::{Columns, Rows, Sink};
-use crate::simd::{Simd, opaque};
+use crate::simd::{Ints, Simd, opaque};
 
-/// Narrower instruction sets do without these kernels, which take long to compile.
-pub(super) const FEWEST_LANES: usize = 8;
+/// Instruction sets with few and short registers do without these kernels, which take long to compile.
+pub(super) const fn is_compiled<S: Simd>() -> bool {
+    S::LANES * S::REGISTERS >= 128
+}
 
 /// Whether [`convolve`] handles this window.
-pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry, lanes: usize) -> bool {
+pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry) -> bool {
     let steps_evenly = columns.stride == 1 || (columns.stride, columns.dilation) == (2, 1);
-    lanes >= FEWEST_LANES && matches!((rows.taps, columns.taps), (3, 3) | (5, 5)) && steps_evenly
+    matches!((rows.taps, columns.taps), (3, 3) | (5, 5)) && steps_evenly
 }
 
 /// Computes a band into a sink.
@@ -67,7 +69,8 @@ unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, 
                     let mut taps = [[start; TAPS]; TAPS];
                     for index in 0..TAPS.div_ceil(P::KIND.depth()) * TAPS * V {
                         let packed = weights.as_ptr().add(block * plan.block_lanes() + index * S::LANES);
-                        taps[index / V / TAPS][index / V % TAPS][index % V] = simd.read(packed, S::LANES);
+                        taps[index / V / TAPS][index / V % TAPS][index % V] =
+                            P::operand::<S>(simd.read(packed, S::LANES));
                     }
                     for output in source.outputs[0]..source.outputs[1] {
                         let (output, mut rows) = (opaque(output), [std::ptr::null(); TAPS]);
@@ -176,7 +179,7 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
                     // SAFETY: the pixel lies within the rows, for which the caller vouches.
                     let inputs =
                         unsafe { self.source.gather::<S, P, V>(simd, &self.rows[layer..=layer], self.at, self.count) };
-                    self.add(inputs, layer, tap);
+                    self.add(simd, inputs, layer, tap);
                 }
             }
         } else {
@@ -189,18 +192,23 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
                 }
             }
             for layer in 0..TAPS.div_ceil(depth) {
-                self.add(inputs[layer], layer, tap);
+                self.add(simd, inputs[layer], layer, tap);
             }
         }
         self.at = opaque(self.at.wrapping_add(self.step));
     }
 
     #[inline(always)]
-    fn add(&mut self, inputs: [S::I32; V], layer: usize, tap: usize) {
+    fn add(&mut self, simd: S, inputs: [S::I32; V], layer: usize, tap: usize) {
         for window in 0..tap / STRIDE + 1 {
             for vector in 0..V {
                 let weights = self.weights[layer][tap - window * STRIDE][vector];
-                self.open[window][vector] = P::accumulate::<S>(self.open[window][vector], inputs[vector], weights);
+                let sums = &mut self.open[window][vector];
+                *sums = match P::KIND {
+                    // The last layer has just one row.
+                    ProductKind::Pairs if layer == TAPS / 2 => sums.add_dot_firsts(inputs[vector], weights),
+                    _ => P::accumulate(simd, *sums, inputs[vector], weights),
+                };
             }
         }
     }

@@ -14,13 +14,15 @@ pub(in crate::linear) struct IntegerSink<'a> {
     out: Destination,
     bias: &'a [i32],
     /// `sum (w - zw)` for each channel, or nothing if the kernel has taken `za` out by itself.
-    pub(in crate::linear) weight_sums: &'a [i32],
+    weight_sums: &'a [i32],
     /// `zw sum a` for each row from `first_term` on, or nothing if `zw` is zero.
     pub(in crate::linear) row_terms: &'a [i32],
     pub(in crate::linear) first_term: usize,
     /// One for all rows, or one for each.
     inputs: &'a [Affine],
     flip: u8,
+    /// What the tiles' product takes from each unsigned byte.
+    input_offset: u8,
     output: IntegerOutput<'a>,
 }
 
@@ -50,19 +52,29 @@ impl<'a> IntegerSink<'a> {
     /// A sink that writes the sums of the stored bytes.
     pub(in crate::linear) fn plain(out: Destination) -> Self {
         let (inputs, output) = (&[Affine { scale: 1.0, zero_point: 0 }], IntegerOutput::Sums);
-        Self { out, bias: &[], weight_sums: &[], row_terms: &[], first_term: 0, inputs, flip: 0, output }
+        Self {
+            out,
+            bias: &[],
+            weight_sums: &[],
+            row_terms: &[],
+            first_term: 0,
+            inputs,
+            flip: 0,
+            input_offset: 0,
+            output,
+        }
     }
 
-    /// The same, with each channel's `sum (w - zw)`.
-    pub(in crate::linear) fn with_weight_sums(self, weight_sums: &'a [i32]) -> Self {
-        Self { weight_sums, ..self }
+    /// The same, with each channel's `sum (w - zw)`, for tiles that take `input_offset` from each unsigned byte.
+    pub(in crate::linear) fn with_weight_sums(self, weight_sums: &'a [i32], input_offset: u8) -> Self {
+        Self { weight_sums, input_offset, ..self }
     }
 
-    /// The quantization of a row's input, in unsigned bytes.
+    /// The quantization of a row's input, as tiles read it.
     #[inline(always)]
     pub(in crate::linear) fn input(&self, row: usize) -> Affine {
         let input = self.inputs[row.min(self.inputs.len() - 1)];
-        Affine { zero_point: (input.zero_point as u8 ^ self.flip).into(), ..input }
+        Affine { zero_point: i32::from(input.zero_point as u8 ^ self.flip) - i32::from(self.input_offset), ..input }
     }
 
     /// # Safety
@@ -81,7 +93,7 @@ impl<'a> IntegerSink<'a> {
                 let factors: [_; V] = unsafe { columns.read(simd, factors) };
                 for lanes in &mut tile {
                     for vector in 0..V {
-                        lanes[vector] = (lanes[vector].to_floats() * factors[vector].as_floats()).round_to_ints();
+                        lanes[vector] = (lanes[vector].to_floats() * factors[vector].as_floats()).round_in_range();
                     }
                 }
             }

@@ -2,12 +2,15 @@
 //!
 //! Each weight is used once, so memory sets the pace and packing would only add a copy.
 
+mod integer;
+
 use bytemuck::cast_slice;
 use half::f16;
 
+use self::integer::{Bytes, Nibbles};
 use crate::Isa;
-use crate::isa::dispatch;
-use crate::simd::{Floats, Ints, Simd};
+use crate::isa::{dispatch, dispatch_bytes};
+use crate::simd::{Floats, Ints, LARGEST_SPLIT, Simd};
 
 /// Rows that are read together, each from its own stretch of the matrix. The processor prefetches along each stretch
 /// separately, so eight fetch about 40% faster than one.
@@ -28,14 +31,21 @@ pub fn gemv_f16(isa: Isa, weights: &[f16], x: &[f32], out: &mut [f32]) {
 
 /// [`gemv_f32`] in integers, which wrap.
 pub fn gemv_i8(isa: Isa, weights: &[i8], x: &[i16], out: &mut [i32]) {
-    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Bytes(x), out));
+    let isa =
+        Isa { extension: isa.extension.filter(|_| x.iter().fold(0, |most, &x| x.max(most)) <= LARGEST_SPLIT), ..isa };
+    dispatch_bytes!(isa, |simd| rows_times(simd, cast_slice(weights), &Bytes(x), out));
 }
 
 /// [`gemv_i8`] with two weights in each byte. The vector comes as its even elements times 16 and its odd elements;
 /// none of the originals may exceed 255 in magnitude.
 pub(crate) fn gemv_i4(isa: Isa, weights: &[u8], even_16: &[i16], odd: &[i16], out: &mut [i32]) {
     let excess = even_16.iter().fold(0i32, |sum, &x| sum.wrapping_add(8 * i32::from(x)));
-    dispatch!(isa, |simd| rows_times(simd, weights, &Nibbles { even_16, odd: &odd[..even_16.len()], excess }, out));
+    dispatch_bytes!(isa, |simd| rows_times(
+        simd,
+        weights,
+        &Nibbles { even_16, odd: &odd[..even_16.len()], excess },
+        out
+    ));
 }
 
 /// Sets `out` to the sum of the rows of `weights`, each times its element of `x`. Rows start `stride` elements apart.
@@ -67,6 +77,9 @@ fn weighted_strip<S: Simd>(simd: S, x: &[f32], weights: &[f32], stride: usize, o
     }
 }
 
+/// A row's sums so far. Only signed dot products of bytes have a use for the second.
+type Sums<S> = [<S as Simd>::I32; 2];
+
 /// A vector, and how to multiply it by a row of weights of one type.
 trait Multiplicand {
     type Sum;
@@ -74,17 +87,17 @@ trait Multiplicand {
     /// The bytes of weights in a row.
     fn row_bytes(&self) -> usize;
 
-    /// The bytes of weights that one step takes, per lane.
-    const STEP_BYTES: usize;
+    /// The bytes of weights that one step takes.
+    fn step_bytes<S: Simd>() -> usize;
 
     /// Adds the products of one step's weights, which start `at` bytes into their row.
     ///
     /// # Safety
     /// `weights` is a whole step, and ends within a row.
-    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32;
+    unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S>;
 
     /// The row's result, given the `rest` of its weights, less than a step.
-    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> Self::Sum;
+    fn finish<S: Simd>(&self, simd: S, sums: Sums<S>, rest: &[u8], at: usize) -> Self::Sum;
 }
 
 #[inline(always)]
@@ -110,8 +123,8 @@ fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(
     first: usize,
     pitch: usize,
 ) {
-    let (row_bytes, step) = (x.row_bytes(), M::STEP_BYTES * S::LANES);
-    let (mut rows, mut sums) = ([&[][..]; N], [simd.splat_int(0); N]);
+    let (row_bytes, step) = (x.row_bytes(), M::step_bytes::<S>());
+    let (mut rows, mut sums) = ([&[][..]; N], [[simd.splat_int(0); 2]; N]);
     for (index, row) in rows.iter_mut().enumerate() {
         *row = &weights[(first + index * pitch) * row_bytes..][..row_bytes];
     }
@@ -131,23 +144,26 @@ struct Singles<'a>(&'a [f32]);
 
 impl Multiplicand for Singles<'_> {
     type Sum = f32;
-    const STEP_BYTES: usize = 4;
+
+    fn step_bytes<S: Simd>() -> usize {
+        4 * S::LANES
+    }
 
     fn row_bytes(&self) -> usize {
         size_of_val(self.0)
     }
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+    unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S> {
         // SAFETY: the step lies within the row, which has a weight for each element of the vector.
         let (weights, x) = unsafe {
             (simd.read(weights.as_ptr().cast::<f32>(), S::LANES), simd.read(self.0.as_ptr().byte_add(at), S::LANES))
         };
-        weights.as_floats().mul_add(x.as_floats(), sums.as_floats()).as_ints()
+        [weights.as_floats().mul_add(x.as_floats(), sums[0].as_floats()).as_ints(), sums[1]]
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> f32 {
+    fn finish<S: Simd>(&self, simd: S, [sums, _]: Sums<S>, rest: &[u8], at: usize) -> f32 {
         if rest.is_empty() {
             return sums.as_floats().sum();
         }
@@ -159,96 +175,28 @@ struct Halves<'a>(&'a [f32]);
 
 impl Multiplicand for Halves<'_> {
     type Sum = f32;
-    const STEP_BYTES: usize = 2;
+
+    fn step_bytes<S: Simd>() -> usize {
+        2 * S::LANES
+    }
 
     fn row_bytes(&self) -> usize {
         2 * self.0.len()
     }
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
+    unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S> {
         let x = simd.load(&self.0[at / 2..][..S::LANES]);
-        simd.load_half(cast_slice(weights)).mul_add(x, sums.as_floats()).as_ints()
+        [simd.load_half(cast_slice(weights)).mul_add(x, sums[0].as_floats()).as_ints(), sums[1]]
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, sums: S::I32, rest: &[u8], at: usize) -> f32 {
+    fn finish<S: Simd>(&self, simd: S, [sums, _]: Sums<S>, rest: &[u8], at: usize) -> f32 {
         if rest.is_empty() {
             return sums.as_floats().sum();
         }
         simd.load_half(cast_slice(rest)).mul_add(simd.load(&self.0[at / 2..]), sums.as_floats()).sum()
     }
-}
-
-struct Bytes<'a>(&'a [i16]);
-
-impl Multiplicand for Bytes<'_> {
-    type Sum = i32;
-    const STEP_BYTES: usize = 2;
-
-    fn row_bytes(&self) -> usize {
-        self.0.len()
-    }
-
-    #[inline(always)]
-    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
-        // SAFETY: the step lies within the row, which has a weight for each element of the vector.
-        unsafe { sums.add_dot_i16(simd.read_byte_pairs(weights.as_ptr().cast()), read_pairs(simd, self.0, at)) }
-    }
-
-    #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, mut sums: S::I32, rest: &[u8], at: usize) -> i32 {
-        for (weights, x) in rest.chunks(S::LANES).zip(self.0[at..].chunks(S::LANES)) {
-            // Taken as unsigned, `x` leaves the upper half of each lane zero.
-            sums = sums.add_dot_i16(simd.load_int::<i8>(cast_slice(weights)), simd.load_int::<u16>(cast_slice(x)));
-        }
-        sums.sum()
-    }
-}
-
-/// Works on 16 times the products, which spares shifting the upper nibbles down, and on lower nibbles raised by 8,
-/// which spares extending their signs.
-struct Nibbles<'a> {
-    even_16: &'a [i16],
-    odd: &'a [i16],
-    /// What raising the lower nibbles adds to each row.
-    excess: i32,
-}
-
-impl Multiplicand for Nibbles<'_> {
-    type Sum = i32;
-    const STEP_BYTES: usize = 2;
-
-    fn row_bytes(&self) -> usize {
-        self.odd.len()
-    }
-
-    #[inline(always)]
-    unsafe fn step<S: Simd>(&self, simd: S, sums: S::I32, weights: &[u8], at: usize) -> S::I32 {
-        // SAFETY: the step lies within the row, which has a byte for each element of either half of the vector.
-        let (bytes, even_16, odd) = unsafe {
-            let bytes = simd.read_byte_pairs(weights.as_ptr().cast());
-            (bytes, read_pairs(simd, self.even_16, at), read_pairs(simd, self.odd, at))
-        };
-        let lower = (bytes & simd.splat_int(0x000F_000F)) ^ simd.splat_int(0x0008_0008);
-        sums.add_dot_i16(lower, even_16).add_dot_i16(bytes & simd.splat_int(!0x000F_000F), odd)
-    }
-
-    #[inline(always)]
-    fn finish<S: Simd>(&self, _: S, sums: S::I32, rest: &[u8], at: usize) -> i32 {
-        let products = rest.iter().zip(&self.even_16[at..]).zip(&self.odd[at..]).map(|((&byte, &even_16), &odd)| {
-            i32::from(byte & 0xF ^ 8) * i32::from(even_16) + i32::from(byte.cast_signed() & !0xF) * i32::from(odd)
-        });
-        products.fold(sums.sum(), i32::wrapping_add).wrapping_sub(self.excess) >> 4
-    }
-}
-
-/// # Safety
-/// `x` has `2 * LANES` elements from `at` on.
-#[inline(always)]
-unsafe fn read_pairs<S: Simd>(simd: S, x: &[i16], at: usize) -> S::I32 {
-    // SAFETY: that is `LANES` pairs, and reads need no alignment.
-    unsafe { simd.read(x.as_ptr().add(at).cast::<i32>(), S::LANES) }
 }
 
 #[cfg(test)]
@@ -288,6 +236,16 @@ mod tests {
                 gemv_f32(isa, &singles, &real_x, &mut from_singles);
                 gemv_f16(isa, &halves, &real_x, &mut from_halves);
                 prop_assert_eq!((&ints, &from_singles, &from_halves), (&expected, &expected_floats, &expected_floats));
+            }
+        }
+
+        #[test]
+        fn the_vector_may_span_all_of_i16((rows, weights, mut x) in matrix_and_vector(), largest in 32_638..=32_641i16) {
+            x.iter_mut().for_each(|x| *x = x.saturating_mul(200).min(largest));
+            for isa in Isa::available() {
+                let mut sums = vec![7; rows];
+                gemv_i8(isa, &weights, &x, &mut sums);
+                prop_assert_eq!(sums, plain(rows, &weights, &x));
             }
         }
 

@@ -1,0 +1,106 @@
+//! The inner loop for every [`Product`]: at each step, each row's activations meet each vector of weights.
+
+use super::{Ahead, Block, InnerLoop, RUN};
+use crate::linear::product::Product;
+use crate::simd::Simd;
+
+impl<S: Simd, P: Product> InnerLoop<S> for P {
+    const WEIGHT_BYTES: usize = P::KIND.weight_bytes();
+
+    #[inline(always)]
+    unsafe fn accumulate<const R: usize, const V: usize>(
+        self,
+        simd: S,
+        block: &Block<'_>,
+        offsets: &[u32; R],
+        ahead: &mut Ahead,
+        tile: &mut [[S::I32; V]; R],
+    ) {
+        // SAFETY: the caller's promise is each callee's.
+        unsafe {
+            if R > 4 && block.in_runs {
+                turns::<S, P, R, V, RUN>(simd, block, offsets, ahead, tile);
+            } else {
+                turns::<S, P, R, V, 1>(simd, block, offsets, ahead, tile);
+            }
+        }
+    }
+}
+
+/// Takes `STEPS` steps, which follow one another in the input, at a turn.
+#[inline(always)]
+unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
+    simd: S,
+    block: &Block<'_>,
+    offsets: &[u32; R],
+    ahead: &mut Ahead,
+    tile: &mut [[S::I32; V]; R],
+) {
+    let (rows, mut packed) = (block.starts(offsets), block.weights);
+    for run in block.steps.as_chunks::<STEPS>().0 {
+        let offset = run[0] as usize;
+        // A prefetch between the steps would make the compiler load them all first, and spill.
+        for _ in 0..STEPS.div_ceil(2) {
+            ahead.fetch(simd, STEPS.min(2));
+        }
+        // SAFETY: the caller vouches for the steps.
+        unsafe {
+            if const { S::MULTIPLIES_BY_LANE } {
+                by_lane::<S, P, R, V, STEPS>(simd, (&rows, offset), packed, tile);
+            } else {
+                by_broadcast::<S, P, R, V, STEPS>(simd, (&rows, offset), packed, tile);
+            }
+        }
+        packed = packed.wrapping_add(STEPS * V * S::LANES * P::KIND.weight_bytes());
+    }
+}
+
+/// A step's weights wait in registers while the activations come one at a time.
+#[inline(always)]
+unsafe fn by_broadcast<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
+    simd: S,
+    (rows, offset): (&[*const u8; R], usize),
+    packed: *const u8,
+    tile: &mut [[S::I32; V]; R],
+) {
+    let vector_bytes = S::LANES * P::KIND.weight_bytes();
+    for step in 0..STEPS {
+        let mut weights = [simd.splat_int(0); V];
+        for vector in 0..V {
+            // SAFETY: the caller vouches for `V` vectors at each step.
+            weights[vector] = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
+        }
+        for row in 0..R {
+            // SAFETY: the caller vouches for four bytes at each row and step.
+            let activations = unsafe { rows[row].add(offset).cast::<i32>().add(step).read_unaligned() };
+            for vector in 0..V {
+                tile[row][vector] =
+                    P::accumulate(simd, tile[row][vector], simd.splat_int(activations), weights[vector]);
+            }
+        }
+    }
+}
+
+/// The turn's activations wait in registers while the weights come one vector at a time.
+#[inline(always)]
+unsafe fn by_lane<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
+    simd: S,
+    (rows, offset): (&[*const u8; R], usize),
+    packed: *const u8,
+    tile: &mut [[S::I32; V]; R],
+) {
+    let (vector_bytes, mut activations) = (S::LANES * P::KIND.weight_bytes(), [simd.splat_int(0); R]);
+    for row in 0..R {
+        // SAFETY: the caller vouches for four bytes at each row and step.
+        activations[row] = unsafe { simd.read(rows[row].add(offset).cast::<i32>(), STEPS) };
+    }
+    for step in 0..STEPS {
+        for vector in 0..V {
+            // SAFETY: the caller vouches for `V` vectors at each step.
+            let weights = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
+            for row in 0..R {
+                tile[row][vector] = P::accumulate_lane(simd, tile[row][vector], activations[row], step, weights);
+            }
+        }
+    }
+}
