@@ -45,6 +45,24 @@ pub(crate) fn opaque(mut value: usize) -> usize {
     value
 }
 
+/// Calls `body` with each index below `N`, which is at most 4.
+///
+/// The compiler leaves a loop with a long body rolled, and then keeps whatever it indexes in memory.
+#[inline(always)]
+pub(crate) fn unrolled<const N: usize>(mut body: impl FnMut(usize)) {
+    const { assert!(1 <= N && N <= 4) };
+    body(0);
+    if const { N > 1 } {
+        body(1);
+    }
+    if const { N > 2 } {
+        body(2);
+    }
+    if const { N > 3 } {
+        body(3);
+    }
+}
+
 /// Proof that the CPU has an instruction set, and the maker of its vectors.
 pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// The 32-bit lanes in a vector.

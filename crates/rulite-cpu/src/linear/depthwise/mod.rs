@@ -54,7 +54,8 @@ impl Depthwise {
             (walk::is_compiled::<S>(), float_vectors::<S>())
         }
         let (can_walk, float_vectors) = dispatch!(isa, |simd| choices(simd));
-        let walks = can_walk && walk::handles(geometry) && (channels >= lanes || !filter.is_float());
+        let walks =
+            can_walk && walk::handles(geometry) && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
         let most = match product {
             ProductKind::Single if geometry.columns.taps == 3 => float_vectors,
             _ => product.depth(),
@@ -147,7 +148,14 @@ impl Depthwise {
             AnySink::Integer(sink) => {
                 let sink = sink.with_weight_sums(sums, offset);
                 // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
-                dispatch_bytes!(self.isa, |simd| unsafe { self.run_bytes(simd, &source, weights, &sink) });
+                unsafe {
+                    match self.product {
+                        ProductKind::Quads => {
+                            dispatch_bytes!(self.isa, |simd| self.run_quads(simd, &source, weights, &sink))
+                        }
+                        _ => dispatch!(self.isa, |simd| self.run::<_, Pairs, _, 2>(simd, &source, weights, &sink)),
+                    }
+                }
             }
         }
     }
@@ -165,14 +173,10 @@ impl Depthwise {
     }
 
     #[inline(always)]
-    unsafe fn run_bytes<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
-        // SAFETY: the caller's promise is each callee's.
-        unsafe {
-            if const { S::HAS_BYTE_DOT } && self.product == ProductKind::Quads {
-                self.run::<S, Quads, K, 4>(simd, source, weights, sink);
-            } else {
-                self.run::<S, Pairs, K, 2>(simd, source, weights, sink);
-            }
+    unsafe fn run_quads<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
+        if const { S::HAS_BYTE_DOT } {
+            // SAFETY: the caller's promise is the callee's.
+            unsafe { self.run::<S, Quads, K, 4>(simd, source, weights, sink) };
         }
     }
 

@@ -15,6 +15,11 @@ pub(super) const fn is_compiled<S: Simd>() -> bool {
     S::LANES * S::REGISTERS >= 128
 }
 
+/// Whether fewer channels than lanes are left to the other kernel. They are common only for bytes in long vectors.
+pub(super) const fn needs_whole_vectors(product: ProductKind, lanes: usize) -> bool {
+    matches!(product, ProductKind::Single) || lanes < 8
+}
+
 /// Whether [`convolve`] handles this window.
 pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry) -> bool {
     let steps_evenly = columns.stride == 1 || (columns.stride, columns.dilation) == (2, 1);
@@ -24,8 +29,9 @@ pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry) -> bool {
 /// Computes a band into a sink.
 ///
 /// # Safety
-/// [`handles`] holds, and floats have a whole vector of channels. The source has every row that the band's windows cover,
-/// the weights were packed by `plan` with `V` vectors to a block, and the sink was made for the band.
+/// [`handles`] holds, and there is a whole vector of channels if it [is needed](needs_whole_vectors). The source has every
+/// row that the band's windows cover, the weights were packed by `plan` with `V` vectors to a block, and the sink was
+/// made for the band.
 #[inline(always)]
 pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink, const V: usize>(
     simd: S,
@@ -60,7 +66,8 @@ unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, 
             let (columns, pitch) = (source.columns, source.columns.dilation);
             // With dilation, outputs that far apart share their inputs: each such set is a row of its own.
             let (shortest, longer) = (columns.output / pitch, columns.output % pitch);
-            let count = if V > 1 || P::KIND == ProductKind::Single { S::LANES } else { plan.channels.min(S::LANES) };
+            let count =
+                if V > 1 || needs_whole_vectors(P::KIND, S::LANES) { S::LANES } else { plan.channels.min(S::LANES) };
             for (block, channel) in plan.block_starts().enumerate() {
                 let lanes = Columns { first: opaque(channel), last: count };
                 // SAFETY: the caller vouches for the weights, the rows and the sink.

@@ -72,6 +72,8 @@ impl Ahead {
 trait InnerLoop<S: Simd>: Copy {
     /// The bytes of packed weights for one lane and step.
     const WEIGHT_BYTES: usize;
+    /// Whether the widest tile must do with four rows.
+    const IS_CRAMPED: bool = false;
 
     /// Adds the products of all the block's steps, for the rows at `offsets`.
     ///
@@ -129,6 +131,7 @@ unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: 
     unsafe {
         if const { S::REGISTERS >= 32 } {
             match block.vectors {
+                4 if const { L::IS_CRAMPED } => panel::<S, L, K, 4, 4>(simd, inner, block, sink),
                 4 => panel::<S, L, K, 6, 4>(simd, inner, block, sink),
                 // To multiply by lane, each row needs one more register.
                 3 if const { S::MULTIPLIES_BY_LANE } => panel::<S, L, K, 6, 3>(simd, inner, block, sink),

@@ -1,11 +1,13 @@
 //! The inner loop for every [`Product`]: at each step, each row's activations meet each vector of weights.
 
 use super::{Ahead, Block, InnerLoop, RUN};
-use crate::linear::product::Product;
-use crate::simd::Simd;
+use crate::linear::product::{Product, ProductKind};
+use crate::simd::{Simd, unrolled};
 
 impl<S: Simd, P: Product> InnerLoop<S> for P {
     const WEIGHT_BYTES: usize = P::KIND.weight_bytes();
+    // Beside six rows of activations, no register would be left to widen the weights in.
+    const IS_CRAMPED: bool = S::MULTIPLIES_BY_LANE && matches!(P::KIND, ProductKind::Pairs);
 
     #[inline(always)]
     unsafe fn accumulate<const R: usize, const V: usize>(
@@ -18,7 +20,7 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
     ) {
         // SAFETY: the caller's promise is each callee's.
         unsafe {
-            if R > 4 && block.in_runs {
+            if const { R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED) } && block.in_runs {
                 turns::<S, P, R, V, RUN>(simd, block, offsets, ahead, tile);
             } else {
                 turns::<S, P, R, V, 1>(simd, block, offsets, ahead, tile);
@@ -40,8 +42,9 @@ unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS
     for run in block.steps.as_chunks::<STEPS>().0 {
         let offset = run[0] as usize;
         // A prefetch between the steps would make the compiler load them all first, and spill.
-        for _ in 0..STEPS.div_ceil(2) {
-            ahead.fetch(simd, STEPS.min(2));
+        let fetched_steps = if S::MULTIPLIES_BY_LANE { STEPS } else { STEPS.min(2) };
+        for _ in 0..STEPS / fetched_steps {
+            ahead.fetch(simd, fetched_steps);
         }
         // SAFETY: the caller vouches for the steps.
         unsafe {
@@ -94,13 +97,16 @@ unsafe fn by_lane<S: Simd, P: Product, const R: usize, const V: usize, const STE
         // SAFETY: the caller vouches for four bytes at each row and step.
         activations[row] = unsafe { simd.read(rows[row].add(offset).cast::<i32>(), STEPS) };
     }
-    for step in 0..STEPS {
-        for vector in 0..V {
-            // SAFETY: the caller vouches for `V` vectors at each step.
-            let weights = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
-            for row in 0..R {
-                tile[row][vector] = P::accumulate_lane(simd, tile[row][vector], activations[row], step, weights);
+    unrolled::<STEPS>(
+        #[inline(always)]
+        |step| {
+            for vector in 0..V {
+                // SAFETY: the caller vouches for `V` vectors at each step.
+                let weights = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
+                for row in 0..R {
+                    tile[row][vector] = P::accumulate_lane(simd, tile[row][vector], activations[row], step, weights);
+                }
             }
-        }
-    }
+        },
+    );
 }

@@ -2,7 +2,7 @@
 
 use super::{Columns, Destination, Rows, Sink};
 use crate::linear::{FloatStage, Residual};
-use crate::simd::{Floats, Ints, Simd};
+use crate::simd::{Floats, Ints, Simd, unrolled};
 
 #[derive(Clone, Copy)]
 pub(in crate::linear) struct FloatSink<'a> {
@@ -58,15 +58,19 @@ impl Sink for FloatSink<'_> {
     ) {
         if let Some(addend) = self.addend {
             let starts = addend.starts::<f32, R>(rows, columns);
-            for vector in 0..V {
-                let count =
-                    columns.count::<S, V>(vector).min(addend.stride.saturating_sub(columns.first + vector * S::LANES));
-                for row in 0..R {
-                    // SAFETY: the addend has the band's rows, and `count` stops at its width.
-                    let addend = unsafe { simd.read(starts[row].wrapping_add(vector * S::LANES), count) };
-                    tile[row][vector] = (tile[row][vector].as_floats() + addend.as_floats()).as_ints();
-                }
-            }
+            unrolled::<V>(
+                #[inline(always)]
+                |vector| {
+                    let count = columns
+                        .count::<S, V>(vector)
+                        .min(addend.stride.saturating_sub(columns.first + vector * S::LANES));
+                    for row in 0..R {
+                        // SAFETY: the addend has the band's rows, and `count` stops at its width.
+                        let addend = unsafe { simd.read(starts[row].wrapping_add(vector * S::LANES), count) };
+                        tile[row][vector] = (tile[row][vector].as_floats() + addend.as_floats()).as_ints();
+                    }
+                },
+            );
         }
         if !self.slopes.is_empty() {
             // SAFETY: slopes have all channels.
