@@ -1,4 +1,4 @@
-/// How quantized operators round. Floating-point operators are not affected.
+/// How operators round.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Arithmetic {
@@ -6,6 +6,7 @@ pub enum Arithmetic {
     /// fast kernels do. An integer-only model gives the same bytes on every instruction set and thread count.
     #[default]
     Fast,
-    /// Bit for bit what LiteRT's reference kernels give.
+    /// Quantized operators give, bit for bit, what LiteRT's reference kernels do. Float 3×3 convolutions do all their
+    /// multiplications, rather than the fewer of Winograd's method.
     Exact,
 }

@@ -6,7 +6,6 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
-mod attention;
 mod context;
 mod copy;
 mod elementwise;
@@ -47,7 +46,7 @@ pub use sweep::{Padding, Sweep};
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::attention::{Attention, AttentionLayout, Matrices};
+    pub use crate::context::finish_packing;
     pub use crate::copy::{CopyAxis, StridedCopy};
     pub use crate::linear::*;
     pub use crate::multiplier::{mul_q31, rounding_shift_right};

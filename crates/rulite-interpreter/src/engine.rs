@@ -139,6 +139,7 @@ impl Runtime<'_> {
             self.start_round();
             self.state.prepared_in[frame.subgraph] = self.state.round;
             frame.prepare(&Vec::from_iter(arguments), self)?;
+            rulite_cpu::internal::finish_packing(self.cpu.context());
         }
         Ok(())
     }

@@ -5,8 +5,9 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rulite_tensor::{Buffer, ConstantId, ConstantObserver, Result};
+use rulite_tensor::{ConstantId, ConstantObserver, Result};
 
+use super::slab::{Piece, Slabs};
 use super::{WeightKey, lock};
 
 /// When weights are kept in the layout that the kernels want, rather than packed again on every run.
@@ -53,14 +54,14 @@ pub struct CacheStatistics {
 
 /// Packed weights, aligned to 64 bytes. They stay in the cache for as long as a clone of this is alive.
 #[derive(Clone)]
-pub struct PackedWeights(Arc<OnceLock<Result<Buffer>>>);
+pub struct PackedWeights(Arc<OnceLock<Result<Piece>>>);
 
 impl Deref for PackedWeights {
     type Target = [u8];
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        if let Some(Ok(buffer)) = self.0.get() { buffer } else { &[] }
+        if let Some(Ok(piece)) = self.0.get() { piece } else { &[] }
     }
 }
 
@@ -94,6 +95,7 @@ pub(super) struct Cache {
     pub(super) policy: CachePolicy,
     pub(super) budget: Option<usize>,
     state: Mutex<State>,
+    slabs: Mutex<Slabs>,
 }
 
 #[derive(Default)]
@@ -105,7 +107,7 @@ struct State {
 
 impl Cache {
     pub(super) fn new(policy: CachePolicy, budget: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { policy, budget, state: Mutex::default() })
+        Arc::new(Self { policy, budget, state: Mutex::default(), slabs: Mutex::default() })
     }
 
     pub(super) fn get_or_pack(
@@ -121,9 +123,13 @@ impl Cache {
         if weights.0.get().is_none() {
             constant.observe(Arc::<Self>::downgrade(self));
             weights.0.get_or_init(|| {
-                let mut buffer = Buffer::zeroed(request.bytes)?;
-                prefault(&mut buffer);
-                pack(&mut buffer).map(|()| buffer)
+                // Under a budget, each eviction has to free its memory.
+                let mut piece = match self.budget {
+                    Some(_) => Piece::unshared(request.bytes)?,
+                    None => lock(&self.slabs).take(request.bytes)?,
+                };
+                piece.prefault();
+                pack(&mut piece).map(|()| piece)
             });
         }
         if let Some(Err(error)) = weights.0.get() {
@@ -159,6 +165,10 @@ impl Cache {
         let weights = PackedWeights(Arc::default());
         state.entries.entry(constant).or_default().insert(form, Entry { weights: weights.clone(), last_used: now });
         Some(weights)
+    }
+
+    pub(super) fn finish_packing(&self) {
+        lock(&self.slabs).finish();
     }
 
     pub(super) fn statistics(&self) -> CacheStatistics {
@@ -217,18 +227,3 @@ impl State {
         removed
     }
 }
-
-/// Has the pages of fresh memory supplied in one call, which takes a fifth less time than a fault for each.
-#[cfg(target_os = "linux")]
-fn prefault(bytes: &mut [u8]) {
-    /// A multiple of every page size.
-    const GRANULE: usize = 64 << 10;
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % GRANULE;
-    if let Some(pages) = bytes.get_mut(skipped..).filter(|pages| pages.len() >= GRANULE) {
-        // SAFETY: the range is ours, and this advice changes no byte. Kernels that lack it refuse, which does no harm.
-        unsafe { libc::madvise(pages.as_mut_ptr().cast(), pages.len(), libc::MADV_POPULATE_WRITE) };
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn prefault(_: &mut [u8]) {}

@@ -4,6 +4,7 @@ mod cache;
 mod cpu;
 mod pool;
 mod signal;
+mod slab;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -185,6 +186,11 @@ impl CpuContext {
     fn cache(&self) -> &Arc<Cache> {
         &self.0.cache
     }
+}
+
+/// Says that a model has been prepared: weights packed from now on share no memory with its own.
+pub fn finish_packing(context: &CpuContext) {
+    context.cache().finish_packing();
 }
 
 impl Default for CpuContext {

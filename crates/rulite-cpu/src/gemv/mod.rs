@@ -16,6 +16,9 @@ use crate::simd::{Floats, Ints, LARGEST_SPLIT, Simd};
 /// separately, so eight fetch about 40% faster than one.
 const STREAMS: usize = 8;
 
+/// How far ahead each stretch is fetched. The processor alone would stop at the end of each page.
+const AHEAD_BYTES: usize = 1024;
+
 /// The vectors of columns that are summed together when the vector multiplies from the left.
 const STRIP: usize = 4;
 
@@ -130,6 +133,9 @@ fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(
     }
     for at in (0..row_bytes / step).map(|index| index * step) {
         for (index, sums) in sums.iter_mut().enumerate() {
+            if step >= 32 {
+                simd.prefetch(rows[index].as_ptr().wrapping_add(at + AHEAD_BYTES));
+            }
             // SAFETY: `at + step` is within a row.
             *sums = unsafe { x.step(simd, *sums, rows[index].get_unchecked(at..at + step), at) };
         }

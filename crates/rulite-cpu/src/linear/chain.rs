@@ -35,7 +35,8 @@ impl Chain {
         let (last, others) = layers.split_last()?;
         let whole: usize = others.iter().map(|layer| row_bytes(layer, element) * layer.geometry.rows.output).sum();
         let weights: usize = layers.iter().map(|layer| layer.weight_bytes()).sum();
-        if !connect(layers) || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES {
+        let is_possible = connect(layers) && layers.iter().all(|layer| layer.takes_any_band());
+        if !is_possible || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES {
             return None;
         }
         let waiting = |band_rows| Self { band_rows, element }.buffer_bytes(layers).iter().sum::<usize>();

@@ -90,11 +90,6 @@ impl Gemm {
         self.packing.product != ProductKind::Single || geometry.is_padded()
     }
 
-    /// The output channels of these panels.
-    pub(super) fn channels(&self, panels: &Range<usize>) -> Range<usize> {
-        self.packing.panel(panels.start).channels.start..self.packing.panel(panels.end - 1).channels.end
-    }
-
     /// # Safety
     /// As for [`Layer::compute`](super::Layer::compute).
     pub(super) unsafe fn compute(
@@ -131,7 +126,8 @@ impl Gemm {
             let offsets = &mut offsets[..block_rows.min(pixels - first_row)];
             starts.fill(offsets);
             let prefetch = first_row == 0 || !self.is_resident;
-            let rows = Windows { input, offsets, first_row, prefetch };
+            let is_last = band.rows.end == rows.output && first_row + offsets.len() == pixels;
+            let rows = Windows { input, offsets, first_row, prefetch, is_last };
             // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
             unsafe {
                 match sink {
@@ -149,7 +145,9 @@ impl Gemm {
             let (sink, next) = (sink.for_block(index == 0, index + 1 == pieces), (index + 1) % pieces);
             for number in panels.clone() {
                 let mut block = self.block(rows, &self.packing.panel(number), packed, steps(index));
-                if rows.prefetch && (pieces > 1 || number + 1 == panels.end) {
+                // After the very last come the next layer's weights.
+                let is_last = number + 1 == panels.end && next == 0 && rows.is_last;
+                if rows.prefetch && !is_last && (pieces > 1 || number + 1 == panels.end) {
                     let (number, index) =
                         if number + 1 < panels.end { (number + 1, index) } else { (panels.start, next) };
                     block.ahead = Some(self.block(rows, &self.packing.panel(number), packed, steps(index)).weights);
@@ -212,6 +210,7 @@ struct Windows<'a> {
     offsets: &'a [u32],
     first_row: usize,
     prefetch: bool,
+    is_last: bool,
 }
 
 /// The offsets of a band's windows, in order. Those past the band may wrap.

@@ -92,6 +92,11 @@ impl Geometry {
     /// The same computation with more rows, which are what bands and threads divide.
     pub(super) fn upright(self) -> Self {
         let Self { rows, columns, .. } = self;
+        let is_covered = |sweep: Sweep| sweep.taps == sweep.input && sweep.output == 1 && !sweep.is_padded();
+        if is_covered(rows) && is_covered(columns) && self.groups == 1 {
+            // A window that is the whole image is one row of a matrix.
+            return Self::matrix(self.batch, self.depth(), self.output_channels).unwrap_or(self);
+        }
         if rows.input == 1 && rows.taps == 1 && !rows.is_padded() && !self.is_depthwise() {
             return Self { rows: columns, columns: rows, ..self }.stacked();
         }

@@ -10,7 +10,10 @@ use super::depthwise::Depthwise;
 use super::gemm::{Gemm, MANY_ROWS, RESIDENT_WEIGHT_BYTES, ROW_GRANULE};
 use super::geometry::MOST_BAND_BYTES;
 use super::in_place::{InPlace, PART_CHANNELS};
+use super::pack::Packing;
 use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
+use super::thin::Thin;
+use super::winograd::{self, Winograd};
 use super::{Filter, Finish, FloatStage, Geometry, IntegerStage, Operands, Residual, Stage};
 use crate::{Isa, Scratch};
 
@@ -34,6 +37,8 @@ enum Kernel {
     Gemm(Gemm),
     Depthwise(Depthwise),
     InPlace(InPlace),
+    Thin(Thin),
+    Winograd(Winograd),
 }
 
 /// Some rows of one image's output, and the input that they need.
@@ -51,27 +56,6 @@ pub(super) struct Band<'a> {
 impl Layer {
     /// A layer that packs its weights.
     pub fn new(isa: Isa, geometry: Geometry, filter: Filter) -> Result<Self> {
-        let isa = if filter.is_float() { isa.for_width(geometry.output_channels) } else { isa };
-        Self::with_kernel(isa, geometry, filter, |geometry| match geometry.is_depthwise() {
-            true => Kernel::Depthwise(Depthwise::new(isa, geometry, filter)),
-            false => Kernel::Gemm(Gemm::new(isa, geometry, filter)),
-        })
-    }
-
-    /// A layer that reads its weights where they are, if it can. That is faster only for a few rows.
-    pub fn unpacked(isa: Isa, geometry: Geometry, filter: Filter) -> Result<Self> {
-        match InPlace::new(isa, &geometry, filter) {
-            Some(kernel) => Self::with_kernel(isa, geometry, filter, |_| Kernel::InPlace(kernel)),
-            None => Self::new(isa, geometry, filter),
-        }
-    }
-
-    fn with_kernel(
-        isa: Isa,
-        geometry: Geometry,
-        filter: Filter,
-        kernel: impl FnOnce(&Geometry) -> Kernel,
-    ) -> Result<Self> {
         let geometry = geometry.upright();
         geometry.check()?;
         let is_supported = match filter.dtype {
@@ -83,9 +67,37 @@ impl Layer {
         let filter_bytes = filter.bytes_for(geometry.output_channels, geometry.depth()).filter(|_| is_supported);
         let filter_bytes =
             filter_bytes.ok_or_else(|| Error::invalid(format!("a layer cannot read the weights {filter:?}")))?;
-        let mut layer = Self { isa, geometry, filter, filter_bytes, kernel: kernel(&geometry), band_rows: 0 };
-        layer.band_rows = layer.choose_band_rows();
-        Ok(layer)
+        let across = if filter.is_float() { isa.for_width(geometry.output_channels) } else { isa };
+        let kernel = match Thin::new(isa, &geometry, filter) {
+            Some(thin) => Kernel::Thin(thin),
+            None if geometry.is_depthwise() => Kernel::Depthwise(Depthwise::new(across, &geometry, filter)),
+            None => Kernel::Gemm(Gemm::new(across, &geometry, filter)),
+        };
+        Ok(Self { isa, geometry, filter, filter_bytes, kernel, band_rows: 0 }.with_band_rows())
+    }
+
+    /// The same layer, reading its weights where they are, if it can. That is faster only for a few rows.
+    pub fn unpacked(&self) -> Option<Self> {
+        let kernel = Kernel::InPlace(InPlace::new(self.isa, &self.geometry, self.filter)?);
+        Some(Self { kernel, ..*self }.with_band_rows())
+    }
+
+    /// The same layer by Winograd's method, where that is faster. It packs alike, but rounds a few times more, and
+    /// an input that is not finite spoils all outputs of the 4×4 patches that it touches.
+    #[must_use]
+    pub fn with_fewer_products(mut self) -> Self {
+        if let Kernel::Gemm(gemm) = &self.kernel
+            && self.filter.is_float()
+            && let Some(winograd) = Winograd::new(&self.geometry, gemm.packing)
+        {
+            self.band_rows = winograd.band_rows().min(self.geometry.rows.output);
+            self.kernel = Kernel::Winograd(winograd);
+        }
+        self
+    }
+
+    fn with_band_rows(self) -> Self {
+        Self { band_rows: self.choose_band_rows(), ..self }
     }
 
     fn choose_band_rows(&self) -> usize {
@@ -110,7 +122,24 @@ impl Layer {
 
     /// Bands of a multiple of this many rows fill their tiles, where that matters.
     pub(super) fn row_granule(&self) -> usize {
-        if matches!(self.kernel, Kernel::Gemm(_)) && self.geometry.columns.output == 1 { ROW_GRANULE } else { 1 }
+        match self.kernel {
+            Kernel::Gemm(_) if self.geometry.columns.output == 1 => ROW_GRANULE,
+            Kernel::Winograd(_) => winograd::SIDE,
+            _ => 1,
+        }
+    }
+
+    /// Whether bands of any height are about as efficient, as a chain needs.
+    pub(super) fn takes_any_band(&self) -> bool {
+        !matches!(self.kernel, Kernel::Winograd(_))
+    }
+
+    /// The layout of the weights, if they are packed in panels.
+    fn panels(&self) -> Option<&Packing> {
+        match &self.kernel {
+            Kernel::Gemm(Gemm { packing, .. }) | Kernel::Winograd(Winograd { packing, .. }) => Some(packing),
+            Kernel::Depthwise(_) | Kernel::InPlace(_) | Kernel::Thin(_) => None,
+        }
     }
 
     /// The sizes, perhaps restated so that there are more rows.
@@ -121,9 +150,9 @@ impl Layer {
     /// The bytes that [`pack`](Self::pack) writes, or `None` if the layer reads its filter in place.
     pub fn packed_bytes(&self) -> Option<usize> {
         match &self.kernel {
-            Kernel::Gemm(gemm) => Some(gemm.packing.bytes()),
             Kernel::Depthwise(depthwise) => Some(depthwise.packed_bytes()),
-            Kernel::InPlace(_) => None,
+            Kernel::Thin(thin) => Some(thin.packed_bytes()),
+            _ => self.panels().map(Packing::bytes),
         }
     }
 
@@ -134,9 +163,9 @@ impl Layer {
     /// Equal for layers that pack a filter to the same bytes.
     pub fn packing(&self) -> impl Hash + use<> {
         match &self.kernel {
-            Kernel::Gemm(gemm) => (Some(gemm.packing), None),
-            Kernel::Depthwise(depthwise) => (None, Some(*depthwise)),
-            Kernel::InPlace(_) => (None, None),
+            Kernel::Depthwise(depthwise) => (None, Some(*depthwise), None),
+            Kernel::Thin(thin) => (None, None, Some(*thin)),
+            _ => (self.panels().copied(), None, None),
         }
     }
 
@@ -145,9 +174,9 @@ impl Layer {
         require_bytes("filter", filter, self.filter_bytes, self.filter.dtype.alignment())?;
         require_bytes("packed filter", packed, self.packed_bytes().unwrap_or(0), ALIGNMENT)?;
         match &self.kernel {
-            Kernel::Gemm(gemm) => gemm.packing.pack(filter, packed),
             Kernel::Depthwise(depthwise) => depthwise.pack(filter, packed),
-            Kernel::InPlace(_) => {}
+            Kernel::Thin(thin) => thin.pack(filter, packed),
+            _ => self.panels().into_iter().for_each(|packing| packing.pack(filter, packed)),
         }
         Ok(())
     }
@@ -155,9 +184,8 @@ impl Layer {
     /// Into how many ranges of channels the work can be cut.
     pub(super) fn parts(&self) -> usize {
         match &self.kernel {
-            Kernel::Gemm(gemm) => gemm.packing.panels(),
-            Kernel::Depthwise(_) => 1,
             Kernel::InPlace(_) => self.geometry.output_channels.div_ceil(PART_CHANNELS),
+            _ => self.panels().map_or(1, Packing::panels),
         }
     }
 
@@ -186,6 +214,8 @@ impl Layer {
             Kernel::Gemm(_) => 0,
             Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry),
             Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
+            Kernel::Thin(thin) => thin.scratch_bytes(&self.geometry, rows),
+            Kernel::Winograd(winograd) => winograd.scratch_bytes(),
         }
     }
 
@@ -222,9 +252,10 @@ impl Layer {
         let (all_channels, pixels) = (geometry.output_channels, band.rows.len() * geometry.columns.output);
         let channels = match &self.kernel {
             _ if band.parts.len() == self.parts() => 0..all_channels,
-            Kernel::Gemm(gemm) => gemm.channels(&band.parts),
-            Kernel::Depthwise(_) => 0..all_channels,
             Kernel::InPlace(kernel) => kernel.channels(&band.parts),
+            _ => self.panels().map_or(0..all_channels, |packing| {
+                packing.panel(band.parts.start).channels.start..packing.panel(band.parts.end - 1).channels.end
+            }),
         };
         let (scratch, sums) =
             scratch.split_at_mut(Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band.rows.len())));
@@ -255,6 +286,8 @@ impl Layer {
                 Kernel::Gemm(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Depthwise(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::InPlace(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::Thin(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::Winograd(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
             }
         }
         if deferred.is_none() && operands.tail.is_none() {

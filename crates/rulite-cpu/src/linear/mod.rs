@@ -8,11 +8,15 @@
 //! - `staging` copies a band's input where it needs padding or another type. There is no im2col: tiles read windows
 //!   through offsets;
 //! - `gemm` and `depthwise` cut a band into tiles, and `in_place` multiplies weights that are not worth packing;
+//! - `winograd` turns a float 3×3 convolution into fewer, smaller products, and `thin` takes very few channels;
 //! - `sink` finishes each tile while it is in registers: bias, residual, requantization, clamp;
 //! - `schedule` shares a layer's bands among threads, and `chain` takes bands through several layers.
+//!
+//! `attention` is two such products, with a softmax between them.
 
 #![allow(clippy::needless_range_loop, reason = "tiles are indexed, as iterator adapters are not reliably inlined")]
 
+mod attention;
 mod blockwise;
 mod chain;
 mod depthwise;
@@ -32,7 +36,10 @@ mod sink;
 mod staging;
 #[cfg(test)]
 mod tests;
+mod thin;
+mod winograd;
 
+pub use attention::{Attention, AttentionLayout, Matrices};
 pub use blockwise::{BlockScales, BlockwiseOperands, BlockwiseProduct};
 pub use chain::Chain;
 pub use dynamic::{DynamicRange, quantize_dynamically, quantize_rows};

@@ -10,7 +10,7 @@ use super::*;
 use crate::{Cpu, CpuContext, Multiplier, Padding, Sweep};
 
 /// Repeatable integers in `min..=max`, a quarter of them at its ends.
-fn numbers(seed: u64, count: usize, [min, max]: [i32; 2]) -> Vec<i32> {
+pub(super) fn numbers(seed: u64, count: usize, [min, max]: [i32; 2]) -> Vec<i32> {
     let mut state = seed;
     let mut next = move || {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -19,11 +19,11 @@ fn numbers(seed: u64, count: usize, [min, max]: [i32; 2]) -> Vec<i32> {
     (0..count).map(|_| [min, max].get(next() as usize % 8).copied().unwrap_or(min + next() % (max - min + 1))).collect()
 }
 
-fn floats(numbers: &[i32]) -> Vec<f32> {
+pub(super) fn floats(numbers: &[i32]) -> Vec<f32> {
     numbers.iter().map(|&number| number as f32).collect()
 }
 
-fn encode(numbers: &[i32], dtype: DType) -> Buffer {
+pub(super) fn encode(numbers: &[i32], dtype: DType) -> Buffer {
     let bits = dtype.bits().unwrap();
     let bytes: Vec<u8> = match dtype {
         DType::F32 => cast_slice(&floats(numbers)).to_vec(),
@@ -38,7 +38,7 @@ fn encode(numbers: &[i32], dtype: DType) -> Buffer {
 }
 
 /// Each output's sum of products, with padding as zero.
-fn plain_sums(geometry: &Geometry, filter: &Filter, input: &[i32], weights: &[i32]) -> Vec<i32> {
+pub(super) fn plain_sums(geometry: &Geometry, filter: &Filter, input: &[i32], weights: &[i32]) -> Vec<i32> {
     let Geometry { rows, columns, input_channels, output_channels, groups, .. } = *geometry;
     let depth = input_channels / groups;
     let sum = |index: usize| {
@@ -60,18 +60,18 @@ fn plain_sums(geometry: &Geometry, filter: &Filter, input: &[i32], weights: &[i3
     (0..geometry.outputs()).map(sum).collect()
 }
 
-fn pack(layer: &Layer, filter: &Buffer) -> Buffer {
+pub(super) fn pack(layer: &Layer, filter: &Buffer) -> Buffer {
     let Some(bytes) = layer.packed_bytes() else { return filter.clone() };
     let mut packed = dirty(bytes);
     layer.pack(filter, &mut packed).unwrap();
     packed
 }
 
-fn dirty(bytes: usize) -> Buffer {
+pub(super) fn dirty(bytes: usize) -> Buffer {
     Buffer::copy_of(&vec![0xFF; bytes]).unwrap()
 }
 
-fn cpus() -> Vec<Cpu> {
+pub(super) fn cpus() -> Vec<Cpu> {
     let threaded = CpuContext::builder().threads(2).build().unwrap().cpu(2);
     Isa::available().map(Cpu::with_isa).chain([threaded]).collect()
 }
@@ -87,10 +87,8 @@ fn outputs(geometry: Geometry, filter: Filter, weights: &Buffer, stage: Stage<'_
     };
     let mut outputs = Vec::new();
     for cpu in cpus() {
-        outputs.push(run(&cpu, Layer::new(cpu.isa(), geometry, filter).unwrap()));
-        if geometry.is_matrix() {
-            outputs.push(run(&cpu, Layer::unpacked(cpu.isa(), geometry, filter).unwrap()));
-        }
+        let layer = Layer::new(cpu.isa(), geometry, filter).unwrap();
+        outputs.extend(layer.unpacked().into_iter().chain([layer]).map(|layer| run(&cpu, layer)));
     }
     outputs
 }
@@ -119,6 +117,7 @@ fn geometries() -> impl Strategy<Value = Geometry> {
     let matrix = |(rows, depth, columns)| Geometry::matrix(rows, depth, columns).unwrap();
     prop_oneof![
         3 => (1usize..3, sweeps(5), sweeps(7), 1usize..3, 1usize..7, 1usize..20).prop_map(convolution),
+        2 => (1usize..3, sweeps(5), sweeps(9), Just(1), 8usize..40, 1usize..5).prop_map(convolution),
         4 => (Just(1), sweeps(6), sweeps(40), 2usize..36, Just(1), Just(1)).prop_map(convolution),
         3 => (1usize..20, 0usize..20, 1usize..140).prop_map(matrix),
         1 => (1usize..4, 380usize..800, 1usize..20).prop_map(matrix),

@@ -60,7 +60,7 @@ impl Linear {
             ensure!(given == channels, "the bias has {given} elements, but the filter has {channels} output channels");
         }
         let (scheme, dtype, zero_point) = Scheme::of(problem, arithmetic)?;
-        let layer = |geometry, layout, skipped| WeightedLayer::new(cpu, problem, geometry, layout, skipped);
+        let layer = |geometry, layout, skipped| WeightedLayer::new(cpu, arithmetic, problem, geometry, layout, skipped);
         let layers = match scheme {
             Scheme::Nibbles(_) => Vec::new(),
             Scheme::Wide(_) if dtype == DType::I16 => {

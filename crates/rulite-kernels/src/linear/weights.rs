@@ -1,7 +1,7 @@
 //! A layer together with the home of its weights: the cache, the model's file, or scratch.
 
 use rulite_cpu::internal::{Filter, Geometry, Layer, Operands, Stage, Tail};
-use rulite_cpu::{Cpu, PackRequest, PackedWeights, Scratch, WeightKey};
+use rulite_cpu::{Arithmetic, Cpu, PackRequest, PackedWeights, Scratch, WeightKey};
 use rulite_tensor::{Buffer, Constant, TensorInfo, TensorView};
 
 use super::{Problem, Reorder};
@@ -26,6 +26,7 @@ impl WeightedLayer {
     /// A layer that reads the problem's filter, from byte `skipped` on, as `layout` says.
     pub(super) fn new(
         cpu: &Cpu,
+        arithmetic: Arithmetic,
         problem: &Problem<'_>,
         geometry: Geometry,
         layout: Filter,
@@ -33,30 +34,29 @@ impl WeightedLayer {
     ) -> Result<Self> {
         let (filter, reorder) = (problem.tensors.filter.clone(), problem.reorder);
         let narrow = geometry.pixels() <= NARROW_ROWS;
-        let is_small = filter.byte_len()?.is_some_and(|bytes| bytes < LEAST_UNPACKED_BYTES);
-        let plan = if narrow && reorder == Reorder::None { Layer::unpacked } else { Layer::new };
-        let mut this = Self { layer: plan(cpu.isa(), geometry, layout)?, filter, reorder, skipped, cached: None };
-        if let Some(constant) = problem.tensors.constant
-            && (is_small || this.layer.packed_bytes().is_some())
-        {
-            let packing =
-                this.layer.packed_bytes().is_none().then(|| Layer::new(cpu.isa(), geometry, layout)).transpose()?;
-            this.cached = this.cache(cpu, packing.as_ref().unwrap_or(&this.layer), constant, narrow)?;
-            if let (Some(layer), Some(_)) = (packing, &this.cached) {
-                this.layer = layer;
-            }
+        let mut this = Self { layer: Layer::new(cpu.isa(), geometry, layout)?, filter, reorder, skipped, cached: None };
+        if arithmetic == Arithmetic::Fast {
+            this.layer = this.layer.with_fewer_products();
+        }
+        let is_small = this.filter.byte_len()?.is_some_and(|bytes| bytes < LEAST_UNPACKED_BYTES);
+        let unpacked = (narrow && reorder == Reorder::None).then(|| this.layer.unpacked()).flatten();
+        if let Some(constant) = problem.tensors.constant.filter(|_| is_small || unpacked.is_none()) {
+            this.cached = this.cache(cpu, constant, narrow)?;
+        }
+        if let (None, Some(unpacked)) = (&this.cached, unpacked) {
+            this.layer = unpacked;
         }
         Ok(this)
     }
 
-    fn cache(&self, cpu: &Cpu, layer: &Layer, constant: &Constant, narrow: bool) -> Result<Option<PackedWeights>> {
+    fn cache(&self, cpu: &Cpu, constant: &Constant, narrow: bool) -> Result<Option<PackedWeights>> {
         // One constant can back several tensors, and the rewritten filter depends on which.
         let source = (self.reorder != Reorder::None).then(|| format!("{:?}", self.filter));
-        let key = WeightKey::new(constant, (layer.packing(), self.reorder, self.skipped, source));
-        let request = PackRequest { bytes: layer.packed_bytes().unwrap_or(0), narrow };
+        let key = WeightKey::new(constant, (self.layer.packing(), self.reorder, self.skipped, source));
+        let request = PackRequest { bytes: self.layer.packed_bytes().unwrap_or(0), narrow };
         let packed = cpu.packed(key, request, |packed| {
             let mut reordered = Buffer::zeroed(self.reorder.bytes(&self.filter))?;
-            self.pack(cpu, layer, constant.bytes(), &mut reordered, packed)
+            self.pack(cpu, constant.bytes(), &mut reordered, packed)
                 .map_err(|error| rulite_tensor::Error::invalid(error.to_string()))?;
             constant.release();
             Ok(())
@@ -64,19 +64,12 @@ impl WeightedLayer {
         Ok(packed)
     }
 
-    fn pack<'a>(
-        &self,
-        cpu: &Cpu,
-        layer: &Layer,
-        mut filter: &'a [u8],
-        reordered: &'a mut [u8],
-        packed: &mut [u8],
-    ) -> Result<()> {
+    fn pack<'a>(&self, cpu: &Cpu, mut filter: &'a [u8], reordered: &'a mut [u8], packed: &mut [u8]) -> Result<()> {
         if self.reorder != Reorder::None {
             self.reorder.apply(cpu, TensorView::from_bytes(&self.filter, filter)?, reordered)?;
             filter = reordered;
         }
-        Ok(layer.pack(filter.get(self.skipped..).unwrap_or_default(), packed)?)
+        Ok(self.layer.pack(filter.get(self.skipped..).unwrap_or_default(), packed)?)
     }
 
     /// The bytes that each run rewrites and packs.
@@ -107,7 +100,7 @@ impl WeightedLayer {
         let weights = match self.transient_bytes() {
             Some([reordered, packed]) => {
                 let (reordered, packed) = (scratch.take(reordered)?, scratch.take(packed)?);
-                self.pack(cpu, &self.layer, filter, reordered, packed)?;
+                self.pack(cpu, filter, reordered, packed)?;
                 packed
             }
             None => self.cached().unwrap_or(filter),

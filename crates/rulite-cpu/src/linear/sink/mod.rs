@@ -120,3 +120,13 @@ pub(super) enum AnySink<'a> {
     Float(FloatSink<'a>),
     Integer(IntegerSink<'a>),
 }
+
+impl<'a> AnySink<'a> {
+    /// The sink of a kernel that is chosen only for float filters.
+    pub(super) fn into_float(self) -> FloatSink<'a> {
+        match self {
+            Self::Float(sink) => sink,
+            Self::Integer(_) => unreachable!("a layer checks that its operands are of its filter's kind"),
+        }
+    }
+}

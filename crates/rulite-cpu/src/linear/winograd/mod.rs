@@ -1,0 +1,330 @@
+//! Float 3×3 convolution by Winograd's method: 36 multiplications for a patch of 4×4 outputs, in place of 144.
+//!
+//! Inputs and weights are taken to 36 *points*, at each of which the convolution is a plain matrix product. Transformed
+//! weights are four times as large, so they are made a piece at a time while the layer runs, and never leave the cache.
+//! The packed weights are thus those of the direct convolution.
+
+#[cfg(test)]
+mod tests;
+mod transforms;
+
+use std::ops::Range;
+
+use bytemuck::cast_slice_mut;
+
+use self::transforms::{OfFilter, OfInput, OfProducts, Transform};
+use super::gemm_tile::{Block, RUN, multiply_floats};
+use super::layer::Band;
+use super::pack::{Packing, Panel};
+use super::schedule::piece;
+use super::sink::{AnySink, Columns, Destination, FloatSink, Rows, Sink};
+use super::{FloatStage, Geometry, Operands};
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
+
+/// The outputs along each side of a patch.
+pub(super) const SIDE: usize = 4;
+
+/// The inputs along each side of a patch, and its points.
+const SPAN: usize = SIDE + 2;
+const POINTS: usize = SPAN * SPAN;
+
+/// The input channels whose weights are transformed in one go.
+const PIECE: usize = 32;
+
+/// How many patches share one transform of the weights: as many as stay in the L2 cache, within these bounds.
+const BLOCK_PATCHES: [usize; 2] = [16, 48];
+const BLOCK_BYTES_PER_LANE: usize = 44 << 10;
+
+/// Transforming a vector of weights, or of inputs or outputs, takes as long as this many multiply-adds.
+const TRANSFORM_COST: usize = 300;
+
+#[derive(Clone, Debug)]
+pub(super) struct Winograd {
+    pub(super) packing: Packing,
+    inputs: usize,
+    /// The patches in a row, and the most in a block.
+    across: usize,
+    block_patches: usize,
+    /// The channels of the widest panel.
+    width: usize,
+}
+
+/// One matrix for each point.
+#[derive(Clone, Copy)]
+struct Planes {
+    start: *mut f32,
+    /// The elements from one to the next.
+    pitch: usize,
+}
+
+impl Planes {
+    /// An odd number of cache lines apart, so that the points of an element fall into different sets.
+    fn pitch(len: usize) -> usize {
+        (len.div_ceil(MAX_LANES) | 1) * MAX_LANES
+    }
+
+    #[inline(always)]
+    fn at(self, point: usize, offset: usize) -> *mut f32 {
+        self.start.wrapping_add(point * self.pitch + offset)
+    }
+
+    /// Finishes the transform of a square, and writes its points at `offset`.
+    ///
+    /// # Safety
+    /// Each plane has a vector at `offset`.
+    #[inline(always)]
+    unsafe fn write<S: Simd, T: Transform<N, SPAN>, const N: usize>(
+        self,
+        simd: S,
+        rows: [[S::F32; N]; SPAN],
+        offset: usize,
+    ) {
+        let mut to = self.at(0, offset);
+        for row in 0..SPAN {
+            let values = T::line(simd, rows[row]);
+            for column in 0..SPAN {
+                // SAFETY: the caller vouches for each plane.
+                unsafe { simd.write(values[column].as_ints(), to, S::LANES) };
+                to = to.wrapping_add(opaque(self.pitch));
+            }
+        }
+    }
+}
+
+impl Winograd {
+    /// `None` unless the layer is of the right kind, and would be clearly faster. `packing` is for its float filter.
+    pub(super) fn new(geometry: &Geometry, packing: Packing) -> Option<Self> {
+        let Geometry { rows, columns, input_channels: inputs, output_channels: outputs, groups, .. } = *geometry;
+        let is_plain = [rows, columns].iter().all(|sweep| (sweep.taps, sweep.stride, sweep.dilation) == (3, 1, 1));
+        if !is_plain || groups != 1 || geometry.inputs() == 0 || geometry.outputs() == 0 {
+            return None;
+        }
+        let (lanes, across) = (packing.lanes(), columns.output.div_ceil(SIDE));
+        let width = packing.panel(0).vectors * lanes;
+        let block_patches = BLOCK_BYTES_PER_LANE * lanes / (4 * POINTS * (inputs + width));
+        let block_patches = block_patches.clamp(BLOCK_PATCHES[0], BLOCK_PATCHES[1]);
+
+        let patches = across.checked_mul(rows.output.div_ceil(SIDE))?;
+        let [input_vectors, output_vectors] = [inputs, outputs].map(|channels| channels.div_ceil(lanes) as f64);
+        let (tap_vectors, blocks) = (inputs as f64 * output_vectors, patches.div_ceil(block_patches) as f64);
+        let transforms = blocks * tap_vectors + patches as f64 * (input_vectors + output_vectors);
+        let cost = patches as f64 * POINTS as f64 * tap_vectors + transforms * TRANSFORM_COST as f64;
+        let direct_cost = rows.output as f64 * columns.output as f64 * 9.0 * tap_vectors;
+        let block_patches = block_patches.min(patches);
+        (cost < 0.75 * direct_cost).then_some(Self { packing, inputs, across, block_patches, width })
+    }
+
+    /// The rows of a band that is about one block, or a few.
+    pub(super) fn band_rows(&self) -> usize {
+        SIDE * (4 * self.block_patches).div_ceil(self.across)
+    }
+
+    /// The pitches of the inputs (which have planes for each piece), the weights and the products.
+    fn pitches(&self) -> [usize; 3] {
+        [self.block_patches * PIECE, PIECE * self.width, self.block_patches * self.width].map(Planes::pitch)
+    }
+
+    pub(super) fn scratch_bytes(&self) -> usize {
+        let [inputs, weights, products] = self.pitches();
+        inputs.saturating_mul(self.inputs.div_ceil(PIECE)).saturating_add(weights + products).saturating_mul(4 * POINTS)
+    }
+
+    /// # Safety
+    /// As for [`Layer::compute`](super::Layer::compute).
+    pub(super) unsafe fn compute(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        sink: AnySink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let sink = sink.into_float();
+        let (pitches, isa) = (self.pitches(), self.packing.isa);
+        let scratch = cast_slice_mut::<_, f32>(&mut scratch[..self.scratch_bytes()]).as_mut_ptr();
+        let weights = Planes { start: scratch, pitch: pitches[1] };
+        let products = Planes { start: weights.at(POINTS, 0), pitch: pitches[2] };
+        let inputs = Planes { start: products.at(POINTS, 0), pitch: pitches[0] };
+
+        let all = band.rows.len().div_ceil(SIDE) * self.across;
+        let blocks = all.div_ceil(self.block_patches);
+        for patches in (0..blocks).map(|block| piece(all, 1, block, blocks)) {
+            // SAFETY: the planes have room for a block of patches and the widest panel, and each stage reads what the
+            // one before wrote. The caller vouches for the band, the weights and the sink.
+            unsafe {
+                dispatch!(isa, |simd| self.transform_inputs(simd, geometry, band, patches.clone(), inputs));
+                for panel in band.parts.clone().map(|index| self.packing.panel(index)) {
+                    self.multiply(&panel, operands.weights, patches.len(), [inputs, weights, products]);
+                    let size = [band.rows.len(), geometry.columns.output];
+                    dispatch!(isa, |simd| self.emit(simd, &panel, size, patches.clone(), products, sink));
+                }
+            }
+        }
+    }
+
+    /// A patch's first row within the band, and its first column.
+    #[inline(always)]
+    fn corner(&self, patch: usize) -> [usize; 2] {
+        [patch / self.across * SIDE, patch % self.across * SIDE]
+    }
+
+    /// Gives each patch a row of [`PIECE`] channels in each plane of each piece.
+    #[inline(always)]
+    unsafe fn transform_inputs<S: Simd>(
+        &self,
+        simd: S,
+        &Geometry { rows, columns, .. }: &Geometry,
+        band: &Band<'_>,
+        patches: Range<usize>,
+        planes: Planes,
+    ) {
+        let (channels, readable) = (self.inputs, rows.span(band.rows.clone()));
+        for (index, patch) in patches.enumerate() {
+            let [top, left] = self.corner(patch);
+            // Pixels before the image wrap around to lie past its end.
+            let (top, left) = ((band.rows.start + top).wrapping_sub(rows.before), left.wrapping_sub(columns.before));
+            let (mut starts, mut is_inside) = ([std::ptr::null(); SPAN], [[false; SPAN]; 2]);
+            for step in 0..SPAN {
+                let (row, column) = (top.wrapping_add(step), left.wrapping_add(step));
+                let pixel = row.wrapping_sub(band.first_input_row).wrapping_mul(columns.input).wrapping_add(left);
+                starts[step] = band.input.as_ptr().cast::<f32>().wrapping_add(pixel.wrapping_mul(channels));
+                (is_inside[0][step], is_inside[1][step]) = (readable.contains(&row), column < columns.input);
+            }
+            let is_whole = is_inside == [[true; SPAN]; 2];
+            for first in (0..channels).step_by(S::LANES) {
+                let (first, count) = (opaque(first), S::LANES.min(channels - first));
+                let from = |row: usize, column: usize| starts[row].wrapping_add(column * channels + first);
+                // SAFETY: only pixels of the band's input are read, and the caller vouches for the planes.
+                unsafe {
+                    let half_done = if is_whole && count == S::LANES {
+                        OfInput::columns(
+                            simd,
+                            #[inline(always)]
+                            |row, column| simd.read(from(row, column), S::LANES).as_floats(),
+                        )
+                    } else {
+                        OfInput::columns(
+                            simd,
+                            #[inline(always)]
+                            |row, column| match is_inside[0][row] && is_inside[1][column] {
+                                true => simd.read(from(row, column), count).as_floats(),
+                                false => simd.splat(0.0),
+                            },
+                        )
+                    };
+                    let offset = first / PIECE * POINTS * planes.pitch + index * PIECE + first % PIECE;
+                    planes.write::<S, OfInput, SPAN>(simd, half_done, offset);
+                }
+            }
+        }
+    }
+
+    /// Multiplies the inputs of this many patches by a panel, at each point.
+    unsafe fn multiply(&self, panel: &Panel, packed: &[u8], patches: usize, [inputs, weights, products]: [Planes; 3]) {
+        const ROWS: [u32; BLOCK_PATCHES[1]] = multiples(4 * PIECE);
+        const STEPS: [u32; PIECE] = multiples(4);
+        let (isa, lanes) = (self.packing.isa, self.packing.lanes());
+        let width = panel.vectors * lanes;
+        let tap_len = self.inputs * width;
+        let filter = packed[panel.offset..][..4 * 9 * tap_len].as_ptr().cast::<f32>();
+        for first in (0..self.inputs).step_by(PIECE) {
+            let (depth, taps) = (PIECE.min(self.inputs - first), filter.wrapping_add(first * width));
+            // SAFETY: each of the nine taps has `depth` steps from `taps` on, and the caller vouches for the planes.
+            dispatch!(isa, |simd| unsafe { transform_filter(simd, taps, tap_len, depth * width, weights) });
+            // Each point fetches its share of the next piece, or of the next panel's first.
+            let next = if first + depth < self.inputs { (first + depth) * width } else { 9 * tap_len };
+            for point in 0..POINTS {
+                let ahead = next + point / 4 * tap_len + point % 4 * PIECE * width / 4;
+                let block = Block {
+                    input: inputs.at(first / PIECE * POINTS + point, 0).cast(),
+                    rows: &ROWS[..patches],
+                    steps: &STEPS[..depth],
+                    in_runs: depth.is_multiple_of(RUN),
+                    weights: weights.at(point, 0).cast(),
+                    vectors: panel.vectors,
+                    first_row: 0,
+                    columns: Columns { first: 0, last: lanes },
+                    ahead: Some(filter.wrapping_add(ahead).cast()),
+                };
+                let sums = Destination { origin: products.at(point, 0).cast(), stride: width };
+                let sink = FloatSink::new(&FloatStage::default(), sums, 0).for_block(first == 0, false);
+                // SAFETY: the block and the sink lie within the planes.
+                unsafe { multiply_floats(isa, &block, &sink) };
+            }
+        }
+    }
+
+    /// Turns a panel's products into the outputs that lie within a band of this size.
+    #[inline(always)]
+    unsafe fn emit<S: Simd>(
+        &self,
+        simd: S,
+        panel: &Panel,
+        [height, width]: [usize; 2],
+        patches: Range<usize>,
+        products: Planes,
+        sink: FloatSink<'_>,
+    ) {
+        for (index, patch) in patches.enumerate() {
+            let [top, left] = self.corner(patch);
+            for vector in 0..panel.vectors {
+                let first = opaque(panel.channels.start + vector * S::LANES);
+                let columns = Columns { first, last: S::LANES.min(panel.channels.end - first) };
+                let offset = opaque((index * panel.vectors + vector) * S::LANES);
+                // SAFETY: the caller vouches for the planes and the sink, and only the band's pixels are written.
+                unsafe {
+                    let half_done = OfProducts::columns(
+                        simd,
+                        #[inline(always)]
+                        |row, column| simd.read(products.at(row * SPAN + column, offset), S::LANES).as_floats(),
+                    );
+                    let [bias] = sink.start(simd, columns);
+                    for row in 0..SIDE.min(height - top) {
+                        let (sums, mut tile) = (OfProducts::line(simd, half_done[row]), [[bias]; SIDE]);
+                        for column in 0..SIDE {
+                            tile[column] = [(sums[column] + bias.as_floats()).as_ints()];
+                        }
+                        let first = opaque((top + row) * width + left);
+                        if left + SIDE <= width {
+                            sink.finish(simd, tile, Rows { first, pitch: 1 }, columns);
+                        } else {
+                            for column in 0..width - left {
+                                sink.finish(simd, [tile[column]], Rows { first: first + column, pitch: 1 }, columns);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Transforms `len` weights of each of the nine taps, which lie `tap_len` apart.
+///
+/// # Safety
+/// `len` is whole vectors. That many elements are readable at each tap, and writable in each plane.
+#[inline(always)]
+unsafe fn transform_filter<S: Simd>(simd: S, taps: *const f32, tap_len: usize, len: usize, planes: Planes) {
+    for vector in 0..len / S::LANES {
+        let offset = opaque(vector * S::LANES);
+        // SAFETY: the caller vouches for these vectors.
+        unsafe {
+            let half_done = OfFilter::columns(
+                simd,
+                #[inline(always)]
+                |row, column| simd.read(taps.add((3 * row + column) * tap_len + offset), S::LANES).as_floats(),
+            );
+            planes.write::<S, OfFilter, 3>(simd, half_done, offset);
+        }
+    }
+}
+
+const fn multiples<const N: usize>(step: usize) -> [u32; N] {
+    let (mut multiples, mut index) = ([0; N], 0);
+    while index < N {
+        multiples[index] = (index * step) as u32;
+        index += 1;
+    }
+    multiples
+}
