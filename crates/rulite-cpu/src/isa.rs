@@ -105,6 +105,12 @@ impl Isa {
         }
     }
 
+    /// The token of AVX-512, if this is it.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn avx512(self) -> Option<Avx512> {
+        if let Vectors::Avx512(simd) = self.vectors { Some(simd) } else { None }
+    }
+
     /// The tokens of the GEMM that multiplies matrices of bytes, if this is its instruction set.
     #[cfg(target_arch = "aarch64")]
     pub(crate) fn i8mm(self) -> Option<(Neon<true>, I8mm)> {

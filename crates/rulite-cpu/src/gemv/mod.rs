@@ -14,10 +14,10 @@ use crate::simd::{Floats, Ints, LARGEST_SPLIT, Simd};
 
 /// Rows that are read together, each from its own stretch of the matrix. The processor prefetches along each stretch
 /// separately, so eight fetch about 40% faster than one.
-const STREAMS: usize = 8;
+pub(crate) const STREAMS: usize = 8;
 
 /// How far ahead each stretch is fetched. The processor alone would stop at the end of each page.
-const AHEAD_BYTES: usize = 1024;
+pub(crate) const AHEAD_BYTES: usize = 1024;
 
 /// The vectors of columns that are summed together when the vector multiplies from the left.
 const STRIP: usize = 4;

@@ -1,6 +1,7 @@
 //! Taking bands of rows through several layers in turn, so that what passes between them never leaves the cache.
 
 use std::ops::Range;
+use std::ptr::slice_from_raw_parts;
 
 use rulite_tensor::{ALIGNMENT, Error, Result};
 use smallvec::SmallVec;
@@ -34,7 +35,7 @@ impl Chain {
     pub fn new(layers: &[&Layer], element: usize) -> Option<Self> {
         let (last, others) = layers.split_last()?;
         let whole: usize = others.iter().map(|layer| row_bytes(layer, element) * layer.geometry.rows.output).sum();
-        let weights: usize = layers.iter().map(|layer| layer.weight_bytes()).sum();
+        let weights: usize = layers.iter().map(|layer| layer.weight_bytes).sum();
         let is_possible = connect(layers) && layers.iter().all(|layer| layer.takes_any_band());
         if !is_possible || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES {
             return None;
@@ -57,7 +58,7 @@ impl Chain {
 
     /// The scratch that [`run`](Self::run) needs.
     pub fn scratch_bytes(&self, cpu: &Cpu, layers: &[&Layer]) -> usize {
-        let working = layers.iter().map(|layer| layer.band_scratch_bytes(layer.band_rows)).max().unwrap_or(0);
+        let working = layers.iter().map(|layer| layer.band_scratch_bytes).max().unwrap_or(0);
         cpu.scratch_len(self.buffer_bytes(layers).into_iter().fold(working, usize::saturating_add))
     }
 
@@ -110,11 +111,17 @@ impl Chain {
             buffers.push(Buffer { bytes, rows: 0..0 });
         }
         let height = strip.rows.len().div_ceil(strip.rows.len().div_ceil(self.band_rows));
+        let output_row_bytes = row_bytes(layers[layers.len() - 1], self.element);
         for start in strip.rows.clone().step_by(height) {
             let mut wanted = PerLayer::from_elem(start..strip.rows.end.min(start + height), layers.len());
             for index in (1..layers.len()).rev() {
                 wanted[index - 1] = layers[index].geometry.rows.span(wanted[index].clone());
             }
+            // Only tiles have time to fetch: the last layer's get the next band's input, and the first's this one's output.
+            let (last, next) = (layers.len() - 1, wanted[0].end..layers[0].geometry.rows.output);
+            let next_input = layers[0].input_of(strip.input, next.start..next.end.min(next.start + wanted[0].len()));
+            let own_output = output.at((image * layers[last].geometry.rows.output + start) * output_row_bytes);
+            let own_output = slice_from_raw_parts(own_output.cast_const(), wanted[last].len() * output_row_bytes);
             for (index, (layer, wanted)) in layers.iter().zip(wanted).enumerate() {
                 let (earlier, later) = buffers.split_at_mut(index);
                 let (input, first_input_row) =
@@ -124,13 +131,15 @@ impl Chain {
                     Some(buffer) => (buffer.slide_to(wanted.clone(), row_bytes), buffer.bytes.as_mut_ptr()),
                     None => (wanted.clone(), output.at((image * geometry.rows.output + wanted.start) * row_bytes)),
                 };
+                let mut upcoming = if index == last { next_input } else { own_output };
                 for rows in layer.bands(missing) {
                     let first_pixel = (image * geometry.rows.output + rows.start) * geometry.columns.output;
                     let output = origin.wrapping_add((rows.start - wanted.start) * row_bytes);
-                    let band = Band { rows, parts: 0..layer.parts(), input, first_input_row, first_pixel };
+                    let band = Band { rows, parts: 0..layer.parts(), input, first_input_row, first_pixel, upcoming };
                     // SAFETY: the input holds the rows that `wanted` spans, and `origin` has room for `wanted`: a buffer
                     // is sized for the tallest band, and the caller vouches for the output.
                     unsafe { layer.compute(&band, &strip.operands[index], output, scratch) };
+                    upcoming = &[];
                 }
             }
         }

@@ -68,10 +68,7 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> [f32; 2] {
     for rest in pairs.remainder().chunks(S::LANES) {
         (least[0], greatest[0]) = (simd.load(rest).min(least[0]), simd.load(rest).max(greatest[0]));
     }
-    let (mut mins, mut maxes) = ([0.0; MAX_LANES], [0.0; MAX_LANES]);
-    simd.store(least[0].min(least[1]), &mut mins);
-    simd.store(greatest[0].max(greatest[1]), &mut maxes);
-    [mins.into_iter().fold(0.0, f32::min), maxes.into_iter().fold(0.0, f32::max)]
+    [-(simd.splat(0.0) - least[0].min(least[1])).greatest(), greatest[0].max(greatest[1]).greatest()]
 }
 
 #[inline(always)]

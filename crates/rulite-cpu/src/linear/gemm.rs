@@ -1,6 +1,7 @@
 //! Cache blocking for GEMM: in which order tiles meet rows, panels and depth.
 
 use std::ops::Range;
+use std::ptr::slice_from_raw_parts;
 
 use super::gemm_tile::{Block, RUN, multiply_bytes, multiply_floats};
 use super::layer::Band;
@@ -118,16 +119,28 @@ impl Gemm {
         };
 
         let pixels = band.rows.len() * columns.output;
-        let block_rows = pixels.div_ceil(pixels.div_ceil(self.block_rows)).next_multiple_of(ROW_GRANULE);
+        let block_rows = match pixels <= self.block_rows {
+            true => pixels,
+            false => pixels.div_ceil(pixels.div_ceil(self.block_rows)).next_multiple_of(ROW_GRANULE),
+        };
         let mut starts =
             WindowStarts::new(columns.output, columns.stride * self.pixel_bytes, rows.stride * self.row_bytes);
         let mut offsets = [0; MANY_ROWS];
-        for first_row in (0..pixels).step_by(block_rows) {
+        for first_row in (0..).map(|block| block * block_rows).take_while(|&first_row| first_row < pixels) {
             let offsets = &mut offsets[..block_rows.min(pixels - first_row)];
             starts.fill(offsets);
-            let prefetch = first_row == 0 || !self.is_resident;
-            let is_last = band.rows.end == rows.output && first_row + offsets.len() == pixels;
-            let rows = Windows { input, offsets, first_row, prefetch, is_last };
+            // Weights that stay in cache need fetching only once, which leaves the time for what the band asks for.
+            let is_first = first_row == 0 && (band.rows.start == 0 || band.upcoming.is_empty());
+            let fetching = if is_first || !self.is_resident {
+                Fetching::Weights { is_last: band.rows.end == rows.output && first_row + offsets.len() == pixels }
+            } else if band.upcoming.is_empty() {
+                Fetching::Other { start: input.as_ptr(), each: 0 }
+            } else {
+                let per_pixel = band.upcoming.len().div_ceil(pixels);
+                let start = band.upcoming.cast::<u8>().wrapping_add(first_row * per_pixel);
+                Fetching::Other { start, each: (offsets.len() * per_pixel).div_ceil(band.parts.len()) }
+            };
+            let rows = Windows { input, offsets, first_row, first_panel: band.parts.start, fetching };
             // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
             unsafe {
                 match sink {
@@ -140,17 +153,19 @@ impl Gemm {
 
     unsafe fn floats(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
         let pieces = self.steps.len().div_ceil(BLOCK_STEPS).max(1);
-        let steps = |index| piece(self.steps.len(), RUN, index, pieces);
+        let steps = |index| if pieces == 1 { 0..self.steps.len() } else { piece(self.steps.len(), RUN, index, pieces) };
         for index in 0..pieces {
-            let (sink, next) = (sink.for_block(index == 0, index + 1 == pieces), (index + 1) % pieces);
+            let (sink, next) =
+                (sink.for_block(index == 0, index + 1 == pieces), if index + 1 < pieces { index + 1 } else { 0 });
             for number in panels.clone() {
                 let mut block = self.block(rows, &self.packing.panel(number), packed, steps(index));
-                // After the very last come the next layer's weights.
-                let is_last = number + 1 == panels.end && next == 0 && rows.is_last;
-                if rows.prefetch && !is_last && (pieces > 1 || number + 1 == panels.end) {
+                if let Fetching::Weights { is_last } = rows.fetching
+                    && if number + 1 < panels.end { pieces > 1 } else { next > 0 || !is_last }
+                {
                     let (number, index) =
                         if number + 1 < panels.end { (number + 1, index) } else { (panels.start, next) };
-                    block.ahead = Some(self.block(rows, &self.packing.panel(number), packed, steps(index)).weights);
+                    let next = self.block(rows, &self.packing.panel(number), packed, steps(index)).weights;
+                    block.ahead = slice_from_raw_parts(next, block.ahead.len());
                 }
                 // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
                 unsafe { multiply_floats(self.packing.isa, &block, &sink) };
@@ -162,14 +177,22 @@ impl Gemm {
         let Packing { isa, product, .. } = self.packing;
         let mut sink = sink.with_weight_sums(self.packing.sums(packed), product.input_offset(isa));
         sink.first_term = rows.first_row;
-        let mut terms = self.packing.zero_points().map(|offset| (offset, [0; MANY_ROWS], None));
+        // Left uninitialized where it is not needed, as that would take a small layer's time.
+        let mut row_terms;
+        let mut terms = match self.packing.zero_points() {
+            Some(offset) => {
+                row_terms = [0; MANY_ROWS];
+                Some((offset, &mut row_terms, None))
+            }
+            None => None,
+        };
         for panel in panels.map(|index| self.packing.panel(index)) {
             let mut sink = sink;
             if let Some((offset, terms, group)) = &mut terms {
                 if group.replace(panel.group) != Some(panel.group) {
-                    let column = Panel { group: panel.group, channels: 0..1, vectors: 1, offset: *offset };
+                    let column = Panel { channels: 0..1, vectors: 1, offset: *offset, ..panel };
                     let block =
-                        Block { first_row: 0, ahead: None, ..self.block(rows, &column, packed, 0..self.steps.len()) };
+                        Block { first_row: 0, ahead: &[], ..self.block(rows, &column, packed, 0..self.steps.len()) };
                     // SAFETY: `terms` has a row, of one column, for each of the block's.
                     unsafe {
                         multiply_bytes(
@@ -179,7 +202,7 @@ impl Gemm {
                         )
                     };
                 }
-                sink.row_terms = terms;
+                sink.row_terms = &terms[..];
             }
             // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
             unsafe { multiply_bytes(isa, &self.block(rows, &panel, packed, 0..self.steps.len()), &sink) };
@@ -189,17 +212,23 @@ impl Gemm {
     fn block<'a>(&'a self, rows: &Windows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
         let step_bytes = panel.vectors * self.packing.vector_bytes();
         let last = panel.channels.len() - (panel.vectors - 1) * self.packing.lanes();
-        let weights = packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes].as_ptr_range();
+        let weights = &packed[panel.offset..][steps.start * step_bytes..steps.end * step_bytes];
         Block {
             input: rows.input[panel.group * self.group_bytes..].as_ptr(),
             rows: rows.offsets,
-            weights: weights.start,
+            weights: weights.as_ptr(),
             steps: &self.steps[steps],
             in_runs: self.packing.segment_steps().is_multiple_of(RUN),
             vectors: panel.vectors,
+            order: self.packing.order,
             first_row: rows.first_row,
             columns: Columns { first: panel.channels.start, last },
-            ahead: rows.prefetch.then_some(weights.end),
+            ahead: match rows.fetching {
+                Fetching::Weights { .. } => slice_from_raw_parts(weights.as_ptr_range().end, weights.len()),
+                Fetching::Other { start, each } => {
+                    slice_from_raw_parts(start.wrapping_add((panel.index - rows.first_panel) * each), each)
+                }
+            },
         }
     }
 }
@@ -209,8 +238,17 @@ struct Windows<'a> {
     input: &'a [u8],
     offsets: &'a [u32],
     first_row: usize,
-    prefetch: bool,
-    is_last: bool,
+    first_panel: usize,
+    fetching: Fetching,
+}
+
+/// What tiles fetch while they multiply a block of windows by one panel after another.
+#[derive(Clone, Copy)]
+enum Fetching {
+    /// The next panel. After the last block's last panel come the next layer's weights.
+    Weights { is_last: bool },
+    /// This many bytes for each panel.
+    Other { start: *const u8, each: usize },
 }
 
 /// The offsets of a band's windows, in order. Those past the band may wrap.

@@ -30,6 +30,10 @@ pub struct Layer {
     kernel: Kernel,
     /// The most rows in a band.
     pub(super) band_rows: usize,
+    /// The bytes that a run reads as its weights.
+    pub(super) weight_bytes: usize,
+    /// The scratch that one thread needs.
+    pub(super) band_scratch_bytes: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +55,8 @@ pub(super) struct Band<'a> {
     pub(super) first_input_row: usize,
     /// The index of the band's first pixel in the whole output.
     pub(super) first_pixel: usize,
+    /// Memory that will be needed soon, and that may be fetched meanwhile.
+    pub(super) upcoming: *const [u8],
 }
 
 impl Layer {
@@ -73,13 +79,14 @@ impl Layer {
             None if geometry.is_depthwise() => Kernel::Depthwise(Depthwise::new(across, &geometry, filter)),
             None => Kernel::Gemm(Gemm::new(across, &geometry, filter)),
         };
-        Ok(Self { isa, geometry, filter, filter_bytes, kernel, band_rows: 0 }.with_band_rows())
+        Ok(Self { isa, geometry, filter, filter_bytes, kernel, band_rows: 0, weight_bytes: 0, band_scratch_bytes: 0 }
+            .sized())
     }
 
     /// The same layer, reading its weights where they are, if it can. That is faster only for a few rows.
     pub fn unpacked(&self) -> Option<Self> {
         let kernel = Kernel::InPlace(InPlace::new(self.isa, &self.geometry, self.filter)?);
-        Some(Self { kernel, ..*self }.with_band_rows())
+        Some(Self { kernel, ..*self }.sized())
     }
 
     /// The same layer by Winograd's method, where that is faster. It packs alike, but rounds a few times more, and
@@ -90,14 +97,18 @@ impl Layer {
             && self.filter.is_float()
             && let Some(winograd) = Winograd::new(&self.geometry, gemm.packing)
         {
-            self.band_rows = winograd.band_rows().min(self.geometry.rows.output);
             self.kernel = Kernel::Winograd(winograd);
         }
-        self
+        self.sized()
     }
 
-    fn with_band_rows(self) -> Self {
-        Self { band_rows: self.choose_band_rows(), ..self }
+    /// Works out the sizes that follow from the kernel.
+    fn sized(self) -> Self {
+        let (band_rows, weight_bytes) = (self.choose_band_rows(), self.packed_bytes().unwrap_or(self.filter_bytes));
+        let sums = if self.filter.is_float() { 0 } else { self.band_outputs(band_rows) };
+        let kernel_bytes = Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band_rows));
+        let band_scratch_bytes = kernel_bytes.saturating_add(Scratch::bytes_for::<i32>(sums));
+        Self { band_rows, weight_bytes, band_scratch_bytes, ..self }
     }
 
     fn choose_band_rows(&self) -> usize {
@@ -107,6 +118,7 @@ impl Layer {
         let row_bytes =
             input_row.saturating_add(columns.output.saturating_mul(output_channels)).saturating_mul(element);
         let fewest = match &self.kernel {
+            Kernel::Winograd(winograd) => return winograd.band_rows().min(rows.output),
             Kernel::Gemm(gemm) if gemm.packing.bytes() > RESIDENT_WEIGHT_BYTES => {
                 MANY_ROWS.div_ceil(columns.output.max(1))
             }
@@ -134,6 +146,12 @@ impl Layer {
         !matches!(self.kernel, Kernel::Winograd(_))
     }
 
+    /// The rows of one image's input that these rows of output read.
+    pub(super) fn input_of<'a>(&self, image: &'a [u8], rows: Range<usize>) -> &'a [u8] {
+        let (span, row_bytes) = (self.geometry.rows.span(rows), image.len() / self.geometry.rows.input.max(1));
+        &image[span.start * row_bytes..span.end * row_bytes]
+    }
+
     /// The layout of the weights, if they are packed in panels.
     fn panels(&self) -> Option<&Packing> {
         match &self.kernel {
@@ -154,10 +172,6 @@ impl Layer {
             Kernel::Thin(thin) => Some(thin.packed_bytes()),
             _ => self.panels().map(Packing::bytes),
         }
-    }
-
-    pub(super) fn weight_bytes(&self) -> usize {
-        self.packed_bytes().unwrap_or(self.filter_bytes)
     }
 
     /// Equal for layers that pack a filter to the same bytes.
@@ -195,13 +209,7 @@ impl Layer {
             super::lanes(self.isa) * if self.filter.is_float() || self.geometry.is_depthwise() { 1 } else { 3 };
         (self.geometry.multiply_adds() / per_cycle)
             .saturating_add(self.geometry.outputs() / 4)
-            .saturating_add(self.weight_bytes() / 8)
-    }
-
-    /// The scratch that one thread needs for a band of this many rows.
-    pub(super) fn band_scratch_bytes(&self, rows: usize) -> usize {
-        let sums = if self.filter.is_float() { 0 } else { self.band_outputs(rows) };
-        Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(rows)).saturating_add(Scratch::bytes_for::<i32>(sums))
+            .saturating_add(self.weight_bytes / 8)
     }
 
     fn band_outputs(&self, rows: usize) -> usize {
@@ -221,8 +229,9 @@ impl Layer {
 
     /// Checks all that [`compute`](Self::compute) takes on trust of the operands.
     pub(super) fn check(&self, operands: &Operands<'_>) -> Result<()> {
-        let alignment = if self.packed_bytes().is_some() { ALIGNMENT } else { self.filter.dtype.alignment() };
-        require_bytes("weights", operands.weights, self.weight_bytes(), alignment)?;
+        let alignment =
+            if matches!(self.kernel, Kernel::InPlace(_)) { self.filter.dtype.alignment() } else { ALIGNMENT };
+        require_bytes("weights", operands.weights, self.weight_bytes, alignment)?;
         let (is_float, residual, quantizations) = match operands.stage {
             Stage::Float(FloatStage { residual, .. }) => (true, residual, 1),
             Stage::Integer(IntegerStage { finish: Finish::Dequantize { then, .. }, inputs, .. }) => {
@@ -311,12 +320,15 @@ impl Layer {
     }
 }
 
+#[inline]
 pub(super) fn require_bytes(role: &str, bytes: &[u8], len: usize, alignment: usize) -> Result<()> {
-    if bytes.len() < len || (len > 0 && !bytes.as_ptr().addr().is_multiple_of(alignment)) {
-        let given = bytes.len();
-        return Err(Error::invalid(format!(
-            "the {role} needs {len} bytes aligned to {alignment}, but has {given} or is misaligned"
-        )));
+    if bytes.len() < len || (len > 0 && bytes.as_ptr().addr() & (alignment - 1) != 0) {
+        return Err(unfit(role, bytes.len(), len, alignment));
     }
     Ok(())
+}
+
+#[cold]
+fn unfit(role: &str, given: usize, len: usize, alignment: usize) -> Error {
+    Error::invalid(format!("the {role} needs {len} bytes aligned to {alignment}, but has {given} or is misaligned"))
 }

@@ -21,19 +21,22 @@ use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 pub(super) struct Packing {
     pub(super) isa: Isa,
     pub(super) product: ProductKind,
-    order: WeightOrder,
+    pub(super) order: WeightOrder,
     filter: Filter,
     groups: usize,
     group_channels: usize,
     /// The depth is this many runs that are contiguous in the input. Each is padded to whole steps.
     segments: usize,
     segment_len: usize,
+    segment_steps: usize,
     lanes: usize,
+    group_vectors: usize,
     group_panels: usize,
 }
 
 /// The channels that one tile spans.
 pub(super) struct Panel {
+    pub(super) index: usize,
     pub(super) group: usize,
     pub(super) channels: Range<usize>,
     pub(super) vectors: usize,
@@ -51,8 +54,23 @@ impl Packing {
         let product = if filter.is_float() { ProductKind::Single } else { ProductKind::for_bytes(isa) };
         let lanes = lanes(isa);
         let group_panels = group_channels.div_ceil(lanes * dispatch!(isa, |simd| widest_tile(simd)));
-        let order = WeightOrder::new(isa, product);
-        Self { isa, product, order, filter, groups, group_channels, segments, segment_len, lanes, group_panels }
+        let (group_vectors, steps) = (group_channels.div_ceil(lanes), segment_len.div_ceil(product.depth()));
+        let order = WeightOrder::new(isa, product, group_channels, [segments, steps]);
+        let segment_steps = steps.next_multiple_of(order.steps());
+        Self {
+            isa,
+            product,
+            order,
+            filter,
+            groups,
+            group_channels,
+            segments,
+            segment_len,
+            segment_steps,
+            lanes,
+            group_vectors,
+            group_panels,
+        }
     }
 
     pub(super) fn lanes(&self) -> usize {
@@ -60,7 +78,7 @@ impl Packing {
     }
 
     pub(super) fn segment_steps(&self) -> usize {
-        self.segment_len.div_ceil(self.product.depth()).next_multiple_of(self.order.steps())
+        self.segment_steps
     }
 
     /// Whether a segment's last steps read past its end.
@@ -74,12 +92,13 @@ impl Packing {
 
     /// Panels are as even as they can be: five vectors go faster as three and two than as four and one.
     pub(super) fn panel(&self, index: usize) -> Panel {
-        let (group, index) = (index / self.group_panels, index % self.group_panels);
-        let vectors = self.group_channels.div_ceil(self.lanes);
-        let [first, end] = [index, index + 1].map(|index| (index * vectors).div_ceil(self.group_panels));
+        let (group, within) =
+            if self.groups == 1 { (0, index) } else { (index / self.group_panels, index % self.group_panels) };
+        let vectors = self.group_vectors;
+        let [first, end] = [within, within + 1].map(|index| (index * vectors).div_ceil(self.group_panels));
         let channel = |vector: usize| group * self.group_channels + (vector * self.lanes).min(self.group_channels);
         let offset = (group * vectors + first) * self.column_bytes();
-        Panel { group, channels: channel(first)..channel(end), vectors: end - first, offset }
+        Panel { index, group, channels: channel(first)..channel(end), vectors: end - first, offset }
     }
 
     /// The bytes of one vector at one step.
@@ -93,7 +112,7 @@ impl Packing {
     }
 
     fn sums_range(&self) -> Range<usize> {
-        let start = (self.groups * self.group_channels.div_ceil(self.lanes)).saturating_mul(self.column_bytes());
+        let start = (self.groups * self.group_vectors).saturating_mul(self.column_bytes());
         start..start.saturating_add(if self.filter.is_float() { 0 } else { 4 * self.groups * self.group_channels })
     }
 

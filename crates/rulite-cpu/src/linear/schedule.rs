@@ -51,7 +51,7 @@ pub(super) fn piece(len: usize, granule: usize, index: usize, count: usize) -> R
 impl Layer {
     /// The scratch that [`run`](Self::run) needs.
     pub fn scratch_bytes(&self, cpu: &Cpu) -> usize {
-        cpu.scratch_len(self.band_scratch_bytes(self.band_rows))
+        cpu.scratch_len(self.band_scratch_bytes)
     }
 
     /// Computes the whole output. `scratch` must be aligned to 64 bytes.
@@ -73,23 +73,48 @@ impl Layer {
         require_bytes("scratch", scratch, self.scratch_bytes(cpu), ALIGNMENT)?;
         let scratch = &mut scratch[..self.scratch_bytes(cpu)];
 
-        let (rows, image_bytes) = (geometry.rows.output, geometry.inputs() / geometry.batch * stage.input_bytes());
-        let [strips, slices] = self.division(cpu, image_bytes);
-        let (output, pixel_bytes) = (SharedOutput::new(output), geometry.output_channels * stage.output_bytes());
+        let (rows, output) = (geometry.rows.output, SharedOutput::new(output));
+        let image_bytes = geometry.rows.input * geometry.columns.input * geometry.input_channels * stage.input_bytes();
+        let image = |index: usize| &input[index * image_bytes..][..image_bytes];
+        let [strips, slices] = if cpu.threads() == 1 { [1, 1] } else { self.division(cpu, image_bytes) };
+        if [geometry.batch, strips, slices] == [1; 3] {
+            // SAFETY: everything was checked above.
+            unsafe { self.run_strip(operands, (0, image(0)), 0..rows, 0..self.parts(), output, scratch) };
+            return Ok(());
+        }
         cpu.run_tasks(geometry.batch * strips * slices, scratch, &|task, scratch| {
-            let (image, strip, slice) = (task / slices / strips, task / slices % strips, task % slices);
-            let strip = piece(rows, self.strip_granule(), strip, strips);
-            let input = &input[image * image_bytes..][..image_bytes];
-            for rows in self.bands(strip) {
-                let first_pixel = (image * geometry.rows.output + rows.start) * geometry.columns.output;
-                let band =
-                    Band { rows, parts: piece(self.parts(), 1, slice, slices), input, first_input_row: 0, first_pixel };
-                // SAFETY: the operands, the input and the output were checked above, and tasks differ in their image,
-                // their rows or their channels.
-                unsafe { self.compute(&band, operands, output.at(first_pixel * pixel_bytes), scratch) };
-            }
+            let (index, strip, slice) = (task / slices / strips, task / slices % strips, task % slices);
+            let (rows, parts) =
+                (piece(rows, self.strip_granule(), strip, strips), piece(self.parts(), 1, slice, slices));
+            // SAFETY: everything was checked above, and tasks differ in their image, their rows or their channels.
+            unsafe { self.run_strip(operands, (index, image(index)), rows, parts, output, scratch) };
         });
         Ok(())
+    }
+
+    /// Computes these rows and parts of the image of that index.
+    ///
+    /// # Safety
+    /// As for [`compute`](Self::compute), of each band.
+    unsafe fn run_strip(
+        &self,
+        operands: &Operands<'_>,
+        (index, input): (usize, &[u8]),
+        strip: Range<usize>,
+        parts: Range<usize>,
+        output: SharedOutput,
+        scratch: &mut [u8],
+    ) {
+        let (geometry, end) = (&self.geometry, strip.end);
+        let pixel_bytes = geometry.output_channels * operands.stage.output_bytes();
+        for rows in self.bands(strip) {
+            let first_pixel = (index * geometry.rows.output + rows.start) * geometry.columns.output;
+            let upcoming =
+                if rows.end < end { self.input_of(input, rows.end..end.min(rows.end + rows.len())) } else { &[] };
+            let band = Band { rows, parts: parts.clone(), input, first_input_row: 0, first_pixel, upcoming };
+            // SAFETY: the caller's promise is the callee's.
+            unsafe { self.compute(&band, operands, output.at(first_pixel * pixel_bytes), scratch) };
+        }
     }
 
     /// Into how many strips of rows, and slices of channels, each image's work is cut.
@@ -98,7 +123,7 @@ impl Layer {
         let tasks = task_count(cpu, self.cycles()).div_ceil(geometry.batch);
         let (threads, most_strips) = (cpu.threads().min(tasks), geometry.rows.output.div_ceil(self.strip_granule()));
         // Strips keep each thread on the same rows from layer to layer, but each strip reads all the weights.
-        let strips = if self.weight_bytes() <= 2 * image_bytes {
+        let strips = if self.weight_bytes <= 2 * image_bytes {
             tasks
         } else {
             (geometry.rows.output * geometry.columns.output / LEAST_STRIP_PIXELS).clamp(1, threads)
@@ -116,8 +141,11 @@ impl Layer {
 
     /// Cuts rows into as few bands as will do, all of about one height.
     pub(super) fn bands(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-        let even = rows.len().div_ceil(rows.len().div_ceil(self.band_rows).max(1));
-        let height = even.next_multiple_of(self.row_granule()).clamp(1, self.band_rows);
-        rows.clone().step_by(height).map(move |start| start..rows.end.min(start + height))
+        let mut height = self.band_rows;
+        if rows.len() > height {
+            height = rows.len().div_ceil(rows.len().div_ceil(height)).next_multiple_of(self.row_granule()).min(height);
+        }
+        let starts = (0..).map(move |band| rows.start + band * height).take_while(move |&start| start < rows.end);
+        starts.map(move |start| start..rows.end.min(start + height))
     }
 }

@@ -118,6 +118,7 @@ fn geometries() -> impl Strategy<Value = Geometry> {
     prop_oneof![
         3 => (1usize..3, sweeps(5), sweeps(7), 1usize..3, 1usize..7, 1usize..20).prop_map(convolution),
         2 => (1usize..3, sweeps(5), sweeps(9), Just(1), 8usize..40, 1usize..5).prop_map(convolution),
+        2 => (Just(1), sweeps(5), sweeps(9), 1usize..3, 3usize..13, 9usize..17).prop_map(convolution),
         4 => (Just(1), sweeps(6), sweeps(40), 2usize..36, Just(1), Just(1)).prop_map(convolution),
         3 => (1usize..20, 0usize..20, 1usize..140).prop_map(matrix),
         1 => (1usize..4, 380usize..800, 1usize..20).prop_map(matrix),

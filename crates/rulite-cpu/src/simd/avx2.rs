@@ -177,6 +177,11 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn permute(self, lanes: I32x8, indices: I32x8) -> I32x8 {
+        proven!(I32x8(_mm256_permutevar8x32_epi32(lanes.0, indices.0)))
+    }
+
+    #[inline(always)]
     fn transpose(self, square: &mut [I32x8; MAX_LANES]) {
         proven!({
             for [a, b, c, d] in &mut square.as_chunks_mut().0[..2] {
@@ -302,7 +307,7 @@ impl Ints for I32x8 {
 
     #[inline(always)]
     fn add_dot_i16(self, a: Self, b: Self) -> Self {
-        self + proven!(Self(_mm256_madd_epi16(a.0, b.0)))
+        proven!(Self(settled(_mm256_add_epi32(self.0, _mm256_madd_epi16(a.0, b.0)))))
     }
 
     #[inline(always)]
@@ -328,4 +333,13 @@ impl Ints for I32x8 {
             _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_shuffle_epi32::<1>(two)))
         })
     }
+}
+
+/// The same sum, which the compiler can no longer regroup with later ones. It would hold all their terms, and spill.
+#[inline]
+#[target_feature(enable = "avx")]
+fn settled(mut sum: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(pure, nomem, nostack, preserves_flags)) };
+    sum
 }

@@ -23,6 +23,12 @@ impl Avx512 {
             && is_x86_feature_detected!("bmi2");
         found.then_some(Self(()))
     }
+
+    /// The two halves of `bits`, in alternate lanes.
+    #[inline(always)]
+    pub(crate) fn splat_two(self, bits: i64) -> I32x16 {
+        proven!(I32x16(_mm512_set1_epi64(bits)))
+    }
 }
 
 #[inline(always)]
@@ -154,6 +160,11 @@ impl Simd for Avx512 {
         let mask = first_lanes(values.len().min(Self::LANES));
         // SAFETY: `self` proves AVX-512, and the mask spares whatever lies past the slice.
         F32x16(unsafe { _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(mask, values.as_ptr().cast())) })
+    }
+
+    #[inline(always)]
+    fn permute(self, lanes: I32x16, indices: I32x16) -> I32x16 {
+        proven!(I32x16(_mm512_permutexvar_epi32(indices.0, lanes.0)))
     }
 
     #[inline(always)]

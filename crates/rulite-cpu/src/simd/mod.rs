@@ -235,6 +235,15 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         unsafe { self.write(lanes, values.as_mut_ptr(), values.len().min(Self::LANES)) }
     }
 
+    /// The lanes of `lanes` that `indices` name, each below `LANES`.
+    #[inline(always)]
+    fn permute(self, lanes: Self::I32, indices: Self::I32) -> Self::I32 {
+        let (mut values, mut chosen) = ([0; MAX_LANES], [0; MAX_LANES]);
+        self.store_int::<i32>(lanes, &mut values);
+        self.store_int::<i32>(indices, &mut chosen);
+        self.load_int(&chosen.map(|index| values[index as usize % Self::LANES]))
+    }
+
     /// Turns the rows of a square of `LANES` vectors into its columns. Further vectors are left alone.
     fn transpose(self, square: &mut [Self::I32; MAX_LANES]);
 }

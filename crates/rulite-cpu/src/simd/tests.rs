@@ -47,6 +47,16 @@ fn transposing_swaps_rows_and_columns() {
 }
 
 #[test]
+fn permuting_picks_the_named_lanes() {
+    let (values, indices): (Vec<i32>, Vec<i32>) = (0..16).map(|lane| (10 * lane, (3 + lane / 2) % 4)).unzip();
+    for isa in Isa::available() {
+        let picked =
+            dispatch!(isa, |simd| lanes_of(simd, simd.permute(simd.load_int(&values), simd.load_int(&indices))));
+        assert!(picked.iter().zip(&indices).all(|(value, index)| *value == 10 * index), "{isa}");
+    }
+}
+
+#[test]
 fn rounding_agrees_between_instruction_sets() {
     for (why, value, expected) in [
         ("a tie goes to even", 2.5, 2),

@@ -7,7 +7,7 @@ use rulite_tensor::DType;
 
 use super::{Editor, NodeId};
 use crate::fused::{Follower, Fused, FusedLayer, FusedSum};
-use crate::options::{AddOptions, Conv2DOptions, DepthwiseConv2DOptions, Padding};
+use crate::options::{Activation, AddOptions, Conv2DOptions, DepthwiseConv2DOptions, Padding};
 use crate::{Builtin, Node};
 
 /// A layer with what could be fused around it.
@@ -66,6 +66,7 @@ fn find(editor: &Editor<'_>, id: NodeId) -> Option<Found> {
     let mut found =
         Found { layer, input, operands: [Some(node.input(1)?), node.input(2), None, None], last: id, output };
     found.take_padding(editor, node);
+    found.take_bias(editor);
     found.take_residual(editor);
     found.take_follower(editor);
     Some(found)
@@ -82,6 +83,23 @@ impl Found {
         let [[0, 0], rows, columns, [0, 0]] = sides[..] else { return None };
         (self.layer.padding, self.input) = (Some([rows, columns]), unpadded);
         Some(())
+    }
+
+    /// Takes the addition of a constant vector as the bias of a float layer that has none.
+    fn take_bias(&mut self, editor: &Editor<'_>) -> Option<()> {
+        let (id, node) = editor.sole_reader(self.output)?;
+        let ([first, second], output) = node.as_builtin(Builtin::Add)?;
+        let bias = if first == self.output { second } else { first };
+        let is_float = [self.output, bias, output].iter().all(|&tensor| editor.info(tensor).dtype == DType::F32);
+        let filter = &editor.info(self.operands[0]?).shape;
+        let channels = if self.layer.op == Builtin::DepthwiseConv2d { filter.last() } else { filter.first() };
+        let fits = is_float
+            && self.operands[1].is_none()
+            && self.layer.is_unclamped()
+            && node.options.get::<AddOptions>().fused_activation_function == Activation::None
+            && [self.operands[0]?, bias].iter().all(|&tensor| editor.is_constant(tensor))
+            && editor.info(bias).shape[..] == [*channels?];
+        fits.then(|| (self.operands[1], self.last, self.output) = (Some(bias), id, output))
     }
 
     fn take_residual(&mut self, editor: &Editor<'_>) -> Option<()> {

@@ -98,6 +98,20 @@ fn padding_joins_the_convolution_after_it() {
 }
 
 #[test]
+fn a_constant_vector_becomes_a_missing_bias() {
+    fn unbiased(n: &Net, x: i32) -> i32 {
+        let options = Conv2DOptions { stride_w: 1, stride_h: 1, ..Default::default() };
+        n.op_with(Conv2d, &[x, n.weights(&[5, 1, 1, CHANNELS])], options)
+    }
+    let cases: [Spelling; 3] = [
+        ("one for each channel", "conv", |n, x| n.op(Add, &[n.weights(&[5]), unbiased(n, x)])),
+        ("one for all", "CONV_2D ADD", |n, x| n.op(Add, &[unbiased(n, x), n.weights(&[1])])),
+        ("a second bias", "CONV_2D ADD", |n, x| n.op(Add, &[square(n, x, 1), n.weights(&[CHANNELS])])),
+    ];
+    check(&floats(&SHAPE), &cases);
+}
+
+#[test]
 fn prelu_joins_the_layer_before_it() {
     let cases: [Spelling; 4] = [
         ("a slope for each channel", "conv", |n, x| prelu(n, square(n, x, 3), &[1, 1, CHANNELS])),

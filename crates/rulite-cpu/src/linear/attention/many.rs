@@ -10,7 +10,7 @@ use rulite_tensor::Result;
 
 use super::{AttentionLayout, Inputs, Matrices, Output};
 use crate::isa::dispatch;
-use crate::linear::gemm_tile::{Block, RUN, multiply_floats, widest_tile};
+use crate::linear::gemm_tile::{Block, RUN, WeightOrder, multiply_floats, widest_tile};
 use crate::linear::schedule::piece;
 use crate::linear::sink::{Columns, Destination, FloatSink};
 use crate::linear::{FloatStage, Residual, lanes};
@@ -186,9 +186,10 @@ impl ManyQueries {
             in_runs: steps.len().is_multiple_of(RUN) && steps[1] == 4,
             weights: panel.as_ptr().cast(),
             vectors: width / lanes,
+            order: WeightOrder::Lanes,
             first_row: 0,
             columns: Columns { first: 0, last: lanes },
-            ahead: None,
+            ahead: &[],
         };
         let stage = FloatStage { residual: if adds { Residual::Output } else { Residual::None }, ..Default::default() };
         let sink = FloatSink::new(&stage, Destination { origin: sums.as_mut_ptr().cast(), stride: width }, 0);

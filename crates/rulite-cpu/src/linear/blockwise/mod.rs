@@ -1,5 +1,6 @@
 //! A matrix product with int4 weights that have a scale for each block of the depth, read where the model keeps them.
 
+mod one_row;
 mod panel;
 #[cfg(test)]
 mod tests;
@@ -9,10 +10,11 @@ use std::ops::Range;
 use bytemuck::{cast_slice_mut, try_cast_slice_mut};
 use rulite_tensor::{Affine, Error, Result};
 
+use self::one_row::OneRow;
 pub use self::panel::BlockScales;
 use self::panel::{Panel, WORD, encode, parts};
 use super::product::byte_dot_offset;
-use super::schedule::{SharedOutput, task_count};
+use super::schedule::{SharedOutput, piece, task_count};
 use super::sink::{Columns, Destination, FloatSink, Rows, Sink};
 use super::{FloatStage, Stage, Tail};
 use crate::isa::dispatch_bytes;
@@ -21,6 +23,9 @@ use crate::{Cpu, Scratch};
 
 /// In a longer block, a sum of products with raised nibbles could overflow.
 const LONGEST_BLOCK: usize = 256;
+
+/// The channels of a single row that are summed before they are finished.
+const GROUP_CHANNELS: usize = 1024;
 
 /// The sizes of a product of `[rows, depth]` bytes and `[channels, depth]` nibbles.
 #[derive(Clone, Copy, Debug)]
@@ -100,12 +105,25 @@ impl BlockwiseProduct {
         let output = SharedOutput::new(output);
         cpu.run_tasks(channels.div_ceil(each), scratch.rest(), &|task, share| {
             let part = task * each..channels.min((task + 1) * each);
-            let (words, scales) = cast_slice_mut(share).split_at_mut(self.panel_lens()[0]);
-            let panel = Panel { words, scales, blocks: depth / block, block_words: block / WORD };
+            let share = &mut cast_slice_mut(share)[..self.panel_lens().iter().sum()];
+            let (blocks, block_words) = (depth / block, block / WORD);
             let sink = FloatSink::new(&operands.stage, Destination { origin: output.at(0), stride: channels }, 0);
             // SAFETY: the stage and the output were checked above, and no other task has these channels.
             dispatch_bytes!(cpu.isa(), |simd| unsafe {
-                self.compute(simd, operands, encoded, panel, part.clone(), sink)
+                if self.is_one_row() {
+                    let (row, scales) = (OneRow { blocks, block_words, input: encoded }, cast_slice_mut(share));
+                    compute_one_row(simd, operands, row, scales, part.clone(), sink);
+                } else {
+                    let (words, scales) = share.split_at_mut(self.panel_lens()[0]);
+                    self.compute(
+                        simd,
+                        operands,
+                        encoded,
+                        Panel { words, scales, blocks, block_words },
+                        part.clone(),
+                        sink,
+                    );
+                }
             });
             for (tail, row) in operands.tail.iter().flat_map(|tail| (0..rows).map(move |row| (tail, row))) {
                 let offset = 4 * (row * channels + part.start);
@@ -114,6 +132,10 @@ impl BlockwiseProduct {
             }
         });
         Ok(())
+    }
+
+    fn is_one_row(&self) -> bool {
+        self.rows == 1 && OneRow::handles(self.depth, self.block)
     }
 
     /// Enough for every instruction set.
@@ -129,6 +151,15 @@ impl BlockwiseProduct {
     #[inline(always)]
     fn encode<S: Simd>(&self, simd: S, operands: &BlockwiseOperands<'_>, encoded: &mut [i32]) {
         let row_len = self.depth / WORD * parts::<S>();
+        if self.is_one_row() {
+            let (by_part, by_word) = encoded.split_at_mut(row_len);
+            encode(simd, operands.input, operands.grids[0].zero_point.clamp(0, 255), by_word);
+            for (part, elements) in by_part.chunks_exact_mut(self.depth / WORD).enumerate() {
+                let words = by_word.chunks_exact(parts::<S>());
+                elements.iter_mut().zip(words).for_each(|(element, word)| *element = word[part]);
+            }
+            return;
+        }
         let (ones, encoded) = encoded.split_at_mut(usize::from(S::HAS_BYTE_DOT) * row_len);
         ones.fill(0x0101_0101);
         for (row, grid) in operands.grids.iter().enumerate() {
@@ -172,15 +203,51 @@ impl BlockwiseProduct {
                     let zero_point = zero_point as f32 - f32::from(byte_dot_offset(simd));
                     let centered = of_ones.mul_add(simd.splat(-zero_point), totals[index]);
                     // SAFETY: the caller vouches for the row and the columns.
-                    unsafe {
-                        let [bias] = sink.start(simd, columns);
-                        let sums = centered.mul_add(simd.splat(scale), bias.as_floats()).as_ints();
-                        sink.finish(simd, [[sums]], Rows { first: row, pitch: 1 }, columns);
-                    }
+                    unsafe { finish(simd, &sink, centered, scale, row, columns) };
                 }
                 done += count;
             }
         }
+    }
+}
+
+/// # Safety
+/// As for [`BlockwiseProduct::compute`].
+#[inline(always)]
+unsafe fn compute_one_row<S: Simd>(
+    simd: S,
+    operands: &BlockwiseOperands<'_>,
+    row: OneRow<'_>,
+    scales: &mut [f32],
+    channels: Range<usize>,
+    sink: FloatSink<'_>,
+) {
+    let (groups, mut sums) = (channels.len().div_ceil(GROUP_CHANNELS), [0.0; GROUP_CHANNELS]);
+    for group in (0..groups).map(|index| piece(channels.len(), MAX_LANES, index, groups)) {
+        let (first, sums) = (channels.start + group.start, &mut sums[..group.len()]);
+        simd.enter(
+            #[inline(always)]
+            || row.multiply(simd, operands, first..first + group.len(), scales, sums),
+        );
+        for (index, sums) in sums.chunks(S::LANES).enumerate() {
+            let columns = Columns { first: first + index * S::LANES, last: sums.len() };
+            // SAFETY: the caller vouches for the columns.
+            unsafe { finish(simd, &sink, simd.load(sums), operands.grids[0].scale, 0, columns) };
+        }
+    }
+}
+
+/// Scales a row's sums by its input's scale, and hands them to the sink.
+///
+/// # Safety
+/// The sink reaches over the row and the columns.
+#[inline(always)]
+unsafe fn finish<S: Simd>(simd: S, sink: &FloatSink<'_>, sums: S::F32, scale: f32, row: usize, columns: Columns) {
+    // SAFETY: the caller's promise is each callee's.
+    unsafe {
+        let [bias] = sink.start(simd, columns);
+        let sums = sums.mul_add(simd.splat(scale), bias.as_floats()).as_ints();
+        sink.finish(simd, [[sums]], Rows { first: row, pitch: 1 }, columns);
     }
 }
 

@@ -41,6 +41,13 @@ pub(super) fn encode<S: Simd>(simd: S, bytes: &[u8], zero_point: i32, encoded: &
     }
 }
 
+/// The nibbles that meet this part of the input, at the top of a byte or an `i16`, where they have their own sign.
+#[inline(always)]
+pub(super) fn raised<S: Simd>(simd: S, nibbles: S::I32, part: usize) -> S::I32 {
+    let mask = if S::HAS_BYTE_DOT { 0xF0F0_F0F0_u32 } else { 0xF000_F000 }.cast_signed();
+    nibbles.shift_left(simd.splat_int(4 * (parts::<S>() - 1 - part) as i32)) & simd.splat_int(mask)
+}
+
 pub(super) struct Panel<'a> {
     /// A vector for each word of the depth, and room for [`MAX_LANES`] more.
     pub(super) words: &'a mut [i32],
@@ -129,10 +136,7 @@ impl Panel<'_> {
                 // SAFETY: `word` is below `words`, and `weights` has a vector for each.
                 let nibbles = P::operand::<S>(unsafe { simd.read(weights.as_ptr().add(word * S::LANES), S::LANES) });
                 for part in 0..parts {
-                    // At the top of a byte or an `i16`, a nibble has its own sign.
-                    let mask = if S::HAS_BYTE_DOT { 0xF0F0_F0F0_u32 } else { 0xF000_F000 }.cast_signed();
-                    let raised =
-                        nibbles.shift_left(simd.splat_int(4 * (parts - 1 - part) as i32)) & simd.splat_int(mask);
+                    let raised = raised(simd, nibbles, part);
                     for row in 0..R {
                         // SAFETY: `rows` has `parts` elements for each word of `R` rows.
                         sums[row] = unsafe {

@@ -74,6 +74,17 @@ fn threads_share_the_channels() {
 }
 
 #[test]
+fn a_single_row_has_a_kernel_of_its_own() {
+    let noise: Vec<_> = (0..251).map(|index: u8| index.wrapping_mul(37)).collect();
+    for (blocks, channels, block, halves) in
+        [(4, 1030, 32, true), (20, 9, 32, false), (16, 3, 8, true), (2, 17, 256, true)]
+    {
+        assert!(BlockwiseProduct::new(1, blocks * block, channels, block).unwrap().is_one_row());
+        check([1, blocks, channels, block], &noise, halves);
+    }
+}
+
+#[test]
 fn blocks_that_split_a_word_or_overhang_the_depth_are_declined() {
     for (depth, block) in [(24, 12), (40, 32), (0, 32), (32, 0), (512, 512)] {
         assert!(BlockwiseProduct::new(1, depth, 1, block).is_none(), "{depth} in blocks of {block}");

@@ -74,10 +74,16 @@ unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, 
                 unsafe {
                     let start = sink.start::<S, V>(simd, lanes);
                     let mut taps = [[start; TAPS]; TAPS];
-                    for index in 0..TAPS.div_ceil(P::KIND.depth()) * TAPS * V {
-                        let packed = weights.as_ptr().add(block * plan.block_lanes() + index * S::LANES);
-                        taps[index / V / TAPS][index / V % TAPS][index % V] =
-                            P::operand::<S>(simd.read(packed, S::LANES));
+                    let mut packed = weights.as_ptr().add(block * plan.block_lanes());
+                    for layer in 0..TAPS.div_ceil(P::KIND.depth()) {
+                        for tap in 0..TAPS {
+                            for vector in 0..V {
+                                taps[layer][tap][vector] = P::operand::<S>(simd.read(packed, S::LANES));
+                                // Seen as one copy, they all stay in memory: best only where few would fit in registers.
+                                packed =
+                                    packed.add(if TAPS * TAPS < S::REGISTERS { opaque(S::LANES) } else { S::LANES });
+                            }
+                        }
                     }
                     for output in source.outputs[0]..source.outputs[1] {
                         let (output, mut rows) = (opaque(output), [std::ptr::null(); TAPS]);

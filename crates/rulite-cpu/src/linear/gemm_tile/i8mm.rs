@@ -6,8 +6,6 @@ use crate::simd::{I8mm, Neon, Simd};
 type Vector = <Neon as Simd>::I32;
 
 impl InnerLoop<Neon<true>> for I8mm {
-    const WEIGHT_BYTES: usize = 4;
-
     #[inline(always)]
     unsafe fn accumulate<const R: usize, const V: usize>(
         self,

@@ -1,5 +1,7 @@
 //! The GEMM's micro-kernel: a few rows by a few vectors of sums, held in registers along the whole depth.
 
+#[cfg(target_arch = "x86_64")]
+mod crossed;
 #[cfg(target_arch = "aarch64")]
 mod i8mm;
 mod order;
@@ -34,11 +36,13 @@ pub(super) struct Block<'a> {
     /// `vectors` vectors for each step.
     pub(super) weights: *const u8,
     pub(super) vectors: usize,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    pub(super) order: WeightOrder,
     /// The sink's row for `rows[0]`.
     pub(super) first_row: usize,
     pub(super) columns: Columns,
-    /// The next block's weights, if they should be fetched meanwhile.
-    pub(super) ahead: Option<*const u8>,
+    /// What to fetch meanwhile, such as the next block's weights. Any address will do.
+    pub(super) ahead: *const [u8],
 }
 
 impl Block<'_> {
@@ -53,7 +57,7 @@ impl Block<'_> {
     }
 }
 
-/// The fetching of the next block's weights.
+/// The fetching of what is needed next.
 struct Ahead {
     next: *const u8,
     /// The bytes to move on by for each step.
@@ -70,8 +74,6 @@ impl Ahead {
 
 /// A tile's loop along the depth.
 trait InnerLoop<S: Simd>: Copy {
-    /// The bytes of packed weights for one lane and step.
-    const WEIGHT_BYTES: usize;
     /// Whether the widest tile must do with four rows.
     const IS_CRAMPED: bool = false;
 
@@ -95,6 +97,11 @@ trait InnerLoop<S: Simd>: Copy {
 /// The block's activations are readable, its weights were packed for `isa`, `vectors` is between 1 and [`widest_tile`],
 /// and the rows and columns lie within the sink's.
 pub(super) unsafe fn multiply_floats(isa: Isa, block: &Block<'_>, sink: &FloatSink<'_>) {
+    #[cfg(target_arch = "x86_64")]
+    if let (WeightOrder::Crossed, Some(simd)) = (block.order, isa.avx512()) {
+        // SAFETY: the caller's promise is the callee's, and this order is only for panels of one vector.
+        return unsafe { panel::<_, _, _, 8, 1>(simd, crossed::Crossed(Single), block, sink) };
+    }
     // SAFETY: the caller's promise is the callee's.
     dispatch!(isa, |simd| unsafe { multiply(simd, Single, block, sink) });
 }
@@ -115,6 +122,11 @@ pub(super) unsafe fn multiply_bytes(isa: Isa, block: &Block<'_>, sink: &IntegerS
             }
         }
     }
+    #[cfg(target_arch = "x86_64")]
+    if let (WeightOrder::Crossed, Some(simd)) = (block.order, isa.avx512()) {
+        // SAFETY: the caller's promise is the callee's, and this order is only for panels of one vector.
+        return unsafe { panel::<_, _, _, 8, 1>(simd, crossed::Crossed(Quads), block, sink) };
+    }
     #[cfg(target_arch = "aarch64")]
     if let Some((simd, i8mm)) = isa.i8mm() {
         // SAFETY: the caller's promise is the callee's.
@@ -133,8 +145,10 @@ unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: 
             match block.vectors {
                 4 if const { L::IS_CRAMPED } => panel::<S, L, K, 4, 4>(simd, inner, block, sink),
                 4 => panel::<S, L, K, 6, 4>(simd, inner, block, sink),
-                // To multiply by lane, each row needs one more register.
-                3 if const { S::MULTIPLIES_BY_LANE } => panel::<S, L, K, 6, 3>(simd, inner, block, sink),
+                // To multiply by lane, each row needs one more register. Integer sums need some for their corrections.
+                3 if const { S::MULTIPLIES_BY_LANE || K::IS_INTEGER } => {
+                    panel::<S, L, K, 6, 3>(simd, inner, block, sink)
+                }
                 3 => panel::<S, L, K, 8, 3>(simd, inner, block, sink),
                 2 => panel::<S, L, K, 8, 2>(simd, inner, block, sink),
                 _ => panel::<S, L, K, 8, 1>(simd, inner, block, sink),
@@ -181,11 +195,12 @@ unsafe fn tiles<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usiz
             #[inline(always)]
             || {
                 let (block, sink) = (*block, *sink);
-                // All tiles together fetch the next panel, at an even pace.
-                let step_bytes = V * S::LANES * L::WEIGHT_BYTES;
-                let pace =
-                    if block.ahead.is_some() && done == 0 { step_bytes.div_ceil(groups.len()).min(32) } else { 0 };
-                let mut ahead = Ahead { next: block.ahead.unwrap_or(block.weights), pace };
+                // All tiles of the first size fetch together, at an even pace.
+                let mut ahead = Ahead { next: block.weights, pace: 0 };
+                if done == 0 && !block.ahead.is_empty() {
+                    let pace = block.ahead.len().div_ceil((groups.len() * block.steps.len()).max(1));
+                    ahead = Ahead { next: block.ahead.cast(), pace: pace.min(32) };
+                }
                 // SAFETY: the caller vouches for the block and the sink.
                 unsafe {
                     let (start, mut first) = (sink.start(simd, block.columns), block.first_row + done);

@@ -3,6 +3,8 @@
 use crate::Isa;
 use crate::isa::dispatch;
 use crate::linear::product::ProductKind;
+#[cfg(target_arch = "x86_64")]
+use crate::simd::Avx512;
 use crate::simd::Simd;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,10 +16,15 @@ pub(in crate::linear) enum WeightOrder {
     /// Of two steps, the first's vector has all the weights of two channels, and the second's those of the other two.
     #[cfg(target_arch = "aarch64")]
     Matrices,
+    /// Of two steps and two neighbouring channels, the first vector has one diagonal, and the second the other.
+    #[cfg(target_arch = "x86_64")]
+    Crossed,
 }
 
 impl WeightOrder {
-    pub(in crate::linear) fn new(isa: Isa, product: ProductKind) -> Self {
+    /// The order for groups of this many channels, whose depth is runs of `steps` steps.
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(in crate::linear) fn new(isa: Isa, product: ProductKind, channels: usize, [runs, steps]: [usize; 2]) -> Self {
         const fn splits_pairs<S: Simd>(_: S) -> bool {
             const { assert!(!S::SPLITS_PAIRS || S::LANES == 4) };
             S::SPLITS_PAIRS
@@ -26,6 +33,15 @@ impl WeightOrder {
             ProductKind::Pairs if dispatch!(isa, |simd| splits_pairs(simd)) => Self::SplitPairs,
             #[cfg(target_arch = "aarch64")]
             ProductKind::Quads if isa.i8mm().is_some() => Self::Matrices,
+            // A run of bytes can be made even with a step of zero weights, but those would not cancel a float NaN.
+            #[cfg(target_arch = "x86_64")]
+            _ if isa.avx512().is_some()
+                && channels <= Avx512::LANES
+                && runs * steps >= 8
+                && (steps.is_multiple_of(2) || (product == ProductKind::Quads && steps > 1)) =>
+            {
+                Self::Crossed
+            }
             _ => Self::Lanes,
         }
     }
@@ -46,16 +62,22 @@ impl WeightOrder {
                 for vector in first.as_chunks_mut::<8>().0 {
                     *vector = [0, 2, 4, 6, 1, 3, 5, 7].map(|index| vector[index]);
                 }
-            } else {
-                for (first, second) in vectors(first).iter_mut().zip(vectors(second)) {
-                    let ([a, b, c, d], [w, x, y, z]) = (*first, *second);
-                    (*first, *second) = ([a, w, b, x], [c, y, d, z]);
-                }
+            }
+            for (first, second) in fours(first).iter_mut().zip(fours(second)) {
+                let ([a, b, c, d], [w, x, y, z]) = (*first, *second);
+                (*first, *second) = match self {
+                    #[cfg(target_arch = "aarch64")]
+                    Self::Matrices => ([a, w, b, x], [c, y, d, z]),
+                    #[cfg(target_arch = "x86_64")]
+                    Self::Crossed => ([a, x, c, z], [b, w, d, y]),
+                    _ => ([a, b, c, d], [w, x, y, z]),
+                };
             }
         }
     }
 }
 
-fn vectors(step: &mut [u8]) -> &mut [[[u8; 4]; 4]] {
+/// A step's lanes, four at a time.
+fn fours(step: &mut [u8]) -> &mut [[[u8; 4]; 4]] {
     step.as_chunks_mut().0.as_chunks_mut().0
 }

@@ -5,7 +5,6 @@ use crate::linear::product::{Product, ProductKind};
 use crate::simd::{Simd, unrolled};
 
 impl<S: Simd, P: Product> InnerLoop<S> for P {
-    const WEIGHT_BYTES: usize = P::KIND.weight_bytes();
     // Beside six rows of activations, no register would be left to widen the weights in.
     const IS_CRAMPED: bool = S::MULTIPLIES_BY_LANE && matches!(P::KIND, ProductKind::Pairs);
 

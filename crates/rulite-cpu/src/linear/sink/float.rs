@@ -42,6 +42,8 @@ impl<'a> FloatSink<'a> {
 }
 
 impl Sink for FloatSink<'_> {
+    const IS_INTEGER: bool = false;
+
     #[inline(always)]
     unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V] {
         // SAFETY: a bias has all channels.

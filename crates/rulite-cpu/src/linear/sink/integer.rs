@@ -108,7 +108,18 @@ impl<'a> IntegerSink<'a> {
                 }
             }
         }
-        let (tile, starts) = (tile.as_flattened(), self.out.starts::<u8, R>(rows, columns));
+        let starts = self.out.starts::<u8, R>(rows, columns);
+        if V == 3 && columns.last.is_multiple_of(4) {
+            // A spare quarter costs less than writing each vector by itself.
+            for row in 0..R {
+                let lanes = [tile[row][0], tile[row][V / 2], tile[row][V - 1], tile[row][V - 1]];
+                let bytes = simd.narrow_to_bytes(lanes, range.zero_point, range.bounds) ^ simd.splat_int(range.flips());
+                // SAFETY: the caller vouches for the tile, and these are the row's own columns.
+                unsafe { simd.write(bytes, starts[row].cast::<i32>(), (2 * S::LANES + columns.last) / 4) };
+            }
+            return;
+        }
+        let tile = tile.as_flattened();
         for four in 0..(R * V).div_ceil(4) {
             let (first, last) = (4 * four, R * V - 1);
             let lanes = [tile[first], tile[last.min(first + 1)], tile[last.min(first + 2)], tile[last.min(first + 3)]];
@@ -140,6 +151,8 @@ impl<'a> IntegerSink<'a> {
 }
 
 impl Sink for IntegerSink<'_> {
+    const IS_INTEGER: bool = true;
+
     #[inline(always)]
     unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V] {
         let mut start =

@@ -91,6 +91,8 @@ impl Destination {
 /// # Safety
 /// Each method needs its rows and columns to lie within the band and the layer that the sink was made for.
 pub(super) trait Sink: Copy {
+    const IS_INTEGER: bool;
+
     /// What every row's sums start from.
     unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V];
 

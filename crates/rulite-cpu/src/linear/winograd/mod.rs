@@ -9,6 +9,7 @@ mod tests;
 mod transforms;
 
 use std::ops::Range;
+use std::ptr::slice_from_raw_parts;
 
 use bytemuck::cast_slice_mut;
 
@@ -243,9 +244,10 @@ impl Winograd {
                     in_runs: depth.is_multiple_of(RUN),
                     weights: weights.at(point, 0).cast(),
                     vectors: panel.vectors,
+                    order: self.packing.order,
                     first_row: 0,
                     columns: Columns { first: 0, last: lanes },
-                    ahead: Some(filter.wrapping_add(ahead).cast()),
+                    ahead: slice_from_raw_parts(filter.wrapping_add(ahead).cast(), PIECE * width),
                 };
                 let sums = Destination { origin: products.at(point, 0).cast(), stride: width };
                 let sink = FloatSink::new(&FloatStage::default(), sums, 0).for_block(first == 0, false);

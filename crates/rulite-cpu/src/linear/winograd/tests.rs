@@ -35,7 +35,7 @@ proptest! {
     fn it_comes_close_to_a_plain_loop(
         size in select(&[[15, 19], [20, 16], [7, 110], [11, 23]][..]),
         padding in select(&[Padding::Same, Padding::Explicit(2, 0)][..]),
-        channels in select(&[[35, 70], [48, 29]][..]),
+        channels in select(&[[35, 70], [48, 29], [64, 16]][..]),
         seed in any::<u64>(),
     ) {
         let (geometry, filter) = convolution(size, padding, channels);
