@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::python::Python;
+use crate::python::{MYPY, Python, RUFF};
 use crate::shell::{Run, cargo};
 
 pub(crate) fn run() -> Result<()> {
@@ -13,7 +13,7 @@ pub(crate) fn run() -> Result<()> {
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
 
-    let python = Python::with("lint", &["ruff==0.17.8", "mypy==2.5.0", "numpy==2.4.6"])?;
+    let python = Python::with("lint", &[RUFF, MYPY, "numpy==2.4.6"])?;
     python.command("-m ruff format --check").run()?;
     python.command("-m ruff check").run()?;
     python.command("-m mypy --config-file .config/mypy.ini").run()

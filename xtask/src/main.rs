@@ -10,6 +10,7 @@ mod lint;
 mod operators;
 mod python;
 mod shell;
+mod wheel;
 
 use anyhow::Result;
 use clap::Parser;
@@ -38,17 +39,22 @@ enum Chore {
     Bench(bench::Arguments),
     /// Compare the release build's answers with those recorded from LiteRT
     Conformance(conformance::Arguments),
+    /// Build the Python package, and check it beside LiteRT. Needs Python
+    Python(wheel::Arguments),
     /// Search for files that crash or hang the library. Needs a C++ compiler
     Fuzz(fuzz::Arguments),
 }
 
 fn main() -> Result<()> {
     match Chore::parse() {
-        Chore::Test { arguments } => cargo("test --workspace --exclude gemm-bench").args(arguments).run(),
+        Chore::Test { arguments } => {
+            cargo("test --workspace --exclude gemm-bench --exclude rulite-python").args(arguments).run()
+        }
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
+        Chore::Python(arguments) => wheel::run(&arguments),
         Chore::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }

@@ -11,6 +11,9 @@ use crate::shell::{Run, command, target};
 /// LiteRT's own interpreter, which brings NumPy and FlatBuffers.
 pub(crate) const LITERT: &str = "ai-edge-litert==2.4.1";
 
+pub(crate) const MYPY: &str = "mypy==2.5.0";
+pub(crate) const RUFF: &str = "ruff==0.17.8";
+
 /// A virtual environment in the target folder.
 pub(crate) struct Python(PathBuf);
 

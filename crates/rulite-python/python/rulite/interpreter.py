@@ -1,0 +1,361 @@
+"""Stands in for `ai_edge_litert.interpreter` and `tflite_runtime.interpreter`.
+
+The arguments, results and exception types are LiteRT's, and so is the order in which calls must come.
+"""
+
+from __future__ import annotations
+
+import enum
+import operator
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NoReturn, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+
+__all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
+
+Details = dict[str, Any]
+
+
+class OpResolverType(enum.Enum):
+    """LiteRT's sets of kernels. `BUILTIN_REF` selects exact arithmetic, and the others the default."""
+
+    AUTO = 0
+    BUILTIN = 1
+    BUILTIN_REF = 2
+    BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+class _DelegateError(ValueError, OSError):
+    """Scripts fall back on the CPU after either: LiteRT's error for a plug-in that fails, or for one that is missing."""
+
+
+class Delegate:
+    """LiteRT's class for a plug-in. rulite loads none, so making one always fails."""
+
+    def __init__(self, library: str | os.PathLike[str], options: Mapping[str, Any] | None = None) -> None:
+        load_delegate(library, options)
+
+
+def load_delegate(library: str | os.PathLike[str], options: Mapping[str, Any] | None = None) -> NoReturn:
+    """Always fails, with an error that is both a `ValueError` and an `OSError`."""
+    raise _DelegateError(
+        f"cannot load the delegate {library!r}: LiteRT's plug-ins work only inside LiteRT; "
+        "leave out `experimental_delegates`, and use a model that was not compiled for the accelerator"
+    )
+
+
+class Interpreter:
+    """Runs a model: `allocate_tensors`, then `set_tensor`, `invoke` and `get_tensor`. For one thread at a time.
+
+    Args:
+        model_path: A file, which is mapped and must not change meanwhile.
+        model_content: The file's bytes, in place of a path.
+        experimental_delegates: Must be empty.
+        num_threads: How many threads a run may use; one by default.
+        experimental_op_resolver_type: `BUILTIN_REF` for the answers of LiteRT's reference kernels.
+        experimental_preserve_all_tensors: Lets `get_tensor` read any tensor after a run. Nothing is then fused.
+        experimental_compress_quantization_zero_points: Reports a tensor's zero points as one, if they are equal.
+
+    The other arguments steer delegates, so they change nothing.
+
+    Raises:
+        ValueError: An argument is wrong, or the file cannot be read or is no valid model.
+    """
+
+    def __init__(
+        self,
+        model_path: str | bytes | os.PathLike[str] | None = None,
+        model_content: bytes | bytearray | memoryview | None = None,
+        experimental_delegates: Sequence[Delegate] | None = None,
+        num_threads: int | None = None,
+        experimental_op_resolver_type: OpResolverType = OpResolverType.AUTO,
+        experimental_preserve_all_tensors: bool = False,
+        experimental_disable_delegate_clustering: bool = False,
+        experimental_default_delegate_latest_features: bool = False,
+        experimental_compress_quantization_zero_points: bool = False,
+        experimental_disable_delegate_node_fusion: bool = False,
+        experimental_force_delegate_node_profiling: bool = False,
+    ) -> None:
+        if experimental_op_resolver_type not in list(OpResolverType):
+            raise ValueError(f"{experimental_op_resolver_type!r} is no member of rulite.interpreter.OpResolverType")
+        if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
+            raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
+        if experimental_delegates:
+            raise ValueError("rulite runs none of LiteRT's delegates; leave out `experimental_delegates`")
+        if isinstance(model_content, memoryview):
+            model_content = model_content.tobytes()
+        if model_path and not model_content:
+            self._model = _native.Model.from_file(os.fsdecode(model_path))
+        elif model_content and not model_path:
+            self._model = _native.Model.from_bytes(model_content)
+        else:
+            raise ValueError("give either `model_path` or `model_content`")
+
+        exact = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
+        self._session = _native.Session(self._model, num_threads or 1, exact, bool(experimental_preserve_all_tensors))
+        self._compresses_zero_points = experimental_compress_quantization_zero_points
+
+        (_, _, inputs, outputs), *signatures = self._model.entry_points()
+        self._inputs, self._outputs = [tensor for _, tensor in inputs], [tensor for _, tensor in outputs]
+        self._signatures = {str(key): (subgraph, dict(ins), dict(outs)) for key, subgraph, ins, outs in signatures}
+
+        self._has_allocated = False
+        self._is_ready = False
+        # What waits for `allocate_tensors`, by tensor.
+        self._new_shapes: dict[int, list[int]] = {}
+        self._new_strings: dict[int, NDArray[Any]] = {}
+        # The shapes of the inputs and outputs after it, for a thread that asks while another one is running.
+        self._allocated_shapes: dict[int, list[int] | None] = {}
+
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        """The argument of that name."""
+        return self._compresses_zero_points
+
+    def allocate_tensors(self) -> None:
+        """Prepares for the inputs' shapes. If one has changed, variable tensors are reset.
+
+        Raises:
+            RuntimeError: The model cannot take the shapes or has an operator without a kernel, or a view is alive.
+        """
+        if self._is_ready:
+            self._session.check_exclusive()
+            return
+        shapes = self._new_shapes
+        self._session.allocate([(at, shapes[tensor]) for at, tensor in enumerate(self._inputs) if tensor in shapes])
+        strings = self._new_strings
+        self._note_allocation()
+        for tensor, value in strings.items():
+            self._session.set(tensor, value)
+
+    def _note_allocation(self) -> None:
+        self._has_allocated = self._is_ready = True
+        self._new_shapes, self._new_strings = {}, {}
+        self._allocated_shapes = {tensor: self._session.shape(tensor, 0) for tensor in self._inputs + self._outputs}
+
+    def resize_tensor_input(self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False) -> None:
+        """Gives an input a new shape, from the next `allocate_tensors` on.
+
+        Args:
+            strict: Refuses to change a dimension unless the `shape_signature` has -1 for it.
+
+        Raises:
+            ValueError: `tensor_size` is no list of integers.
+            RuntimeError: The tensor cannot have that shape, or a view is alive.
+        """
+        self._session.check_exclusive()
+        sizes = np.array(tensor_size, np.int32)
+        if sizes.ndim != 1:
+            raise ValueError(f"a shape is a list of integers, not {tensor_size!r}")
+        index, shape = operator.index(input_index), sizes.tolist()
+        # Many scripts resize the outputs too. That holds only until they get their shapes from the inputs.
+        if index not in self._inputs and index not in self._outputs:
+            raise RuntimeError(f"tensor {index} is no input; the inputs are {self._inputs}")
+        if any(size < 0 for size in shape):
+            raise RuntimeError(f"the shape {shape} has a negative dimension; give each its real size")
+        details = self._get_tensor_details(index, 0)
+        allowed = details["shape_signature"].tolist()
+        if strict and (
+            len(shape) != len(allowed) or any(a not in (-1, b) for a, b in zip(allowed, shape, strict=True))
+        ):
+            raise RuntimeError(f"tensor {index} cannot have the shape {shape}: only a -1 in {allowed} may change")
+        if shape != details["shape"].tolist():
+            self._new_shapes[index], self._is_ready = shape, False
+            self._new_strings.pop(index, None)
+
+    def set_tensor(self, tensor_index: SupportsIndex, value: ArrayLike) -> None:
+        """Copies a value to an input or a variable tensor. A string may be `bytes` or `str`.
+
+        Raises:
+            ValueError: The value has another type or shape than the tensor, or the tensor is not allocated.
+        """
+        if self._is_ready or self._is_allocated(tensor_index):
+            self._session.set(tensor_index, value)
+            return
+        # LiteRT gives strings their memory when they are set, so they need no allocation.
+        details = self._get_tensor_details(tensor_index, 0)
+        if details["dtype"] is not np.bytes_ or details["index"] not in self._inputs:
+            raise _not_allocated(tensor_index)
+        strings, shape = np.array(value, object), tuple(details["shape"].tolist())
+        if strings.shape != shape or not all(isinstance(string, bytes | str) for string in strings.flat):
+            raise ValueError(f"tensor {tensor_index} takes bytes or str in the shape {shape}")
+        self._new_strings[details["index"]] = strings
+
+    def _is_allocated(self, index: SupportsIndex) -> bool:
+        return self._has_allocated and operator.index(index) not in self._new_shapes
+
+    def invoke(self) -> None:
+        """Runs the model, without the GIL.
+
+        Raises:
+            RuntimeError: `allocate_tensors` is due, a view is alive, or an operator failed.
+        """
+        if not self._is_ready:
+            raise RuntimeError("the model is not ready; call `allocate_tensors` first, and again after a resize")
+        self._session.invoke()
+
+    def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> Any:
+        """A copy of an input, an output, a variable tensor or a constant: an array, or a NumPy scalar for rank 0.
+
+        Raises:
+            ValueError: There is no such tensor, or it is not allocated or not kept.
+        """
+        if self._new_shapes and subgraph_index == 0 and operator.index(tensor_index) in self._new_shapes:
+            raise _not_allocated(tensor_index)
+        return _scalar_or_array(self._session.get(tensor_index, subgraph_index))
+
+    def tensor(self, tensor_index: SupportsIndex) -> Callable[[], Any]:
+        """A function that returns a view of a tensor's own memory, to read or write it without a copy.
+
+        Keep the function, not its result: while a view or a slice of one is alive, the interpreter refuses to run or to
+        resize. A view stays valid even after the interpreter is deleted.
+        """
+
+        def view() -> Any:
+            if operator.index(tensor_index) in self._new_shapes:
+                raise _not_allocated(tensor_index)
+            return _scalar_or_array(self._session.view(tensor_index))
+
+        return view
+
+    def reset_all_variables(self) -> None:
+        """Puts the main subgraph's variable tensors back to zero. As in LiteRT, resource variables stay."""
+        self._session.reset_variable_tensors()
+
+    def num_subgraphs(self) -> int:
+        """How many subgraphs the model has."""
+        return len(self._model.tensor_counts())
+
+    def get_input_details(self) -> list[Details]:
+        """For each input: its `name`, `index`, `shape`, `shape_signature`, `dtype`, `quantization` (a scale and a zero
+        point), `quantization_parameters` and `sparsity_parameters`."""
+        return [self._get_tensor_details(tensor, 0) for tensor in self._inputs]
+
+    def get_output_details(self) -> list[Details]:
+        """As `get_input_details`, for each output."""
+        return [self._get_tensor_details(tensor, 0) for tensor in self._outputs]
+
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+        """As `get_input_details`, for each tensor of a subgraph."""
+        counts = self._model.tensor_counts()
+        if not 0 <= subgraph_index < len(counts):
+            raise ValueError(f"there is no subgraph {subgraph_index}; there are {len(counts)}")
+        return [self._get_tensor_details(tensor, subgraph_index) for tensor in range(counts[subgraph_index])]
+
+    def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
+        """For each signature's key, the names of its `inputs` and `outputs`."""
+        return {key: {"inputs": list(ins), "outputs": list(outs)} for key, (_, ins, outs) in self._signatures.items()}
+
+    def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
+        """A function that runs a signature. The key may be left out if there is just one.
+
+        Raises:
+            ValueError: There is no such signature.
+        """
+        if signature_key is None and len(self._signatures) == 1:
+            (signature_key,) = self._signatures
+        return SignatureRunner(self, signature_key)
+
+    # These four are private in LiteRT too, but its own tools and many scripts call them.
+
+    def _get_tensor_details(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> Details:
+        details = self._model.details(tensor_index, subgraph_index)
+        shape = self._session.shape(tensor_index, subgraph_index)
+        if subgraph_index == 0:
+            shape = self._allocated_shapes.get(details["index"]) if shape is None else shape
+            shape = self._new_shapes.get(details["index"], shape)
+        if shape is not None:
+            details["shape"] = np.array(shape, np.int32)
+        if not details["shape_signature"].size:
+            details["shape_signature"] = details["shape"].copy()
+        parameters = details["quantization_parameters"]
+        if self._compresses_zero_points and not parameters["block_size"] and len(set(parameters["zero_points"])) == 1:
+            parameters["zero_points"] = parameters["zero_points"][:1]
+        return details
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        return {key: {"inputs": dict(ins), "outputs": dict(outs)} for key, (_, ins, outs) in self._signatures.items()}
+
+    def _get_op_details(self, op_index: int) -> Details:
+        nodes = self._model.nodes()
+        if not 0 <= op_index < len(nodes):
+            raise ValueError(f"there is no node {op_index}; there are {len(nodes)}")
+        return self._describe_node(op_index, *nodes[op_index])
+
+    def _get_ops_details(self) -> list[Details]:
+        return [self._describe_node(index, *node) for index, node in enumerate(self._model.nodes())]
+
+    def _describe_node(self, index: int, name: str, inputs: list[int], outputs: list[int]) -> Details:
+        def types(tensors: list[int]) -> list[type]:
+            return [self._model.details(tensor, 0)["dtype"] for tensor in tensors if tensor >= 0]
+
+        return {
+            "index": int(index),
+            "op_name": name,
+            "inputs": np.array(inputs, np.int32),
+            "outputs": np.array(outputs, np.int32),
+            "operand_types": types(inputs),
+            "result_types": types(outputs),
+        }
+
+
+class InterpreterWithCustomOps(Interpreter):
+    """An `Interpreter`, provided that there are no registerers: those are C++ that works only inside LiteRT."""
+
+    def __init__(self, custom_op_registerers: Sequence[object] | None = None, **kwargs: Any) -> None:
+        if custom_op_registerers:
+            raise ValueError("rulite cannot call LiteRT's registerers; add custom operators from Rust or C")
+        super().__init__(**kwargs)
+
+
+class SignatureRunner:
+    """Runs one signature of an interpreter, from `Interpreter.get_signature_runner`."""
+
+    def __init__(self, interpreter: Interpreter | None = None, signature_key: str | None = None) -> None:
+        if interpreter is None:
+            raise ValueError("a signature runner needs an interpreter")
+        if signature_key not in interpreter._signatures:
+            raise ValueError(
+                f"the signature's key must be one of {list(interpreter._signatures)}, not {signature_key!r}"
+            )
+        self._interpreter, self._key = interpreter, signature_key
+        self._subgraph, self._inputs, self._outputs = interpreter._signatures[signature_key]
+
+    def __call__(self, /, **kwargs: ArrayLike) -> dict[str, Any]:
+        """Resizes each input to the value of its name, runs, and returns a copy of each output by its name.
+
+        Raises:
+            ValueError: An input is missing or unknown, or a value has the wrong type.
+            RuntimeError: The model cannot take the shapes, a view is alive, or an operator failed.
+        """
+        if kwargs.keys() != self._inputs.keys():
+            raise ValueError(f"signature {self._key!r} takes {list(self._inputs)}, but got {list(kwargs)}")
+        interpreter = self._interpreter
+        results = interpreter._session.call(self._key, [kwargs[name] for name in self._inputs], False)
+        if self._subgraph == 0 and not interpreter._is_ready:
+            interpreter._note_allocation()
+        return dict(zip(self._outputs, map(_scalar_or_array, results), strict=True))
+
+    def get_input_details(self) -> dict[str, Details]:
+        """As `Interpreter.get_input_details`, by the signature's names."""
+        return self._details(self._inputs)
+
+    def get_output_details(self) -> dict[str, Details]:
+        """As `Interpreter.get_output_details`, by the signature's names."""
+        return self._details(self._outputs)
+
+    def _details(self, ports: dict[str, int]) -> dict[str, Details]:
+        return {name: self._interpreter._get_tensor_details(tensor, self._subgraph) for name, tensor in ports.items()}
+
+
+def _scalar_or_array(array: NDArray[Any]) -> Any:
+    return array if array.ndim or array.dtype.hasobject else array[()]
+
+
+def _not_allocated(index: SupportsIndex) -> ValueError:
+    return ValueError(f"tensor {index} is not allocated; call `allocate_tensors` first, and again after a resize")

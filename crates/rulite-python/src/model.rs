@@ -1,0 +1,139 @@
+//! A loaded file, and what it says without running.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
+use rulite::internal::{file, lowered, schema};
+use rulite::operator::{Subgraph, TensorDef};
+use rulite::{Builtin, EntryPoint, OpCode, Port, Tensor, TensorView};
+
+use crate::array::Array;
+use crate::value::to_array;
+use crate::{details, value_error};
+
+/// Names, each with its tensor's index.
+type Ports<'a> = Vec<(&'a str, usize)>;
+
+/// An operator's name, its inputs and its outputs.
+type Node<'a> = (&'a str, &'a [i32], &'a [i32]);
+
+/// A verified model.
+#[pyclass(frozen, module = "rulite._native")]
+pub(crate) struct Model {
+    pub(crate) inner: rulite::Model,
+    /// The structure as the file states it, which is what LiteRT reports. Parsed when it is first asked for.
+    stored: OnceLock<Vec<schema::Subgraph>>,
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn from_file(path: PathBuf) -> PyResult<Self> {
+        Self::new(rulite::Model::from_file(path))
+    }
+
+    /// Reads `bytes` in place; a `bytearray` is copied.
+    #[staticmethod]
+    fn from_bytes(content: PyBackedBytes) -> PyResult<Self> {
+        Self::new(rulite::Model::from_bytes(content))
+    }
+
+    /// The whole file, or `None` if the model has weights in other files too.
+    fn content<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
+        let is_whole = file(&self.inner).stored_len() == self.inner.bytes().len();
+        is_whole.then(|| PyBytes::new(py, self.inner.bytes()))
+    }
+
+    /// The key, subgraph, inputs and outputs of the main subgraph, and then of each signature.
+    fn entry_points(&self) -> Vec<(Option<&str>, usize, Ports<'_>, Ports<'_>)> {
+        fn ports(list: &[Port]) -> Ports<'_> {
+            list.iter().map(|port| (port.name(), port.tensor())).collect()
+        }
+        let all = [self.inner.main()].into_iter().chain(self.inner.signatures());
+        all.map(|entry| (entry.key(), entry.subgraph(), ports(entry.inputs()), ports(entry.outputs()))).collect()
+    }
+
+    /// How many tensors each subgraph has.
+    fn tensor_counts(&self) -> Vec<usize> {
+        self.subgraphs().iter().map(|subgraph| subgraph.tensors.len()).collect()
+    }
+
+    /// Whether a run can leave something behind for the next one.
+    fn has_state(&self) -> bool {
+        self.subgraphs().iter().any(|Subgraph { tensors, nodes, .. }| {
+            tensors.iter().any(|tensor| tensor.is_variable)
+                || nodes.iter().any(|node| node.op == OpCode::Builtin(Builtin::AssignVariable))
+        })
+    }
+
+    /// The main subgraph's nodes.
+    fn nodes(&self) -> PyResult<Vec<Node<'_>>> {
+        fn describe(node: &schema::Node) -> Node<'_> {
+            let name = match &node.code {
+                schema::OperatorCode::Builtin(builtin) => builtin.name(),
+                schema::OperatorCode::Custom(name) => name,
+            };
+            (name, &node.inputs, &node.outputs)
+        }
+        Ok(self.stored()?[0].nodes.iter().map(describe).collect())
+    }
+
+    /// LiteRT's dictionary for a tensor, with its stored shape. Its `shape_signature` is empty if the file's is.
+    fn details<'py>(&self, py: Python<'py>, index: i64, subgraph: i64) -> PyResult<Bound<'py, PyDict>> {
+        let (subgraph, index, definition) = self.locate(subgraph, index)?;
+        details::of_tensor(py, index, &self.stored()?[subgraph].tensors[index], definition)
+    }
+}
+
+impl Model {
+    fn new(loaded: rulite::Result<rulite::Model>) -> PyResult<Self> {
+        Ok(Self { inner: loaded.map_err(value_error)?, stored: OnceLock::new() })
+    }
+
+    pub(crate) fn subgraphs(&self) -> &[Subgraph] {
+        &lowered(&self.inner).subgraphs
+    }
+
+    fn stored(&self) -> PyResult<&[schema::Subgraph]> {
+        if let Some(stored) = self.stored.get() {
+            return Ok(stored);
+        }
+        let parsed = file(&self.inner).subgraphs().map_err(value_error)?;
+        Ok(self.stored.get_or_init(|| parsed))
+    }
+
+    /// Checks the indices of a subgraph and of a tensor in it.
+    pub(crate) fn locate(&self, subgraph: i64, index: i64) -> PyResult<(usize, usize, &TensorDef)> {
+        let check = |what: &str, index: i64, count: usize| {
+            let valid = usize::try_from(index).ok().filter(|&index| index < count);
+            valid.ok_or_else(|| value_error(format!("there is no {what} {index}; there are {count}")))
+        };
+        let subgraph = check("subgraph", subgraph, self.subgraphs().len())?;
+        let tensors = &self.subgraphs()[subgraph].tensors;
+        let index = check("tensor", index, tensors.len())?;
+        Ok((subgraph, index, &tensors[index]))
+    }
+
+    /// The main subgraph, for no key, or a signature.
+    pub(crate) fn entry_point(&self, key: Option<&str>) -> PyResult<&EntryPoint> {
+        key.map_or(Ok(self.inner.main()), |key| self.inner.signature(key)).map_err(value_error)
+    }
+
+    /// A copy of a constant. Of a sparse one, LiteRT gives only the stored values.
+    pub(crate) fn constant<'py>(
+        &self,
+        py: Python<'py>,
+        (subgraph, index): (usize, usize),
+        dense: TensorView<'_>,
+    ) -> PyResult<Array<'py>> {
+        let stored = &self.stored()?[subgraph].tensors[index];
+        let (Some(_), Some(bytes), Some(bits)) = (&stored.sparsity, &stored.data, dense.dtype().bits()) else {
+            return to_array(py, dense);
+        };
+        let values = Tensor::from_bytes(dense.info().with_shape([bytes.len() * 8 / bits]), bytes);
+        to_array(py, values.map_err(value_error)?.view())
+    }
+}

@@ -1,0 +1,262 @@
+//! One interpreter, and the rule that keeps NumPy's views of its tensors sound.
+//!
+//! Each view holds a [`Lease`], which keeps the interpreter alive. Whatever could move a tensor or runs without the GIL
+//! goes through [`Session::exclusive`], which fails while there is one. Preparation keeps the GIL, so that no other
+//! thread can fork while it holds the weight cache's lock.
+
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+
+use pyo3::prelude::*;
+use rulite::{
+    Arithmetic, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Shape,
+    SignatureRunner, TensorView,
+};
+
+use crate::array::{self, Array};
+use crate::model::Model;
+use crate::value::{Value, to_array};
+use crate::{runtime_error, signals, value_error};
+
+/// `None` until something is first prepared: a model's stored shapes need not fit together.
+type Slot = Option<Interpreter>;
+
+/// An interpreter, built on first use. Tensors are those of the main subgraph unless another is named.
+#[pyclass(frozen, module = "rulite._native")]
+pub(crate) struct Session {
+    model: Py<Model>,
+    builder: InterpreterBuilder,
+    slot: Arc<Mutex<Slot>>,
+}
+
+/// The base object of a view.
+#[pyclass(frozen, module = "rulite._native")]
+struct Lease {
+    _slot: Arc<Mutex<Slot>>,
+}
+
+#[pymethods]
+impl Session {
+    #[new]
+    fn new(model: Py<Model>, threads: usize, exact: bool, preserve_all_tensors: bool) -> PyResult<Self> {
+        let builder = Interpreter::builder(&model.get().inner)
+            .context(&CpuContext::builder().threads(threads).build().map_err(value_error)?)
+            .arithmetic(if exact { Arithmetic::Exact } else { Arithmetic::default() })
+            .options(InterpreterOptions::default().with_preserve_all_tensors(preserve_all_tensors));
+        Ok(Self { model, builder, slot: Arc::default() })
+    }
+
+    /// A new session that shares this one's threads and packed weights.
+    fn sibling(&self, py: Python<'_>) -> Self {
+        Self { model: self.model.clone_ref(py), builder: self.builder.clone(), slot: Arc::default() }
+    }
+
+    /// Fails if there is a view, or another thread is running.
+    fn check_exclusive(&self) -> PyResult<()> {
+        self.exclusive().map(drop)
+    }
+
+    /// Prepares the main subgraph, with new shapes for the inputs at these positions. Like LiteRT, it resets the
+    /// variable tensors.
+    fn allocate(&self, shapes: Vec<(usize, Vec<usize>)>) -> PyResult<()> {
+        let shapes = shapes.iter().map(|(position, shape)| (*position, Shape::from(&shape[..]))).collect();
+        self.prepare(&mut *self.exclusive()?, self.model().inner.main(), shapes)?.reset_variable_tensors();
+        Ok(())
+    }
+
+    fn invoke(&self, py: Python<'_>) -> PyResult<()> {
+        let slot = &mut *self.exclusive()?;
+        signals::invoke(py, &mut *self.enter(slot, 0).map_err(runtime_error)?)
+    }
+
+    /// Runs the main subgraph or a signature on a value for each input, in whatever shapes they have, and returns a copy
+    /// of each output. Variable tensors are reset when a shape changes; with `afresh`, all state is.
+    fn call<'py>(
+        &self,
+        py: Python<'py>,
+        signature: Option<&str>,
+        inputs: Vec<Bound<'py, PyAny>>,
+        afresh: bool,
+    ) -> PyResult<Vec<Array<'py>>> {
+        let entry = self.model().entry_point(signature)?;
+        let tensors = &self.model().subgraphs()[entry.subgraph()].tensors;
+        let values = inputs.iter().zip(entry.inputs()).map(|(given, port)| Value::new(given, &tensors[port.tensor()]));
+        let values = values.collect::<PyResult<Vec<_>>>()?;
+
+        let slot = &mut *self.exclusive()?;
+        let shapes = values.iter().map(|value| value.info().shape.clone()).enumerate().collect();
+        let mut runner = self.prepare(slot, entry, shapes)?;
+        if afresh {
+            runner.reset_variables();
+        }
+        for (position, value) in values.iter().enumerate() {
+            value.read(|view| runner.set_input(position, view))?;
+        }
+        signals::invoke(py, &mut runner)?;
+        (0..entry.outputs().len()).map(|at| to_array(py, runner.output_tensor(at).map_err(runtime_error)?)).collect()
+    }
+
+    /// Copies in a value of the tensor's type and shape.
+    fn set(&self, index: i64, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let (_, index, definition) = self.model().locate(0, index)?;
+        let mut value = Value::new(value, definition)?;
+        let slot = &mut *self.lock()?;
+        if self.has_views() {
+            // It may be a view of this very tensor.
+            value = value.detached()?;
+        }
+        let mut main = self.enter(slot, 0).map_err(value_error)?;
+        let (expected, given) = (read(&main, index)?.shape(), &value.info().shape);
+        if expected != given {
+            return Err(value_error(format!(
+                "tensor {index} ({:?}) has shape {expected}, but the value has {given}; reshape the value, or call \
+                 `resize_tensor_input` and `allocate_tensors`",
+                definition.name
+            )));
+        }
+        // With the shape unchanged only strings can move, and they have no views.
+        value.read(|view| match main.entry_point().inputs().iter().position(|port| port.tensor() == index) {
+            Some(position) => main.set_input(position, view),
+            None => main.tensor_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
+        })
+    }
+
+    /// A copy of a tensor.
+    fn get<'py>(&self, py: Python<'py>, index: i64, subgraph: i64) -> PyResult<Array<'py>> {
+        let (subgraph, index, definition) = self.model().locate(subgraph, index)?;
+        if let Some(constant) = definition.view() {
+            return self.model().constant(py, (subgraph, index), constant);
+        }
+        let slot = &mut *self.lock()?;
+        to_array(py, read(&*self.enter(slot, subgraph).map_err(value_error)?, index)?)
+    }
+
+    /// An array over a tensor's own bytes. Strings and packed integers, which NumPy lays out otherwise, are copied.
+    #[expect(unsafe_code, reason = "this file upholds what a view needs")]
+    fn view<'py>(&self, py: Python<'py>, index: i64) -> PyResult<Array<'py>> {
+        let (_, tensor, definition) = self.model().locate(0, index)?;
+        if !array::is_plain(definition.info.dtype) || definition.constant.is_some() {
+            let copy = self.get(py, index, 0)?;
+            copy.call_method1("setflags", (false,))?;
+            return Ok(copy);
+        }
+        let lease = Bound::new(py, Lease { _slot: Arc::clone(&self.slot) })?;
+        let slot = &mut *self.lock()?;
+        let mut main = self.enter(slot, 0).map_err(value_error)?;
+        let writable = main.tensor_mut(tensor).ok().map(|tensor| tensor.into_bytes().as_mut_ptr());
+        // SAFETY: the lease keeps the interpreter alive, and makes `exclusive` fail. The methods that do not call that
+        // hold the GIL throughout, and leave every plain tensor where it is.
+        unsafe { array::view(lease.into_any(), read(&main, tensor)?, writable) }
+    }
+
+    /// A tensor's shape as of the last preparation or run. `None` if that says nothing of it, or another is under way.
+    fn shape(&self, index: i64, subgraph: i64) -> PyResult<Option<Vec<usize>>> {
+        let (subgraph, index, _) = self.model().locate(subgraph, index)?;
+        let Ok(mut slot) = self.lock() else { return Ok(None) };
+        let Ok(runner) = self.enter(&mut slot, subgraph) else { return Ok(None) };
+        let info = runner.tensor(index).ok().map(|tensor| tensor.info()).or_else(|| runner.tensor_info(index));
+        Ok(info.map(|info| info.shape.to_vec()))
+    }
+
+    /// Resets the main subgraph's variable tensors, and leaves resource variables alone.
+    fn reset_variable_tensors(&self) -> PyResult<()> {
+        if let Some(interpreter) = &mut *self.lock()? {
+            interpreter.main().map_err(runtime_error)?.reset_variable_tensors();
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    fn model(&self) -> &Model {
+        self.model.get()
+    }
+
+    /// Never waits: the holder may be this thread, in a signal's handler, or one that a fork left behind.
+    fn lock(&self) -> PyResult<MutexGuard<'_, Slot>> {
+        match self.slot.try_lock() {
+            Ok(guard) => Ok(guard),
+            Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => Err(runtime_error(
+                "the interpreter is already running; give each thread its own, or share a `rulite.Model`",
+            )),
+        }
+    }
+
+    fn has_views(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
+    }
+
+    fn exclusive(&self) -> PyResult<MutexGuard<'_, Slot>> {
+        let guard = self.lock()?;
+        if self.has_views() {
+            return Err(runtime_error(
+                "an array from `tensor()` still holds a reference to internal data of the interpreter; keep the \
+                 function that `tensor()` returns, and delete or copy its arrays and their slices",
+            ));
+        }
+        Ok(guard)
+    }
+
+    /// The interpreter, addressing a subgraph.
+    fn enter<'a>(&self, slot: &'a mut Slot, subgraph: usize) -> Result<SignatureRunner<'a>, String> {
+        let interpreter = slot.as_mut().ok_or("no tensor is allocated yet; call `allocate_tensors` first")?;
+        let model = &self.model().inner;
+        let entry = [model.main()].into_iter().chain(model.signatures()).find(|entry| entry.subgraph() == subgraph);
+        let entry = entry.ok_or_else(|| format!("subgraph {subgraph} is no signature's, so it keeps no results"))?;
+        address(interpreter, entry).map_err(|error| error.to_string())
+    }
+
+    /// The interpreter, addressing an entry point whose inputs have these shapes.
+    fn prepare<'a>(
+        &self,
+        slot: &'a mut Slot,
+        entry: &EntryPoint,
+        shapes: Vec<(usize, Shape)>,
+    ) -> PyResult<SignatureRunner<'a>> {
+        let interpreter = match slot {
+            Some(interpreter) => interpreter,
+            None => {
+                let builder = entry.key().into_iter().fold(self.builder.clone(), InterpreterBuilder::signature);
+                let builder = shapes.iter().fold(builder, |builder, (input, shape)| builder.input_shape(*input, shape));
+                slot.insert(builder.build().map_err(explain)?)
+            }
+        };
+        let mut runner = address(interpreter, entry).map_err(explain)?;
+        let is_new =
+            |(input, shape): &(usize, Shape)| !runner.input_tensor(*input).is_ok_and(|old| old.shape() == shape);
+        let is_resized = shapes.iter().any(is_new);
+        runner.resize_inputs(shapes).map_err(explain)?;
+        if is_resized {
+            runner.reset_variable_tensors();
+        }
+        Ok(runner)
+    }
+}
+
+fn address<'a>(interpreter: &'a mut Interpreter, entry: &EntryPoint) -> rulite::Result<SignatureRunner<'a>> {
+    match entry.key() {
+        Some(key) => interpreter.signature(key),
+        None => interpreter.main(),
+    }
+}
+
+/// A tensor's value, or else its place: LiteRT lets a result be read before there is one.
+fn read(interpreter: &Interpreter, index: usize) -> PyResult<TensorView<'_>> {
+    interpreter.tensor(index).or_else(|_| interpreter.tensor_memory(index)).map_err(|error| match error {
+        Error::NotKept(_) => value_error(format!(
+            "tensor {index} is not kept after a run; pass `experimental_preserve_all_tensors=True` to the interpreter"
+        )),
+        Error::NotPlaced(_) => value_error(format!("tensor {index} has no value until a run has succeeded")),
+        other => value_error(other),
+    })
+}
+
+/// Why a preparation failed, with a cure that Python offers.
+fn explain(error: Error) -> PyErr {
+    match error {
+        Error::StoredShapes(cause) => runtime_error(format!(
+            "{cause}; the model's stored input shapes may be mere placeholders, so call `resize_tensor_input` first"
+        )),
+        other => runtime_error(other),
+    }
+}
