@@ -12,7 +12,7 @@ use crate::Result;
 use crate::error::{ensure, unsupported};
 use crate::quant::fixed_point::{Fixed16, inverse_sqrt};
 use crate::quant::interpolated::{InterpolatedTable, SigmoidTable};
-use crate::quant::{affine_of, power_of_two, quantized_bounds, range_of};
+use crate::quant::{affine_of, power_of_two, quantized_bounds, range_of, real};
 use crate::types::with_type;
 
 /// The way from one quantization to another.
@@ -141,19 +141,19 @@ impl Mapping {
 /// The functions that are sampled, in the order of operations that gives LiteRT's samples.
 fn real_function(activation: Activation) -> Option<fn(f32) -> f32> {
     Some(match activation {
-        Activation::Elu => |x| if x < 0.0 { x.exp_m1() } else { x },
+        Activation::Elu => |x| if x < 0.0 { real::exp_m1(x) } else { x },
         Activation::HardSwish => |x| x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
-        Activation::Sigmoid => |x| 1.0 / (1.0 + (-x).exp()),
-        Activation::Tanh => f32::tanh,
-        Activation::Silu => |x| x / (1.0 + (-x).exp()),
+        Activation::Sigmoid => real::sigmoid,
+        Activation::Tanh => real::tanh,
+        Activation::Silu => |x| x / (1.0 + real::exp(-x)),
         Activation::Gelu => |x| 0.5 * x * libm::erfcf(x * -FRAC_1_SQRT_2),
         Activation::GeluTanh => |x| {
             let slope = (std::f64::consts::FRAC_2_SQRT_PI * std::f64::consts::FRAC_1_SQRT_2) as f32;
-            0.5 * x * (1.0 + (slope * (x + 0.044715 * x * x * x)).tanh())
+            0.5 * x * (1.0 + real::tanh(slope * (x + 0.044715 * x * x * x)))
         },
         Activation::Erf => libm::erff,
-        Activation::Exp => f32::exp,
-        Activation::Log => f32::ln,
+        Activation::Exp => real::exp,
+        Activation::Log => real::ln,
         Activation::Square => |x| x * x,
         Activation::Rsqrt => |x| 1.0 / x.sqrt(),
         _ => return None,

@@ -2,6 +2,7 @@
 
 pub(crate) mod fixed_point;
 pub(crate) mod interpolated;
+pub(crate) mod real;
 
 use rulite_tensor::{Affine, DType, Quantization, TensorInfo};
 

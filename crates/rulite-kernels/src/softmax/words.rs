@@ -21,7 +21,7 @@ pub(super) fn softmax(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Res
     let step = Multiplier::new(step.min(STEPS));
     // A distance past this is off the table anyway, and would overflow the multiplication.
     let reach = i32::MAX >> step.shift.max(0);
-    let exp = InterpolatedTable::new(EXPONENT_RANGE / STEPS, i16::MAX, 2.0 / STEPS, f64::exp);
+    let exp = InterpolatedTable::new(EXPONENT_RANGE / STEPS, i16::MAX, 2.0 / STEPS, libm::exp);
     let over_one_plus = InterpolatedTable::new(1.0 / STEPS, i16::MIN, 2.0 / STEPS, |x: f64| 1.0 / (1.0 + x));
     let saturate = |value: i64| value.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
 

@@ -14,7 +14,7 @@ use super::state::{CellState, OutputState, intermediate};
 use super::tensors::Tensors;
 use super::wiring::{GateSlots, Role, Wiring};
 use crate::error::{ensure, unsupported};
-use crate::quant::affine_of;
+use crate::quant::{affine_of, real};
 use crate::{EvalNode, PrepareNode, Result, Scratch};
 
 pub(super) struct NarrowCell {
@@ -116,14 +116,14 @@ impl NarrowCell {
                 normalize(values, tensors.norm.unwrap_or_default(), gate.gain_scale, tensors.bias);
                 for value in values {
                     let x = f32::from(*value) / 4096.0;
-                    *value = fraction(if tensors.role == Role::Cell { x.tanh() } else { 1.0 / (1.0 + (-x).exp()) });
+                    *value = fraction(if tensors.role == Role::Cell { real::tanh(x) } else { real::sigmoid(x) });
                 }
             }
             self.cell_state.update(isa, &mut values, false, cell_state);
 
             let hidden = &mut *values[Role::Output as usize];
             for (hidden, &state) in hidden.iter_mut().zip(&*cell_state) {
-                let squashed = fraction((f32::from(state) / 32768.0).tanh());
+                let squashed = fraction(real::tanh(f32::from(state) / 32768.0));
                 *hidden = rounding_shift_right(i32::from(*hidden) * i32::from(squashed), 15) as i16;
             }
             for (row, (state, weights)) in
