@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 
 use crate::{Error, Result};
 
-/// Leaves room to multiply any count of elements by the bits of the widest element.
-const MOST_ELEMENTS: usize = if usize::BITS >= 64 { usize::MAX >> 8 } else { usize::MAX >> 2 };
+/// Leaves room to multiply any count of elements by the bytes of the widest element.
+const MOST_ELEMENTS: usize = if usize::BITS >= 64 { usize::MAX >> 8 } else { usize::MAX >> 4 };
 
 /// A tensor's dimensions, outermost first. A scalar has none.
 ///

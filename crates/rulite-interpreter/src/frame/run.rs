@@ -9,6 +9,9 @@ use super::{Frame, Sizing};
 use crate::Result;
 use crate::engine::Runtime;
 
+/// Asking for the time panics in WebAssembly without an operating system. Steps are counted there, but not timed.
+const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
 impl Frame {
     /// Runs on arguments that the frame [is ready for](Self::is_ready_for).
     pub(crate) fn run(&mut self, arguments: &[TensorView<'_>], runtime: &mut Runtime<'_>) -> Result<()> {
@@ -22,10 +25,10 @@ impl Frame {
             let index = self.schedule[position];
             let node = &nodes[index];
             let _span = tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered();
-            let timer = runtime.state.profiled_time.map(|so_far| (Instant::now(), so_far));
+            let timer = runtime.state.profiled_time.map(|so_far| (HAS_CLOCK.then(Instant::now), so_far));
             self.take_step(index, node, arguments, runtime)?;
             if let (Some((start, before)), Some(total)) = (timer, &mut runtime.state.profiled_time) {
-                let (elapsed, in_callees) = (start.elapsed(), *total - before);
+                let (elapsed, in_callees) = (start.map_or(Duration::ZERO, |start| start.elapsed()), *total - before);
                 self.steps[index].runs += 1;
                 self.steps[index].time += elapsed.saturating_sub(in_callees);
                 *total = before + elapsed.max(in_callees);

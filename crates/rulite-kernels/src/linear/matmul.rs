@@ -82,7 +82,7 @@ impl MatMul {
         });
 
         let mut batch = Shape::from(&shape[..shape.rank() - 2]);
-        let right_bits = depth * columns * right.dtype.bits().unwrap_or(8);
+        let right_bits = (depth * columns) as u64 * right.dtype.bits().unwrap_or(8) as u64;
         if right_batch.iter().all(|&dim| dim == 1) {
             (rows, batch) = (rows * matrices, Shape::scalar());
         } else if right_bits.is_multiple_of(8) {
@@ -90,7 +90,7 @@ impl MatMul {
         } else {
             return Err(unsupported!("a batch of {} matrices that do not end on a byte", right.dtype));
         }
-        let matrix_bytes = [rows * depth * size, right_bits.div_ceil(8)];
+        let matrix_bytes = [rows * depth * size, right_bits.div_ceil(8) as usize];
         let strides =
             [0, 1].map(|side| batch_strides([left_batch, right_batch][side], batch.rank(), matrix_bytes[side]));
 
