@@ -3,6 +3,8 @@
 use std::fmt;
 
 use crate::simd::Portable;
+#[cfg(target_feature = "simd128")]
+use crate::simd::Simd128;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
 #[cfg(target_arch = "aarch64")]
@@ -25,11 +27,15 @@ pub(crate) enum Vectors {
     Avx512(Avx512),
     #[cfg(target_arch = "aarch64")]
     Neon(Neon),
+    #[cfg(target_feature = "simd128")]
+    Simd128(Simd128),
 }
 
 /// The same vectors with faster products of bytes. Only the kernels that multiply bytes are compiled for it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Extension {
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(Avx2<true>),
     /// With `I8mm`, the GEMM has tiles of its own.
     #[cfg(target_arch = "aarch64")]
     NeonDot(Neon<true>, Option<I8mm>),
@@ -43,14 +49,14 @@ impl Isa {
         Self { vectors, extension: None }
     }
 
-    #[cfg(target_arch = "aarch64")]
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     fn extended(vectors: Option<Vectors>, extension: Option<Extension>) -> Option<Self> {
         Some(Self { vectors: vectors?, extension: Some(extension?) })
     }
 
-    /// The fastest instruction set of this CPU.
+    /// The fastest instruction set of this CPU, other than `avx-vnni`, which has never been executed and must be asked for.
     pub fn detect() -> Self {
-        Self::available().last().unwrap_or(Self::PORTABLE)
+        Self::available().filter(|isa| isa.name() != "avx-vnni").last().unwrap_or(Self::PORTABLE)
     }
 
     /// The instruction sets of this CPU, slowest first.
@@ -62,6 +68,8 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             Avx2::detect().map(Vectors::Avx2).map(Self::of),
             #[cfg(target_arch = "x86_64")]
+            Self::extended(Avx2::detect().map(Vectors::Avx2), Avx2::detect().map(Extension::AvxVnni)),
+            #[cfg(target_arch = "x86_64")]
             Avx512::detect().map(Vectors::Avx512).map(Self::of),
             #[cfg(target_arch = "aarch64")]
             neon.map(Self::of),
@@ -69,6 +77,8 @@ impl Isa {
             Self::extended(neon, dot.map(|dot| Extension::NeonDot(dot, None))),
             #[cfg(target_arch = "aarch64")]
             Self::extended(neon, dot.zip(I8mm::detect()).map(|(dot, i8mm)| Extension::NeonDot(dot, Some(i8mm)))),
+            #[cfg(target_feature = "simd128")]
+            Some(Self::of(Vectors::Simd128(Simd128))),
         ];
         sets.into_iter().flatten()
     }
@@ -78,10 +88,12 @@ impl Isa {
         Self::available().find(|isa| isa.name() == name)
     }
 
-    /// `portable`; on x86-64 `avx2` (with FMA and F16C) or `avx512` (with VNNI); on ARM64 `neon`, `neon-dot` or
-    /// `neon-i8mm`.
+    /// `portable`; on x86-64 `avx2` (with FMA and F16C), `avx-vnni` or `avx512` (with VNNI); on ARM64 `neon`,
+    /// `neon-dot` or `neon-i8mm`; in WebAssembly `simd128`.
     pub fn name(self) -> &'static str {
         match (self.vectors, self.extension) {
+            #[cfg(target_arch = "x86_64")]
+            (_, Some(Extension::AvxVnni(_))) => "avx-vnni",
             #[cfg(target_arch = "aarch64")]
             (_, Some(Extension::NeonDot(_, None))) => "neon-dot",
             #[cfg(target_arch = "aarch64")]
@@ -93,6 +105,8 @@ impl Isa {
             (Vectors::Avx512(_), _) => "avx512",
             #[cfg(target_arch = "aarch64")]
             (Vectors::Neon(_), _) => "neon",
+            #[cfg(target_feature = "simd128")]
+            (Vectors::Simd128(_), _) => "simd128",
         }
     }
 
@@ -151,6 +165,8 @@ macro_rules! dispatch {
             $crate::isa::Vectors::Avx512($simd) => $crate::isa::enter!($simd, $body),
             #[cfg(target_arch = "aarch64")]
             $crate::isa::Vectors::Neon($simd) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_feature = "simd128")]
+            $crate::isa::Vectors::Simd128($simd) => $crate::isa::enter!($simd, $body),
         }
     };
 }
@@ -159,6 +175,8 @@ macro_rules! dispatch {
 macro_rules! dispatch_bytes {
     ($isa:expr, |$simd:ident| $body:expr) => {
         match { $isa.extension } {
+            #[cfg(target_arch = "x86_64")]
+            Some($crate::isa::Extension::AvxVnni($simd)) => $crate::isa::enter!($simd, $body),
             #[cfg(target_arch = "aarch64")]
             Some($crate::isa::Extension::NeonDot($simd, _)) => $crate::isa::enter!($simd, $body),
             None => $crate::isa::dispatch!($isa, |$simd| $body),
@@ -177,3 +195,14 @@ macro_rules! enter {
 }
 
 pub(crate) use {dispatch, dispatch_bytes, enter};
+
+#[cfg(all(test, target_arch = "x86_64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tests_reach_avx_vnni_wherever_there_is_avx2() {
+        assert_eq!(Isa::from_name("avx-vnni").is_some(), Isa::from_name("avx2").is_some());
+        assert_ne!(Isa::detect().name(), "avx-vnni");
+    }
+}

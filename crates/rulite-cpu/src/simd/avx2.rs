@@ -2,10 +2,11 @@
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, Lane, MAX_LANES, Simd, operators, proven};
+use super::{Floats, Ints, Lane, MAX_LANES, Simd, avx_vnni, operators, proven};
 
+/// With `VNNI`, also [AVX-VNNI](avx_vnni).
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Avx2(());
+pub(crate) struct Avx2<const VNNI: bool = false>(());
 
 #[derive(Clone, Copy)]
 pub(crate) struct F32x8(__m256);
@@ -13,10 +14,11 @@ pub(crate) struct F32x8(__m256);
 #[derive(Clone, Copy)]
 pub(crate) struct I32x8(pub(super) __m256i);
 
-impl Avx2 {
+impl<const VNNI: bool> Avx2<VNNI> {
     pub(crate) fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c"))
-            .then_some(Self(()))
+        let found =
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
+        (found && (!VNNI || avx_vnni::is_usable())).then_some(Self(()))
     }
 
     #[inline(always)]
@@ -39,9 +41,10 @@ impl Avx2 {
     }
 }
 
-impl Simd for Avx2 {
+impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
+    const HAS_BYTE_DOT: bool = VNNI;
 
     type F32 = F32x8;
     type I32 = I32x8;
@@ -53,8 +56,12 @@ impl Simd for Avx2 {
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // SAFETY: `detect`, the only maker of `self`, found these features.
-        unsafe { with_avx2(work) }
+        #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+        fn with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: `detect`, the only maker of `self`, found these features. Tests do without the one that they emulate.
+        unsafe { if const { VNNI && !cfg!(test) } { with_vnni(work) } else { with_avx2(work) } }
     }
 
     #[inline(always)]
@@ -133,6 +140,16 @@ impl Simd for Avx2 {
                 I32x8(_mm256_cvtepu8_epi16(_mm_unpackhi_epi8(upper, lower))),
             ]
         }
+    }
+
+    #[inline(always)]
+    fn columns_of_four(self, rows: [I32x8; 4]) -> [I32x8; 4] {
+        self.interleave_bytes(rows)
+    }
+
+    #[inline(always)]
+    fn add_dot_bytes(self, sums: I32x8, inputs: I32x8, weights: I32x8) -> I32x8 {
+        self.vpdpbusd(sums, inputs, weights)
     }
 
     #[inline(always)]

@@ -7,10 +7,15 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+#[cfg(target_arch = "x86_64")]
+mod avx_vnni;
+mod halves;
 mod lane;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+#[cfg(target_feature = "simd128")]
+mod simd128;
 #[cfg(test)]
 mod tests;
 
@@ -24,6 +29,8 @@ pub(crate) use lane::Lane;
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::{I8mm, Neon};
 pub(crate) use portable::Portable;
+#[cfg(target_feature = "simd128")]
+pub(crate) use simd128::Simd128;
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -335,7 +342,7 @@ pub(crate) trait Ints:
 }
 
 /// Implements operators of a vector type by intrinsics.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128"))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),* $(,)?) => {$(
         impl std::ops::$operator for $vector {
@@ -350,7 +357,7 @@ macro_rules! operators {
 }
 
 /// Calls intrinsics that touch no memory, from a method of a token or of one of its vectors.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128"))]
 macro_rules! proven {
     ($intrinsics:expr) => {
         // SAFETY: they need only the instruction set, and the receiver cannot exist on a CPU without it.
@@ -358,5 +365,5 @@ macro_rules! proven {
     };
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", target_feature = "simd128"))]
 use {operators, proven};

@@ -71,6 +71,20 @@ fn rounding_agrees_between_instruction_sets() {
     }
 }
 
+#[test]
+fn every_half_widens_exactly() {
+    let halves = Vec::from_iter((0..=u16::MAX).map(half::f16::from_bits));
+    for isa in Isa::available() {
+        let mut singles = vec![0.0; halves.len()];
+        dispatch!(isa, |simd| for at in (0..halves.len()).step_by(4) {
+            simd.store(simd.load_half(&halves[at..at + 4]), &mut singles[at..at + 4]);
+        });
+        for (half, single) in halves.iter().zip(singles) {
+            assert!(half.to_f32().to_bits() == single.to_bits() || (half.is_nan() && single.is_nan()), "{isa}: {half}");
+        }
+    }
+}
+
 proptest! {
     #[test]
     fn ragged_loads_and_stores_touch_only_their_elements(values in prop::collection::vec(any::<i32>(), 0..20)) {

@@ -1,8 +1,17 @@
 //! Vectors as arrays, which the compiler maps to whatever the target always has.
 
+#[cfg(not(target_arch = "x86_64"))]
+mod plain;
+#[cfg(target_arch = "x86_64")]
+mod sse2;
+
 use std::array::from_fn;
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 
+#[cfg(not(target_arch = "x86_64"))]
+use self::plain as quantized;
+#[cfg(target_arch = "x86_64")]
+use self::sse2 as quantized;
 use super::{Floats, Ints, Lane, MAX_LANES, Simd};
 
 const LANES: usize = 4;
@@ -25,6 +34,22 @@ impl<T: Copy> Array<T> {
     fn zip<U>(self, other: Self, f: impl Fn(T, T) -> U) -> Array<U> {
         let ([a, b, c, d], [w, x, y, z]) = (self.0, other.0);
         Array([f(a, w), f(b, x), f(c, y), f(d, z)])
+    }
+}
+
+/// Writes the first `count` bytes of a lane, without a call to `memcpy`.
+///
+/// # Safety
+/// `count` is at most 4, and that many bytes are writable at `to`.
+#[inline(always)]
+pub(super) unsafe fn write_bytes(lane: i32, to: *mut u8, count: usize) {
+    // SAFETY: each write ends at or before `count`.
+    unsafe {
+        match count {
+            4 => to.cast::<i32>().write_unaligned(lane),
+            1.. => [0, count / 2, count - 1].into_iter().for_each(|at| *to.add(at) = (lane >> (8 * at)) as u8),
+            0 => {}
+        }
     }
 }
 
@@ -70,26 +95,29 @@ impl Simd for Portable {
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> Array<i32> {
         // SAFETY: the caller vouches for eight bytes.
-        let bytes = unsafe { from.cast::<[i8; 2 * LANES]>().read() };
-        Array(bytemuck::cast(bytes.map(i16::from)))
+        quantized::byte_pairs(unsafe { from.cast::<[i8; 8]>().read() })
     }
 
     #[inline(always)]
-    fn narrow_to_bytes(self, lanes: [Array<i32>; 4], zero_point: i32, [min, max]: [i32; 2]) -> Array<i32> {
-        let narrow =
-            |lanes: Array<i32>| lanes.map(|x| (x.max(min - zero_point).min(max - zero_point) + zero_point) as i8).0;
-        Array(bytemuck::cast(lanes.map(narrow)))
+    unsafe fn read_columns_of_two(self, rows: [*const u8; 2]) -> [Array<i32>; 2] {
+        // SAFETY: the caller vouches for eight bytes in each row.
+        quantized::columns_of_two(rows.map(|row| unsafe { row.cast::<[u8; 8]>().read() }))
+    }
+
+    #[inline(always)]
+    fn narrow_to_bytes(self, lanes: [Array<i32>; 4], zero_point: i32, bounds: [i32; 2]) -> Array<i32> {
+        quantized::narrow_to_bytes(lanes, zero_point, bounds)
     }
 
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: Array<i32>, quarter: usize, to: *mut u8, count: usize) {
-        // SAFETY: the caller vouches for `count` bytes, which is at most the four of a lane.
-        unsafe { to.copy_from_nonoverlapping(bytes.0[quarter].to_ne_bytes().as_ptr(), count) }
+        // SAFETY: the caller's promise is the callee's.
+        unsafe { write_bytes(bytes.0[quarter], to, count) }
     }
 
     #[inline(always)]
     fn load_half(self, values: &[half::f16]) -> Array<f32> {
-        Array(from_fn(|lane| values.get(lane).map_or(0.0, |value| value.to_f32_const())))
+        super::halves::widen(self, values)
     }
 
     #[inline(always)]
@@ -157,12 +185,7 @@ impl Floats for Array<f32> {
 
     #[inline(always)]
     fn round_to_ints(self) -> Array<i32> {
-        // `round_ties_even` would be a library call on targets without an instruction for it.
-        const NO_FRACTION: f32 = (1 << 23) as f32;
-        self.map(|x| {
-            let shift = if x.abs() < NO_FRACTION { NO_FRACTION.copysign(x) } else { 0.0 };
-            if x < i32::MAX as f32 { (x + shift - shift) as i32 } else { i32::MIN }
-        })
+        quantized::round_to_ints(self)
     }
 
     #[inline(always)]
@@ -213,7 +236,13 @@ impl Ints for Array<i32> {
 
     #[inline(always)]
     fn add_dot_i16(self, a: Self, b: Self) -> Self {
-        self + a.zip(b, |a, b| (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16)))
+        quantized::add_dot_i16(self, a, b)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn add_product_i16(self, a: Self, b: Self) -> Self {
+        self.add_dot_i16(a, b & Portable.splat_int(0xFFFF))
     }
 
     #[inline(always)]
