@@ -1,6 +1,7 @@
 //! Runs the conformance suite, which is kept outside the repository.
 
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 
@@ -28,13 +29,32 @@ pub(crate) struct Arguments {
     flags: Vec<String>,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<()> {
-    let suite = arguments.suite.as_ref().map_or_else(|| Ok(root().join("../shared")), path::absolute)?;
-    let cases = suite.join("conformance");
-    ensure!(cases.is_dir(), "there is no conformance suite in {}; name its folder with --suite", suite.display());
+/// The folder that holds the cases and the tools that judge them.
+pub(crate) struct Suite(PathBuf);
 
-    let mut check = Python::with("litert", &[LITERT])?.command("");
-    check.arg(suite.join(if arguments.damage.is_some() { "tools/damage.py" } else { "tools/conform.py" }));
+impl Suite {
+    pub(crate) fn find(folder: Option<&Path>) -> Result<Self> {
+        let suite = Self(folder.map_or_else(|| Ok(root().join("../shared")), path::absolute)?);
+        let folder = suite.0.display();
+        ensure!(suite.cases().is_dir(), "there is no conformance suite in {folder}; name its folder with --suite");
+        Ok(suite)
+    }
+
+    pub(crate) fn cases(&self) -> PathBuf {
+        self.0.join("conformance")
+    }
+
+    pub(crate) fn tool(&self, script: &str) -> Result<Command> {
+        let mut tool = Python::with("litert", &[LITERT])?.command("");
+        tool.arg(self.0.join("tools").join(script));
+        Ok(tool)
+    }
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let suite = Suite::find(arguments.suite.as_deref())?;
+    let cases = suite.cases();
+    let mut check = suite.tool(if arguments.damage.is_some() { "damage.py" } else { "conform.py" })?;
     check.arg("--bin").arg(release_program()?);
     match arguments.folders.as_slice() {
         [] => check.arg(&cases),

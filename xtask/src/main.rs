@@ -5,6 +5,7 @@
 mod bench;
 mod codegen;
 mod conformance;
+mod cross;
 mod fuzz;
 mod lint;
 mod operators;
@@ -41,6 +42,8 @@ enum Chore {
     Conformance(conformance::Arguments),
     /// Build the Python package, and check it beside LiteRT. Needs Python
     Python(wheel::Arguments),
+    /// Check ARM64, old x86-64 and WebAssembly, in emulators
+    Cross(cross::Arguments),
     /// Search for files that crash or hang the library. Needs a C++ compiler
     Fuzz(fuzz::Arguments),
 }
@@ -55,6 +58,7 @@ fn main() -> Result<()> {
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
         Chore::Python(arguments) => wheel::run(&arguments),
+        Chore::Cross(arguments) => cross::run(&arguments),
         Chore::Fuzz(arguments) => fuzz::run(&arguments),
     }
 }

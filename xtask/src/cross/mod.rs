@@ -1,0 +1,127 @@
+//! Checks the platforms that this machine, an x86-64 one with Linux, can only emulate.
+
+mod platform;
+mod same_bytes;
+mod toolchain;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use self::platform::Platform;
+use self::toolchain::{ARM64, Toolchain, WASM};
+use crate::conformance::Suite;
+use crate::shell::{Run, command, release_program};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// What to check [default: everything]
+    parts: Vec<Part>,
+    /// Take a few minutes, and do without the conformance suite
+    #[arg(long)]
+    quick: bool,
+    /// A Rust installation with the ARM64 and WebAssembly targets, such as a conda prefix [default: this cargo's]
+    #[arg(long, value_name = "FOLDER")]
+    toolchain: Option<PathBuf>,
+    /// The folder that holds the suite's `conformance` and `tools` [default: ../shared]
+    #[arg(long, value_name = "FOLDER", conflicts_with = "quick")]
+    suite: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Clippy, on the code that x86-64 never compiles
+    Lint,
+    /// The WebAssembly example reads its digits
+    Example,
+    /// Integer-only models give the same bytes on every platform, instruction set and thread count
+    SameBytes,
+    /// The kernels' tests pass on both ARM64 processors
+    Kernels,
+    /// The conformance cases pass, in both arithmetic modes, on ARM64 with dot products and i8mm
+    ArmMax,
+    /// The same on ARM64 with neither
+    CortexA53,
+    /// The real models pass on x86-64 without AVX
+    Nehalem,
+}
+
+const QUICK_PARTS: &[Part] = &[Part::Example, Part::SameBytes, Part::Kernels];
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let parts = match &arguments.parts[..] {
+        [] if arguments.quick => QUICK_PARTS,
+        [] => Part::value_variants(),
+        parts => parts,
+    };
+    let tools = Toolchain::new(arguments.toolchain.as_deref())?;
+    let mut failed = Vec::new();
+    for &part in parts {
+        let name = part.to_possible_value().expect("no part is skipped").get_name().to_owned();
+        eprintln!("\n== {name}");
+        if let Err(error) = check(part, &tools, arguments) {
+            eprintln!("error: {error:#}");
+            failed.push(name);
+        }
+    }
+    ensure!(failed.is_empty(), "some parts failed; to check only those, add to the command: {}", failed.join(" "));
+    Ok(())
+}
+
+fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
+    let suite = || Suite::find(arguments.suite.as_deref());
+    match part {
+        Part::Lint => lint(tools),
+        Part::Example => example(tools),
+        Part::SameBytes => same_bytes::check(tools, (!arguments.quick).then(suite).transpose()?.as_ref()),
+        Part::Kernels => kernels(tools, arguments.quick),
+        Part::ArmMax => conform(tools, &suite()?, Platform::ARM_MAX, ""),
+        Part::CortexA53 => conform(tools, &suite()?, Platform::CORTEX_A53, ""),
+        Part::Nehalem => conform(tools, &suite()?, Platform::NEHALEM, "models"),
+    }
+}
+
+fn lint(tools: &Toolchain) -> Result<()> {
+    for (target, packages) in [(ARM64, "--package rulite-cpu"), (WASM, "--package probe --package wasm-example")] {
+        tools.require(target)?;
+        tools.cargo(&format!("clippy {packages}"), target).args(["--", "--deny", "warnings"]).run()?;
+    }
+    Ok(())
+}
+
+fn example(tools: &Toolchain) -> Result<()> {
+    Platform::NODE.require(tools)?;
+    let module = tools.build("--package wasm-example", WASM, "emulated")?.join("wasm_example.wasm");
+    let digits = command("node", "crates/rulite/examples/wasm/digits.mjs").arg(module).read()?;
+    ensure!(digits.trim() == "0 1 2 3 4 5 6 7 8 9", "the example read the digits from 0 to 9 as {digits:?}");
+    Ok(())
+}
+
+fn kernels(tools: &Toolchain, quick: bool) -> Result<()> {
+    for platform in [Platform::ARM_MAX, Platform::CORTEX_A53] {
+        platform.require(tools)?;
+        let mut test = tools.cargo("test --profile emulated --lib --package rulite-cpu", ARM64);
+        match quick {
+            true => test.env("PROPTEST_CASES", "16"),
+            false => test.args(["--package", "rulite-kernels"]),
+        };
+        test.env("CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER", platform.runner).args(["--", "--quiet"]).run()?;
+    }
+    Ok(())
+}
+
+/// Each case is a process, whose code the emulator translates anew: a release build has the least.
+fn conform(tools: &Toolchain, suite: &Suite, platform: Platform, folder: &str) -> Result<()> {
+    platform.require(tools)?;
+    let program = match platform.target {
+        Some(target) => tools.build("--bin rulite", target, "release")?.join("rulite"),
+        None => release_program()?,
+    };
+    for mode in [None, Some("--exact")] {
+        let mut check = suite.tool("conform.py")?;
+        check.arg("--bin").arg(format!("{} '{}'", platform.runner, program.display()));
+        check.arg("--timeout=1200").args(mode).arg(suite.cases().join(folder)).run()?;
+    }
+    Ok(())
+}
