@@ -1,45 +1,70 @@
 //! A TensorFlow tensor list, and its layout in a variant tensor.
 //!
-//! The layout is a run of little-endian `i64`s: the length, the capacity and the element shape; then, for each element
-//! that has been set, its index, type, shape and count of bytes, followed by those bytes. A shape is its rank and then
-//! its dimensions, with -1 for whatever is unknown.
+//! The layout is a run of little-endian `i64`s: the length, the capacity and the element shape; for each position, where
+//! its record starts, or -1; and the records. A record is an element's type, shape and count of bytes, followed by those
+//! bytes. A shape is its rank and then its dimensions, with -1 for whatever is unknown.
+//!
+//! A loop thus reads an element without looking at the others, and adds one with a plain copy of them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rulite_tensor::{DType, TensorView};
 
 use super::partial_shape::{PartialShape, read_word};
 use crate::error::{ensure, invalid, unsupported};
 use crate::types::require_type;
-use crate::{EvalNode, Result};
+use crate::{Error, EvalNode, Result};
 
 /// Elements without bytes still take room in the layout.
 const LONGEST: usize = 1 << 20;
 
+const UNSET: [u8; 8] = (-1i64).to_le_bytes();
+
 /// A list whose elements are borrowed from other tensors. Those that were never set read as zeros.
+#[derive(Default)]
 pub(super) struct List<'a> {
     len: usize,
     /// The length past which nothing may be pushed, if it is not negative.
     pub(super) capacity: i64,
     pub(super) element_shape: PartialShape,
-    elements: BTreeMap<usize, Element<'a>>,
+    /// As in the tensor that it was read from. Each record belongs to a position.
+    starts: &'a [[u8; 8]],
+    records: &'a [u8],
+    /// The elements that are not among the records.
+    added: BTreeMap<usize, Element<'a>>,
 }
 
+#[derive(Clone)]
 struct Element<'a> {
     dtype: i64,
     shape: PartialShape,
     bytes: &'a [u8],
 }
 
+impl<'a> Element<'a> {
+    fn write(&self, put: &mut dyn FnMut(&[u8])) {
+        put(&self.dtype.to_le_bytes());
+        self.shape.write(put);
+        put(&(self.bytes.len() as i64).to_le_bytes());
+        put(self.bytes);
+    }
+
+    fn parse(mut bytes: &'a [u8]) -> Option<Self> {
+        let (dtype, shape, len) = (read_word(&mut bytes)?, PartialShape::read(&mut bytes)?, read_size(&mut bytes)?);
+        Some(Self { dtype, shape, bytes: bytes.get(..len)? })
+    }
+}
+
 impl<'a> List<'a> {
     pub(super) fn new(element_shape: PartialShape) -> Self {
-        Self { len: 0, capacity: -1, element_shape, elements: BTreeMap::new() }
+        Self { capacity: -1, element_shape, ..Self::default() }
     }
 
     /// The list that a variant tensor holds.
     pub(super) fn of(tensor: TensorView<'a>) -> Result<Self> {
         require_type("list", tensor.dtype(), &[DType::Variant])?;
-        Self::parse(tensor.bytes()).ok_or_else(|| invalid!("the variant tensor does not hold a tensor list"))
+        Self::parse(tensor.bytes()).ok_or_else(malformed)
     }
 
     pub(super) fn len(&self) -> usize {
@@ -48,8 +73,11 @@ impl<'a> List<'a> {
 
     pub(super) fn resize(&mut self, len: usize) -> Result<()> {
         ensure!(len <= LONGEST, "the list would have {len} elements, but may have at most {LONGEST}");
+        if len < self.starts.len() {
+            self.unpack()?;
+        }
         self.len = len;
-        self.elements.split_off(&len);
+        self.added.split_off(&len);
         Ok(())
     }
 
@@ -62,7 +90,36 @@ impl<'a> List<'a> {
     pub(super) fn set(&mut self, index: i64, dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<()> {
         require_plain(dtype)?;
         let shape = self.element_shape.merge(&PartialShape::known(shape))?;
-        self.elements.insert(self.position(index)?, Element { dtype: dtype as i64, shape, bytes });
+        let position = self.position(index)?;
+        if self.starts.get(position).is_some_and(|&start| start != UNSET) {
+            self.unpack()?;
+        }
+        self.added.insert(position, Element { dtype: dtype as i64, shape, bytes });
+        Ok(())
+    }
+
+    fn element(&self, position: usize) -> Result<Option<Element<'a>>> {
+        match self.starts.get(position) {
+            None | Some(&UNSET) => Ok(self.added.get(&position).cloned()),
+            Some(start) => {
+                let record = read_size(&mut &start[..]).and_then(|start| self.records.get(start..));
+                record.and_then(Element::parse).map(Some).ok_or_else(malformed)
+            }
+        }
+    }
+
+    /// The elements at these positions that have been set.
+    fn elements(&self, positions: impl Iterator<Item = usize>) -> impl Iterator<Item = Result<Element<'a>>> {
+        positions.filter_map(|position| self.element(position).transpose())
+    }
+
+    /// Takes the records apart, so that one can be dropped.
+    fn unpack(&mut self) -> Result<()> {
+        for position in 0..self.starts.len() {
+            let element = self.element(position)?;
+            self.added.extend(element.map(|element| (position, element)));
+        }
+        (self.starts, self.records) = (&[], &[]);
         Ok(())
     }
 
@@ -75,11 +132,10 @@ impl<'a> List<'a> {
         node: &mut EvalNode<'_>,
         output: usize,
     ) -> Result<()> {
-        let mut chosen = positions.clone().filter_map(|position| self.elements.get(&position));
-        let mut shape =
-            chosen.try_fold(self.element_shape.merge(hint)?, |shape, element| shape.merge(&element.shape))?;
+        let merge = |shape: PartialShape, element: Result<Element<'_>>| shape.merge(&element?.shape);
+        let mut shape = self.elements(positions.clone()).try_fold(self.element_shape.merge(hint)?, merge)?;
         if !shape.is_known() {
-            shape = self.elements.values().try_fold(shape, |shape, element| shape.merge(&element.shape))?;
+            shape = self.elements(0..self.len).try_fold(shape, merge)?;
         }
         let output = node.resize_output(output, shape.after(leading)?)?;
         let (dtype, bytes) = (output.dtype(), output.into_bytes());
@@ -101,12 +157,12 @@ impl<'a> List<'a> {
         node: &mut EvalNode<'_>,
     ) -> Result<Vec<i64>> {
         let (common_rows, row_shape) = self.element_shape.merge(hint)?.split_first();
-        let row_shape =
-            self.elements.values().try_fold(row_shape, |shape, element| shape.merge(&element.shape.split_first().1))?;
+        let row_shape = self
+            .elements(0..self.len)
+            .try_fold(row_shape, |shape, element| shape.merge(&element?.shape.split_first().1))?;
         let rows_at = |position| {
             let rows = self
-                .elements
-                .get(&position)
+                .element(position)?
                 .map_or(common_rows.or(rows_of(position)), |element| element.shape.split_first().0);
             rows.ok_or_else(|| {
                 invalid!("element {position} of the list is a scalar, or was never set and has no length")
@@ -127,7 +183,7 @@ impl<'a> List<'a> {
     }
 
     fn copy_element(&self, position: usize, dtype: DType, bytes: &mut [u8]) -> Result<()> {
-        let Some(element) = self.elements.get(&position) else {
+        let Some(element) = self.element(position)? else {
             bytes.fill(0);
             return Ok(());
         };
@@ -152,26 +208,39 @@ impl<'a> List<'a> {
     fn write(&self, put: &mut dyn FnMut(&[u8])) {
         put([self.len as i64, self.capacity].map(i64::to_le_bytes).as_flattened());
         self.element_shape.write(put);
-        for (&index, element) in &self.elements {
-            put([index as i64, element.dtype].map(i64::to_le_bytes).as_flattened());
-            element.shape.write(put);
-            put(&(element.bytes.len() as i64).to_le_bytes());
-            put(element.bytes);
+        let (mut written, mut end) = (0, self.records.len());
+        for (&position, element) in &self.added {
+            self.write_starts(written..position, put);
+            put(&(end as i64).to_le_bytes());
+            element.write(&mut |bytes| end = end.saturating_add(bytes.len()));
+            written = position + 1;
         }
+        self.write_starts(written..self.len, put);
+        put(self.records);
+        self.added.values().for_each(|element| element.write(put));
+    }
+
+    /// For positions to which nothing was added.
+    fn write_starts(&self, positions: Range<usize>, put: &mut dyn FnMut(&[u8])) {
+        let stored = self.starts.get(positions.start..positions.end.min(self.starts.len())).unwrap_or_default();
+        put(stored.as_flattened());
+        (stored.len()..positions.len()).for_each(|_| put(&UNSET));
     }
 
     fn parse(mut bytes: &'a [u8]) -> Option<Self> {
-        let bytes = &mut bytes;
-        let read_size = |bytes: &mut &[u8]| usize::try_from(read_word(bytes)?).ok();
-        let (len, capacity) = (read_size(bytes).filter(|&len| len <= LONGEST)?, read_word(bytes)?);
-        let mut list = Self { len, capacity, element_shape: PartialShape::read(bytes)?, elements: BTreeMap::new() };
-        while !bytes.is_empty() {
-            let (index, dtype, shape) = (read_size(bytes)?, read_word(bytes)?, PartialShape::read(bytes)?);
-            let byte_len = read_size(bytes)?;
-            list.elements.insert(index, Element { dtype, shape, bytes: bytes.split_off(..byte_len)? });
-        }
-        Some(list)
+        let (len, capacity) = (read_size(&mut bytes).filter(|&len| len <= LONGEST)?, read_word(&mut bytes)?);
+        let element_shape = PartialShape::read(&mut bytes)?;
+        let (starts, records) = bytes.split_at_checked(len * UNSET.len())?;
+        Some(Self { len, capacity, element_shape, starts: starts.as_chunks().0, records, added: BTreeMap::new() })
     }
+}
+
+fn read_size(bytes: &mut &[u8]) -> Option<usize> {
+    read_word(bytes)?.try_into().ok()
+}
+
+fn malformed() -> Error {
+    invalid!("the variant tensor does not hold a tensor list")
 }
 
 fn require_plain(dtype: DType) -> Result<()> {

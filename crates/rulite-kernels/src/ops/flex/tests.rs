@@ -82,6 +82,22 @@ fn misuse_of_a_list_is_named() -> Result<()> {
 
 proptest! {
     #[test]
+    fn a_list_holds_the_last_item_set_at_each_position_and_nothing_else(items: Vec<(prop::sample::Index, i32)>) {
+        let (shape, mut last) = (ints(&[1], &[1]), [None; 5]);
+        let set = |to: &Tensor, at: usize, item| list("SetItem", &[to, &scalar(at as i32), &ints(&[1], &[item])]);
+        let mut direct = list("Reserve", &[&shape, &scalar(5)])?;
+        let mut rewritten = direct.clone();
+        for (at, item) in items {
+            (rewritten, last[at.index(5)]) = (set(&rewritten, at.index(5), item)?, Some(item));
+        }
+        for (at, item) in last.iter().enumerate().filter_map(|(at, &item)| Some((at, item?))) {
+            direct = set(&direct, at, item)?;
+        }
+        prop_assert_eq!(read("Stack", &[&rewritten, &shape])?, ints(&[5, 1], &last.map(Option::unwrap_or_default)));
+        prop_assert_eq!(rewritten.view().bytes().len(), direct.view().bytes().len());
+    }
+
+    #[test]
     fn a_damaged_list_is_refused_or_gives_a_whole_element(at: prop::sample::Index, byte: u8) {
         let mut damaged = list("FromTensor", &[&ints(&[2, 1], &[1, 2]), &scalar(-1)])?;
         *at.get_mut(damaged.view_mut().into_bytes()) = byte;
