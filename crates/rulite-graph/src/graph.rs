@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use rulite_tensor::{Constant, Tensor, TensorInfo, TensorView};
@@ -14,6 +15,16 @@ pub struct Graph {
     /// The named entry points.
     pub signatures: Vec<Signature>,
     pub(crate) folded: Folded,
+}
+
+impl Graph {
+    /// The size of the constants, counting once those that several tensors share.
+    pub fn constant_bytes(&self) -> usize {
+        let tensors = self.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
+        let constants = tensors.flat_map(|tensor| &tensor.constant);
+        let sizes: HashMap<_, _> = constants.map(|constant| (constant.id(), constant.bytes().len())).collect();
+        sizes.into_values().fold(0, usize::saturating_add)
+    }
 }
 
 /// Tensors, and the nodes that compute them. Tensors are named by their index, which is the file's.

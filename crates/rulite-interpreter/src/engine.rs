@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use rulite_cpu::{Arithmetic, Cpu};
 use rulite_graph::{Graph, Subgraph};
+use rulite_kernels::internal::Account;
 use rulite_kernels::{Registry, ResourceStore, Resources, Subgraphs};
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
 use crate::frame::Frame;
 use crate::interrupt::{Interrupt, Watch};
+use crate::limits::Given;
 use crate::memory::Memory;
 use crate::{Error, InterpreterOptions, Limits, Result};
 
@@ -55,6 +57,7 @@ pub(crate) struct State {
     pub(crate) frames: Vec<Option<Box<Frame>>>,
     pub(crate) resources: ResourceStore,
     pub(crate) memory: Memory,
+    pub(crate) given: Given,
     pub(crate) interrupt: Interrupt,
     /// While profiling is on, the time of all steps so far.
     pub(crate) profiled_time: Option<Duration>,
@@ -66,10 +69,12 @@ pub(crate) struct State {
 
 impl Engine {
     pub(crate) fn new(graph: Arc<Graph>, settings: Settings, cpu: Cpu, thread_limit: usize) -> Self {
+        let account = Account::with_limit(settings.limits.memory());
         let state = State {
             frames: graph.subgraphs.iter().map(|_| None).collect(),
-            resources: ResourceStore::with_limit(settings.limits.memory()),
-            memory: Memory::new(settings.limits.memory()),
+            resources: ResourceStore::with_account(account.share()),
+            memory: Memory::new(account),
+            given: Given::default(),
             interrupt: Interrupt::default(),
             profiled_time: None,
             round: 0,
@@ -136,6 +141,9 @@ impl Runtime<'_> {
         arguments: impl Iterator<Item = &'i TensorInfo> + Clone,
     ) -> Result<()> {
         if !frame.is_ready_for(arguments.clone(), self) {
+            if self.depth == 1 {
+                self.state.given.note_inputs(arguments.clone());
+            }
             self.start_round();
             self.state.prepared_in[frame.subgraph] = self.state.round;
             frame.prepare(&Vec::from_iter(arguments), self)?;
@@ -210,5 +218,9 @@ impl Subgraphs for Runtime<'_> {
 
     fn resources(&mut self) -> &mut dyn Resources {
         &mut self.state.resources
+    }
+
+    fn account(&self) -> Account {
+        self.state.memory.account.share()
     }
 }

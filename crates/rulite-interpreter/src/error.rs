@@ -63,6 +63,12 @@ pub enum Error {
     #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
     MemoryLimit { needed: usize, limit: usize },
 
+    #[error(
+        "{node} would write {needed} bytes, but the growth limit is {limit} times the {given} bytes of weights and inputs; \
+         unless the model is damaged, raise it with `Limits::with_growth`"
+    )]
+    GrowthLimit { node: Box<NodeDescription>, needed: usize, given: usize, limit: usize },
+
     #[error("tensor {tensor} has {rank} dimensions, but the rank limit is {limit}; raise it with `Limits::with_rank`")]
     RankLimit { tensor: usize, rank: usize, limit: usize },
 

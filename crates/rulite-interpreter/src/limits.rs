@@ -1,27 +1,43 @@
-use rulite_tensor::Shape;
+use std::sync::OnceLock;
+
+use rulite_graph::Graph;
+use rulite_tensor::{Shape, TensorInfo};
 
 use crate::{Error, Result};
+
+/// A step of this size is within any growth limit.
+const FREE_GROWTH_BYTES: usize = 128 << 20;
 
 /// How much a model may ask of an interpreter. The defaults are well above what real models need.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     memory: usize,
+    growth: usize,
     rank: usize,
     nesting: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: usize::try_from(16u64 << 30).unwrap_or(usize::MAX), rank: 32, nesting: 32 }
+        Self { memory: usize::try_from(16u64 << 30).unwrap_or(usize::MAX), growth: 1000, rank: 32, nesting: 32 }
     }
 }
 
 impl Limits {
-    /// The most bytes for one interpreter's inputs, arenas, variables and dynamic tensors: 16 GiB by default. Resource
-    /// variables and tables may take as much again. Weights do not count.
+    /// The most bytes for one interpreter's inputs, arenas, dynamic tensors, variables and tables: 16 GiB by default.
+    /// Weights do not count.
     #[must_use]
     pub fn with_memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
+    }
+
+    /// How many times larger than the model's weights and inputs together one step's outputs and working memory may be:
+    /// 1,000 by default. A step of up to 128 MiB always passes.
+    ///
+    /// This is what refuses a file of a few hundred bytes that pads, tiles or resizes its input to gigabytes.
+    #[must_use]
+    pub fn with_growth(self, factor: usize) -> Self {
+        Self { growth: factor, ..self }
     }
 
     /// The most dimensions of a tensor: 32 by default.
@@ -41,6 +57,11 @@ impl Limits {
         self.memory
     }
 
+    /// See [`with_growth`](Self::with_growth).
+    pub fn growth(&self) -> usize {
+        self.growth
+    }
+
     /// See [`with_rank`](Self::with_rank).
     pub fn rank(&self) -> usize {
         self.rank
@@ -54,5 +75,31 @@ impl Limits {
     pub(crate) fn check_rank(&self, tensor: usize, shape: &Shape) -> Result<()> {
         let (rank, limit) = (shape.rank(), self.rank);
         if rank <= limit { Ok(()) } else { Err(Error::RankLimit { tensor, rank, limit }) }
+    }
+
+    /// Whether a step may write this many bytes.
+    pub(crate) fn admits_step(&self, bytes: usize, given: &Given, graph: &Graph) -> bool {
+        bytes <= FREE_GROWTH_BYTES || bytes <= given.bytes(graph).saturating_mul(self.growth)
+    }
+}
+
+/// The data that an interpreter was given, which the growth limit is a multiple of.
+#[derive(Default)]
+pub(crate) struct Given {
+    /// Summed only if a step is large enough for it to matter.
+    weights: OnceLock<usize>,
+    /// The most that any entry point has had, because one may leave its inputs in a variable for another.
+    inputs: usize,
+}
+
+impl Given {
+    pub(crate) fn note_inputs<'i>(&mut self, inputs: impl Iterator<Item = &'i TensorInfo>) {
+        let bytes = inputs.filter_map(|input| input.byte_len().ok()?).fold(0, usize::saturating_add);
+        self.inputs = self.inputs.max(bytes);
+    }
+
+    /// At least 1, so that a large enough factor admits anything.
+    pub(crate) fn bytes(&self, graph: &Graph) -> usize {
+        self.weights.get_or_init(|| graph.constant_bytes()).saturating_add(self.inputs).max(1)
     }
 }

@@ -1,9 +1,8 @@
 //! Allocation within an interpreter's memory limit.
 
 use std::mem;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use rulite_kernels::internal::Account;
 use rulite_tensor::internal::{capacity, replace_memory};
 use rulite_tensor::{Buffer, DType, Tensor, TensorInfo};
 
@@ -12,42 +11,38 @@ use crate::{Error, Result};
 /// A tensor of at most this size keeps its memory between uses, which is simpler than passing it round.
 const SMALL_BYTES: usize = 4096;
 
-/// Allocates for one owner, and counts what that owner holds towards the interpreter's total until it is dropped.
+/// Allocates for one owner, on its account.
 pub(crate) struct Memory {
-    total: Arc<AtomicUsize>,
-    limit: usize,
-    held: usize,
+    pub(crate) account: Account,
     /// The memory of tensors that are past their last use, by ascending capacity.
     spare: Vec<Buffer>,
 }
 
 impl Memory {
-    pub(crate) fn new(limit: usize) -> Self {
-        Self { total: Arc::default(), limit, held: 0, spare: Vec::new() }
+    pub(crate) fn new(account: Account) -> Self {
+        Self { account, spare: Vec::new() }
     }
 
     /// The same limit and total, for another owner.
     pub(crate) fn share(&self) -> Self {
-        Self { total: Arc::clone(&self.total), limit: self.limit, held: 0, spare: Vec::new() }
+        Self::new(self.account.share())
     }
 
     #[inline]
     pub(crate) fn total(&self) -> usize {
-        self.total.load(Relaxed)
+        self.account.total()
     }
 
     /// Checks that there is room for `more` bytes.
     pub(crate) fn admit(&self, more: usize) -> Result<()> {
-        let (needed, limit) = (self.total().saturating_add(more), self.limit);
-        if needed <= limit { Ok(()) } else { Err(Error::MemoryLimit { needed, limit }) }
+        self.account
+            .admit(more)
+            .map_err(|_| Error::MemoryLimit { needed: self.total().saturating_add(more), limit: self.account.limit() })
     }
 
     /// Notes that something which took `old` bytes now takes `new`.
     pub(crate) fn note(&mut self, old: usize, new: usize) {
-        if old != new {
-            self.held = self.held - old + new;
-            self.total.fetch_add(new.wrapping_sub(old), Relaxed);
-        }
+        self.account.note(old, new);
     }
 
     /// A tensor of zeros, or of empty strings.
@@ -103,11 +98,5 @@ impl Memory {
 
     pub(crate) fn free_buffer(&mut self, buffer: Buffer) {
         self.note(buffer.capacity(), 0);
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        self.note(self.held, 0);
     }
 }

@@ -48,5 +48,5 @@ pub use softmax::{log_softmax, softmax};
 #[doc(hidden)]
 #[cfg(feature = "operators")]
 pub mod internal {
-    pub use crate::operator::{EvalInput, EvalOutput, Evaluator, Known, NodePlan, OutputPlan, PrepareInput};
+    pub use crate::operator::{Account, EvalInput, EvalOutput, Evaluator, Known, NodePlan, OutputPlan, PrepareInput};
 }

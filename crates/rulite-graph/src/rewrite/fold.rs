@@ -46,12 +46,7 @@ pub(super) struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub(super) fn new(graph: &'a Graph) -> Self {
-        let tensors = graph.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
-        let sizes: HashMap<_, _> = tensors
-            .flat_map(|tensor| &tensor.constant)
-            .map(|constant| (constant.id(), constant.bytes().len()))
-            .collect();
-        let budget = sizes.into_values().fold(SMALL_BYTES, usize::saturating_add).saturating_mul(MOST_GROWTH);
+        let budget = graph.constant_bytes().saturating_add(SMALL_BYTES).saturating_mul(MOST_GROWTH);
         Self { folded: &graph.folded, budget, charged: HashSet::new() }
     }
 

@@ -189,8 +189,12 @@ impl Frame {
 
 #[cold]
 fn blame(subgraph: usize, node: &Node, slots: &[Slot], cause: rulite_kernels::Error) -> Error {
+    Error::of_node(describe(subgraph, node, slots), cause)
+}
+
+fn describe(subgraph: usize, node: &Node, slots: &[Slot]) -> NodeDescription {
     let inputs = node.inputs.iter().flatten().map(|&input| slots[input].info.clone()).collect();
-    Error::of_node(NodeDescription { subgraph, sources: node.sources.clone(), op: node.op.clone(), inputs }, cause)
+    NodeDescription { subgraph, sources: node.sources.clone(), op: node.op.clone(), inputs }
 }
 
 fn updatable_inputs(node: &Node, subgraph: &Subgraph) -> Vec<usize> {

@@ -2,14 +2,14 @@
 
 use rulite_graph::{Node, TensorDef};
 use rulite_kernels::PrepareNode;
-use rulite_kernels::internal::{Known, PrepareInput};
+use rulite_kernels::internal::{Known, OutputPlan, PrepareInput};
 use rulite_tensor::internal::recycle;
 use rulite_tensor::{TensorInfo, TensorView};
 
 use super::layout::Requests;
-use super::{Binding, Frame, Home, Sizing, Slot, blame};
-use crate::Result;
+use super::{Binding, Frame, Home, Sizing, Slot, blame, describe};
 use crate::engine::Runtime;
+use crate::{Error, Result};
 
 /// A node is evaluated in advance only if none of its tensors is larger. Shapes and axes are far smaller.
 const FOLDED_BYTES: usize = 1024;
@@ -127,7 +127,23 @@ impl Frame {
                 _ => Sizing::ByEval,
             };
         }
-        Ok(())
+        self.check_growth(node, runtime)
+    }
+
+    fn check_growth(&self, node: &Node, runtime: &Runtime<'_>) -> Result<()> {
+        let bytes = |(&output, declared): (&usize, &OutputPlan)| {
+            let (slot, elements) = (&self.slots[output], declared.shape.as_ref().map_or(0, |shape| shape.elements()));
+            // Of strings only the count is known, and each is moved as a slice.
+            if slot.sizing == Sizing::ByEval { elements.saturating_mul(size_of::<&[u8]>()) } else { slot.bytes() }
+        };
+        let outputs = node.outputs.iter().zip(&self.plan.outputs);
+        let needed = outputs.map(bytes).fold(self.plan.scratch_bytes, usize::saturating_add);
+        let (limits, given) = (&runtime.settings.limits, &runtime.state.given);
+        if limits.admits_step(needed, given, runtime.graph) {
+            return Ok(());
+        }
+        let node = Box::new(describe(self.subgraph, node, &self.slots));
+        Err(Error::GrowthLimit { node, needed, given: given.bytes(runtime.graph), limit: limits.growth() })
     }
 
     /// Evaluates a small node now, if its result is the same in every run. If that fails, a run will say why.

@@ -1,5 +1,6 @@
 //! The contract between an operator and whatever runs it.
 
+mod account;
 mod eval;
 mod evaluator;
 mod lookup_table;
@@ -8,6 +9,7 @@ mod resources;
 mod standalone;
 mod subgraphs;
 
+pub use account::Account;
 pub use eval::{EvalInput, EvalNode, EvalOutput};
 pub use evaluator::Evaluator;
 pub use lookup_table::LookupTable;

@@ -3,8 +3,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rulite_tensor::internal::capacity;
 use rulite_tensor::{Tensor, TensorView};
 
-use super::LookupTable;
-use crate::{Error, Result};
+use super::{Account, LookupTable};
+use crate::Result;
 
 /// State that outlasts a run and spans subgraphs: resource variables and lookup tables, each behind a 32-bit handle.
 pub trait Resources {
@@ -40,28 +40,19 @@ pub struct ResourceStore {
     variables: BTreeMap<i32, Tensor>,
     tables: BTreeMap<i32, LookupTable>,
     initialized: BTreeSet<usize>,
-    bytes: usize,
-    limit: Option<usize>,
+    account: Account,
 }
 
 impl ResourceStore {
-    /// A store that refuses to hold more than `limit` bytes.
-    pub fn with_limit(limit: usize) -> Self {
-        Self { limit: Some(limit), ..Self::default() }
+    /// A store whose contents count towards a memory limit.
+    #[doc(hidden)]
+    pub fn with_account(account: Account) -> Self {
+        Self { account, ..Self::default() }
     }
 
     /// Forgets every value, and that any initialization has run. Handles stay valid.
     pub fn reset(&mut self) {
-        *self = Self { handles: std::mem::take(&mut self.handles), limit: self.limit, ..Self::default() };
-    }
-
-    /// The total after an entry of `old` bytes becomes one of `new` bytes, if that is within the limit.
-    fn total_after(&self, old: Option<usize>, new: usize) -> Result<usize> {
-        let total = (self.bytes - old.map_or(0, |old| old + ENTRY_BYTES)).saturating_add(new + ENTRY_BYTES);
-        match self.limit {
-            Some(limit) if total > limit => Err(Error::MemoryLimit { needed: total, limit }),
-            _ => Ok(total),
-        }
+        *self = Self { handles: std::mem::take(&mut self.handles), ..Self::with_account(self.account.share()) };
     }
 }
 
@@ -79,10 +70,10 @@ impl Resources for ResourceStore {
         match self.variables.get_mut(&handle) {
             Some(old) if old.dtype() == value.dtype() && capacity(old) >= value.bytes().len() => old.assign(value)?,
             old => {
-                let old = old.map(|old| capacity(old));
-                let others = self.total_after(old, value.bytes().len())? - value.bytes().len();
+                let old = old.map_or(0, |old| capacity(old) + ENTRY_BYTES);
+                self.account.admit((value.bytes().len() + ENTRY_BYTES).saturating_sub(old))?;
                 let new = value.to_tensor()?;
-                self.bytes = others + capacity(&new);
+                self.account.note(old, capacity(&new) + ENTRY_BYTES);
                 self.variables.insert(handle, new);
             }
         }
@@ -94,7 +85,9 @@ impl Resources for ResourceStore {
     }
 
     fn set_table(&mut self, handle: i32, table: LookupTable) -> Result<()> {
-        self.bytes = self.total_after(self.table(handle).map(LookupTable::bytes), table.bytes())?;
+        let (old, new) = (self.table(handle).map_or(0, |old| old.bytes() + ENTRY_BYTES), table.bytes() + ENTRY_BYTES);
+        self.account.admit(new.saturating_sub(old))?;
+        self.account.note(old, new);
         self.tables.insert(handle, table);
         Ok(())
     }
@@ -111,11 +104,12 @@ impl Resources for ResourceStore {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
 
     #[test]
     fn the_limit_counts_what_is_held_now() {
         let value = |len| Tensor::from_slice([len], &vec![0u8; len]).unwrap();
-        let mut store = ResourceStore::with_limit(10_000);
+        let mut store = ResourceStore::with_account(Account::with_limit(10_000));
         for len in [4000, 6000, 100, 8000] {
             store.assign_variable(0, value(len).view()).unwrap();
         }

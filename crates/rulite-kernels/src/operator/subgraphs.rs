@@ -1,7 +1,7 @@
 use rulite_graph::Subgraph;
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
-use super::{ResourceStore, Resources};
+use super::{Account, ResourceStore, Resources};
 use crate::Result;
 use crate::error::{invalid, unsupported};
 
@@ -26,6 +26,12 @@ pub trait Subgraphs {
 
     /// The state that all subgraphs share.
     fn resources(&mut self) -> &mut dyn Resources;
+
+    /// A new account, for the copies that an operator keeps of its subgraphs' results.
+    #[doc(hidden)]
+    fn account(&self) -> Account {
+        Account::default()
+    }
 }
 
 /// Subgraphs that can be looked at but not run, for want of an interpreter.

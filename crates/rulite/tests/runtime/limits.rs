@@ -24,7 +24,8 @@ fn the_memory_limit_holds_for_inputs_arenas_and_dynamic_tensors() {
     let limit = graph.input(ints(&[]));
     let counted = range(&mut graph, limit);
     let mut interpreter = limited(&load(graph.returning(&[counted])), limits).unwrap();
-    assert!(matches!(run(&mut interpreter, &[scalar(i32::MAX)]), Err(Error::MemoryLimit { .. })));
+    assert!(matches!(run(&mut interpreter, &[scalar(100_000)]), Err(Error::MemoryLimit { .. })));
+    assert!(matches!(run(&mut interpreter, &[scalar(i32::MAX)]), Err(Error::GrowthLimit { .. })));
     assert_eq!(run(&mut interpreter, &[scalar(2)]).unwrap(), [vector(&[0, 1])]);
 }
 
@@ -71,11 +72,43 @@ fn repeated_strings_count_against_the_memory_limit() {
     let (text, copies) = (graph.input(strings()), graph.input(ints(&[1])));
     let tiled = graph.apply(Builtin::Tile, &[text, copies], Options::None, strings());
     let mut interpreter = limited(&load(graph.returning(&[tiled])), Limits::default().with_memory(100_000)).unwrap();
-    for (why, len, copies, fits) in [("many", 0, i32::MAX, false), ("long", 1000, 200, false), ("few", 1000, 2, true)] {
+    for (why, len, copies, fits) in [("many", 0, 100_000, false), ("long", 1000, 200, false), ("few", 1000, 2, true)] {
         let text = rulite::Tensor::from_strings([1], &["x".repeat(len)]).unwrap();
         match run(&mut interpreter, &[text, vector(&[copies])]) {
             Ok(_) => assert!(fits, "{why}"),
             Err(error) => assert!(!fits && matches!(error, Error::MemoryLimit { .. }), "{why}: {error}"),
+        }
+    }
+    interpreter.set_input(1, vector(&[i32::MAX]).view()).unwrap();
+    assert!(matches!(interpreter.invoke(), Err(Error::GrowthLimit { .. })));
+}
+
+#[test]
+fn what_a_loop_carries_counts_against_the_memory_limit() {
+    let model = counted_loop(&[floats(&[10_000])], |body, _, values| vec![body.op(Builtin::Neg, values)]);
+    // The input, the output and the body's result take 40 kB each, and so does each of the loop's two copies.
+    let mut interpreter = limited(&model, Limits::default().with_memory(180_000)).unwrap();
+    let mut rounds = |count| run(&mut interpreter, &[scalar(count)]);
+    assert!(matches!(rounds(2), Err(Error::MemoryLimit { .. })));
+    rounds(1).expect("one round needs one copy");
+}
+
+#[test]
+fn a_step_must_be_in_proportion_to_the_weights_and_inputs() {
+    const BYTES: usize = 200_000_000;
+    for (why, input_len, weights_len, growth, fits) in [
+        ("a few bytes ask for much", 1, 1, 1000, false),
+        ("the limit is raised", 1, 1, usize::MAX, true),
+        ("a large input", 50_000, 1, 1000, true),
+        ("large weights", 1, 50_000, 1000, true),
+    ] {
+        let mut graph = Subgraph::default();
+        let (x, copies) = (graph.input(ints(&[input_len])), graph.int(&[1], &[(BYTES / 4) as i32 / input_len]));
+        let outputs =
+            [graph.op(Builtin::Tile, &[x, copies]), graph.int(&[weights_len], &vec![0; weights_len as usize])];
+        match limited(&load(graph.returning(&outputs)), Limits::default().with_growth(growth)) {
+            Ok(_) => assert!(fits, "{why}"),
+            Err(error) => assert!(!fits && matches!(error, Error::GrowthLimit { needed: BYTES, .. }), "{why}: {error}"),
         }
     }
 }

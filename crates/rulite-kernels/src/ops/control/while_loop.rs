@@ -6,6 +6,7 @@ use rulite_tensor::{DType, Tensor, TensorView};
 
 use super::callee::{self, ViewList};
 use crate::error::ensure;
+use crate::operator::Account;
 use crate::ops::boxed;
 use crate::{EvalNode, Operator, PrepareNode, Result, Subgraphs, shapes};
 
@@ -15,6 +16,7 @@ pub(super) fn new(node: &Node) -> Result<Box<dyn Operator>> {
         condition: shapes::size("subgraph index", cond_subgraph_index)?,
         body: shapes::size("subgraph index", body_subgraph_index)?,
         carried: [Vec::new(), Vec::new()],
+        account: Account::default(),
         inputs: ViewList::default(),
         arguments: ViewList::default(),
     })
@@ -26,6 +28,8 @@ struct While {
     /// The body reads one list while its results go to the other, so it may return its inputs in any order. `None`
     /// stands for a value that it passes on unchanged, which is never copied.
     carried: [Vec<Option<Tensor>>; 2],
+    /// Holds what `carried` takes.
+    account: Account,
     inputs: ViewList,
     arguments: ViewList,
 }
@@ -47,7 +51,7 @@ impl Operator for While {
             .zip(changes)
             .map(|(input, changes)| changes.then(|| Tensor::empty(input.dtype, input.quantization.clone())));
         let slots = Vec::from_iter(slots);
-        self.carried = [slots.clone(), slots];
+        (self.carried, self.account) = ([slots.clone(), slots], node.subgraphs().account());
 
         node.subgraphs().prepare(self.condition, &inputs)?;
         let next_shapes = node.subgraphs().prepare(self.body, &inputs)?;
@@ -75,7 +79,7 @@ impl Operator for While {
                 return Ok(());
             }
             node.subgraphs().call(self.body, &values, &mut |index, value| match next.get_mut(index) {
-                Some(Some(slot)) => Ok(slot.assign(value)?),
+                Some(Some(slot)) => self.account.assign(slot, value),
                 _ => Ok(()),
             })?;
             self.arguments.put_back(values);
