@@ -7,7 +7,7 @@ use crate::terminal::note;
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Delegation {
-    /// Let this delegate run the operators that --claim names
+    /// Let this delegate run the operators that --claim names; `loopback` is the CPU again
     #[arg(long, value_name = "NAME", requires = "claim")]
     delegate: Option<Kind>,
     /// The operators for the delegate, such as ADD,CONV_2D
@@ -17,7 +17,6 @@ pub(crate) struct Delegation {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
-    /// The CPU again, behind the delegate API
     Loopback,
 }
 
@@ -40,6 +39,8 @@ pub(crate) fn operator(name: &str) -> Result<OpCode, std::convert::Infallible> {
 pub(crate) fn note_unknown(claimed: &[OpCode], model: &Model) {
     let nodes = || rulite::internal::lowered(model).subgraphs.iter().flat_map(|subgraph| &subgraph.nodes);
     for op in claimed.iter().filter(|&op| matches!(op, OpCode::Custom(_)) && nodes().all(|node| node.op != *op)) {
-        note(format_args!("\"{op}\" is neither a builtin operator nor a custom one of this model"));
+        let meant = Builtin::from_name(&op.to_string().to_uppercase());
+        let advice = meant.map_or("`rulite inspect` lists them".to_owned(), |op| format!("try {}", op.name()));
+        note(format_args!("\"{op}\" is neither a builtin operator nor a custom one of this model; {advice}"));
     }
 }

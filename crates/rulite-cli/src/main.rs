@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod commands;
 mod delegation;
 mod input;
+mod nodes;
 mod npy;
 mod number;
 mod output;
@@ -21,9 +23,17 @@ use clap::{CommandFactory, Parser};
 
 use crate::commands::{bench, demo, diff, inspect, operators, partition, run};
 
+const EXAMPLES: &str = "\
+Examples:
+  rulite inspect model.tflite
+  rulite run model.tflite photo.jpg --labels labels.txt
+  rulite run model.tflite --input in.npz --output out.npz
+  rulite bench model.tflite --profile
+  rulite diff float.tflite int8.tflite --input photo.jpg";
+
 /// Run, time, inspect and compare .tflite models
 #[derive(Parser)]
-#[command(name = "rulite", version)]
+#[command(name = "rulite", version, after_help = EXAMPLES)]
 enum Command {
     /// Read handwritten digits with a small built-in model
     Demo,
@@ -74,6 +84,7 @@ fn main() -> ExitCode {
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
             terminal::report(&error);
+            settings::note_flag_for(&error);
             ExitCode::FAILURE
         }
     }

@@ -29,18 +29,20 @@ const KINDS: [(DType, TypeChar); 15] = [
     (DType::Complex128, TypeChar::Complex),
 ];
 
+const RECORDS: &str = "it holds records; save a plain array";
+
 /// Reads one array from a file of `file_len` bytes.
-pub(crate) fn read(mut file: &mut dyn Read, file_len: u64) -> Result<Tensor> {
-    let header = NpyHeader::from_reader(&mut file).context("this is not an .npy file that NumPy could read")?;
+pub(crate) fn read(file: &mut dyn Read, file_len: u64) -> Result<Tensor> {
+    let header = read_header(file)?;
     let shape: Shape = header.shape().iter().map(|&dim| usize::try_from(dim).unwrap_or(usize::MAX)).collect();
-    let npyz::DType::Plain(stored) = header.dtype() else { bail!("it holds records; save a plain array") };
+    let npyz::DType::Plain(stored) = header.dtype() else { bail!(RECORDS) };
     let kind = stored.type_char();
     let width = stored
         .num_bytes()
         .filter(|_| kind != TypeChar::Object)
         .context("it holds pickled Python objects; save numbers, or strings with `array.astype(bytes)`")?;
     let len = shape.elements().saturating_mul(width.max(1));
-    ensure!(width == 0 || len as u64 <= file_len, "it is cut short: {stored} of shape {shape} takes {len} bytes");
+    ensure!(len as u64 <= file_len, "it is cut short: {stored} of shape {shape} takes {len} bytes");
 
     let known = KINDS.iter().find(|(dtype, letter)| (dtype.size(), *letter) == (Some(width), kind));
     let (info, word) = match (known, kind) {
@@ -77,6 +79,29 @@ pub(crate) fn read(mut file: &mut dyn Read, file_len: u64) -> Result<Tensor> {
         }
         _ => Ok(tensor),
     }
+}
+
+/// Screens the header for npyz, which trusts its stated length and its shape, and takes exponential time over brackets.
+fn read_header(file: &mut dyn Read) -> Result<NpyHeader> {
+    /// NumPy refuses longer ones too.
+    const LONGEST: u64 = 10_000;
+    const DAMAGED: &str = "this is not an .npy file that NumPy could read";
+
+    let (mut magic, mut len) = ([0; 8], [0; 8]);
+    file.read_exact(&mut magic).context(DAMAGED)?;
+    let len_width = if magic[6] == 1 { 2 } else { 4 };
+    file.read_exact(&mut len[..len_width]).context(DAMAGED)?;
+    ensure!(u64::from_le_bytes(len) <= LONGEST, DAMAGED);
+    let mut text = String::new();
+    file.take(u64::from_le_bytes(len)).read_to_string(&mut text).context(DAMAGED)?;
+
+    ensure!(!text.contains("[("), RECORDS);
+    ensure!(!text.contains('['), "no model takes its type; convert the array with `astype`");
+    ensure!(text.matches(['{', '(']).count() == 2, DAMAGED);
+    let (dims, _) = text.split_once('(').and_then(|(_, rest)| rest.split_once(')')).context(DAMAGED)?;
+    let mut dims = dims.split(',').map(str::trim).filter(|dim| !dim.is_empty());
+    dims.try_fold(1u64, |product, dim| product.checked_mul(dim.parse::<u64>().ok()?.max(1))).context(DAMAGED)?;
+    NpyHeader::from_reader(magic.chain(&len[..len_width]).chain(text.as_bytes())).context(DAMAGED)
 }
 
 fn unpadded<T: Default + PartialEq>(string: &[T]) -> &[T] {
@@ -203,14 +228,18 @@ mod tests {
 
     #[test]
     fn what_cannot_be_read_is_named() {
-        for (read, cause) in [
+        for (outcome, cause) in [
             (saved("'<f4'", "False", "(2,)", &[0; 7]), "cut short"),
             (saved("'<f4'", "False", "(1000000, 1000000)", &[]), "cut short"),
+            (saved("'|S0'", "False", "(2000000000,)", &[]), "cut short"),
+            (saved("'<f4'", "False", "(0, 9999999999, 9999999999)", &[]), "not an .npy"),
+            (saved("'<f4'", "False", &"(".repeat(60), &[]), "not an .npy"),
+            (read(&mut &b"\x93NUMPY\x02\x00\xff\xff\xff\xff"[..], 12), "not an .npy"),
             (saved("'|O'", "False", "(1,)", &[]), "pickled"),
             (saved("[('x', '<f4')]", "False", "(1,)", &[0; 4]), "records"),
             (saved("'<M8[s]'", "False", "(1,)", &[0; 8]), "astype"),
         ] {
-            let message = format!("{:#}", read.unwrap_err());
+            let message = format!("{:#}", outcome.unwrap_err());
             assert!(message.contains(cause), "{message}");
         }
     }

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rulite::{
-    Arithmetic, CachePolicy, CpuContext, EntryPoint, Interpreter, InterpreterBuilder, InterpreterOptions, Isa, Model,
-    Tensor,
+    Arithmetic, CachePolicy, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Isa,
+    Limits, Model, Tensor,
 };
 
 use crate::delegation::Delegation;
@@ -42,6 +42,12 @@ pub(crate) struct Settings {
     /// Keep the nodes' order when partitioning for a delegate
     #[arg(long)]
     no_delegate_clustering: bool,
+    /// Refuse a model whose tensors need more memory than this
+    #[arg(long, value_name = "BYTES", default_value_t = Limits::default().memory())]
+    memory_limit: usize,
+    /// Refuse a step of over 128 MiB that is this many times larger than the weights and inputs
+    #[arg(long, value_name = "N", default_value_t = Limits::default().growth())]
+    growth_limit: usize,
     #[command(flatten)]
     delegation: Delegation,
 }
@@ -60,9 +66,13 @@ impl Settings {
             .with_large_tensor_threshold(self.large_tensor_threshold)
             .with_delegate_clustering_disabled(self.no_delegate_clustering);
         let arithmetic = if self.exact { Arithmetic::Exact } else { Arithmetic::Fast };
+        let limits = Limits::default().with_memory(self.memory_limit).with_growth(self.growth_limit);
 
-        let mut builder =
-            Interpreter::builder(model).context(&context.build()?).options(options).arithmetic(arithmetic);
+        let mut builder = Interpreter::builder(model)
+            .context(&context.build()?)
+            .options(options)
+            .arithmetic(arithmetic)
+            .limits(limits);
         if let Some(key) = entry_point.key() {
             builder = builder.signature(key);
         }
@@ -89,6 +99,15 @@ impl Settings {
 
 pub(crate) fn set_inputs(interpreter: &mut Interpreter, inputs: &[Tensor]) -> rulite::Result<()> {
     inputs.iter().enumerate().try_for_each(|(position, input)| interpreter.set_input(position, input.view()))
+}
+
+/// The library's errors name the method that raises a limit. This names the flag.
+pub(crate) fn note_flag_for(error: &anyhow::Error) {
+    match error.downcast_ref() {
+        Some(Error::MemoryLimit { .. }) => note("in this program, --memory-limit raises it"),
+        Some(Error::GrowthLimit { .. }) => note("in this program, --growth-limit raises it"),
+        _ => {}
+    }
 }
 
 fn isa(name: &str) -> Result<Isa, String> {

@@ -7,7 +7,7 @@ use clap::ValueHint;
 use rulite::metadata::Archive;
 use rulite::{EntryPoint, Error, ForeignFile, LoadError, Model};
 
-use crate::terminal::listed;
+use crate::bundle;
 
 /// A model, and one of its entry points.
 #[derive(Clone, clap::Args)]
@@ -32,29 +32,19 @@ impl Source {
     pub(crate) fn open(&self) -> Result<Model> {
         let open = || match Model::from_file(&self.path) {
             Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip))) => {
-                self.open_member(&Archive::from_file(&self.path)?)
+                bundle::open(Archive::from_file(&self.path)?, self.member.as_deref())
+            }
+            Err(Error::Load(LoadError::Io { path, reason })) if path == self.path => {
+                if path.is_dir() {
+                    bail!("it is a folder; name the .tflite file in it")
+                } else {
+                    Err(reason.into())
+                }
             }
             Ok(_) if self.member.is_some() => bail!("it is one model, not a bundle; leave out --member"),
             loaded => Ok(loaded?),
         };
         open().with_context(|| format!("cannot load {}", self.path.display()))
-    }
-
-    fn open_member(&self, bundle: &Archive) -> Result<Model> {
-        // The archiver of macOS adds a small namesake of each file.
-        let is_model = |name: &String| name.to_ascii_lowercase().ends_with(".tflite") && !name.starts_with("__MACOSX/");
-        let models: Vec<_> = bundle.files().map(|(name, _)| name).filter(is_model).collect();
-        let name = match (&self.member, &models[..]) {
-            (_, []) => {
-                bail!(
-                    "this zip archive holds no .tflite file; unpack a .task inside it, or convert a Keras or PyTorch model"
-                )
-            }
-            (Some(name), _) if models.contains(name) => name,
-            (None, [only]) => only,
-            _ => bail!("pass --member with the name of one of this bundle's models: {}", listed(&models)),
-        };
-        Model::from_bytes(bundle.read(name)?).with_context(|| format!("member {name:?}"))
     }
 
     pub(crate) fn entry_point<'m>(&self, model: &'m Model) -> Result<&'m EntryPoint> {

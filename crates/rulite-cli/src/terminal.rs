@@ -61,6 +61,16 @@ pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
+/// Such as `1 input` or `2 inputs`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A large number, such as `2.36 M`.
+pub(crate) fn amount(count: u64) -> String {
+    if count < 1000 { count.to_string() } else { scaled(count as f64 / 1e3, ["k", "M", "G"]) }
+}
+
 /// A size in decimal units, such as `3.58 MB`.
 pub(crate) fn size(bytes: usize) -> String {
     if bytes < 1000 { format!("{bytes} B") } else { scaled(bytes as f64 / 1e3, ["kB", "MB", "GB"]) }

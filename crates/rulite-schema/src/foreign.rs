@@ -27,6 +27,10 @@ pub enum ForeignFile {
     Safetensors,
     #[error("this looks like a protocol buffer, such as an ONNX or TensorFlow model; convert it to .tflite")]
     ProtocolBuffer,
+    #[error("this is a picture, which a model may take as its input; name the .tflite file here")]
+    Picture,
+    #[error("this is a NumPy array, which a model may take as its input; name the .tflite file here")]
+    Array,
     #[error("this is not a .tflite model: bytes 4 to 7 are not `TFL3`; check the path, or export the model again")]
     Unknown,
 }
@@ -38,8 +42,10 @@ impl ForeignFile {
         match bytes {
             [] => Self::Empty,
             [0x1f, 0x8b, ..] => Self::Gzip,
-            // MediaPipe puts two zeros before a bundle, to align the models in it.
-            [b'P', b'K', 3, 4, ..] | [0, 0, b'P', b'K', 3, 4, ..] => Self::Zip,
+            // MediaPipe puts zeros before a bundle, to align the models in it.
+            _ if (0..=4).any(|zeros| bytes.starts_with(&b"\0\0\0\0PK\x03\x04"[4 - zeros..])) => Self::Zip,
+            [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => Self::Picture,
+            _ if bytes.starts_with(b"\x93NUMPY") => Self::Array,
             _ if bytes.starts_with(b"\x89HDF\r\n\x1a\n") => Self::Hdf5,
             _ if bytes.starts_with(b"LITERTLM") => Self::LiteRtLm,
             _ if bytes.starts_with(b"GGUF") => Self::Gguf,

@@ -180,6 +180,8 @@ fn other_files_are_told_what_they_are() {
         (b"GGUF\x03\0\0\0", ForeignFile::Gguf),
         (b"\x08\x01\0\0\0\0\0\0{\"a\":", ForeignFile::Safetensors),
         (b"\x08\x07\x12\x07pytorch", ForeignFile::ProtocolBuffer),
+        (b"\x89PNG\r\n", ForeignFile::Picture),
+        (b"\x93NUMPY\x01\0", ForeignFile::Array),
         (b"hello", ForeignFile::Unknown),
     ] {
         assert!(matches!(Model::from_bytes(bytes), Err(Error::NotAModel(found)) if found == expected), "{expected:?}");

@@ -18,7 +18,7 @@ use crate::input::Inputs;
 use crate::output;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::terminal::{self, Table, size, time};
+use crate::terminal::{self, Table, counted, size, time};
 
 const FEWEST_RUNS: usize = 3;
 
@@ -114,7 +114,7 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
             &format!("at its peak; the arena is {}", size(interpreter.arena_bytes())),
         ]);
     }
-    table.row(&[&"CPU", &settings.isa(), &format!("{} thread(s)", settings.threads)]);
+    table.row(&[&"CPU", &settings.isa(), &counted(settings.threads.get(), "thread")]);
     Ok(write!(out, "{table}")?)
 }
 

@@ -17,7 +17,7 @@ use crate::input::Inputs;
 use crate::number::{self, Number};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::terminal::{self, BOLD, Table, escaped};
+use crate::terminal::{self, BOLD, Table, counted, escaped};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -92,9 +92,12 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     ensure!(!layers.is_empty(), "the two runs have no tensor in common");
 
     let parting = layers.iter().find(|layer| layer.gap.relative > arguments.tolerance);
+    let rise = largest_rise(&layers).filter(|_| parting.is_some());
     if arguments.json {
-        let report =
-            json!({ "first_difference": parting.map(json), "tensors": Value::from_iter(layers.iter().map(json)) });
+        let report = json!({
+            "first_difference": parting.map(json), "largest_rise": rise.map(json),
+            "tensors": Value::from_iter(layers.iter().map(json)),
+        });
         return Ok(terminal::write_json(out, &report)?);
     }
     let mut table = Table::new(&[">node", "operator", ">relative error", ">largest gap", "tensor"]);
@@ -107,7 +110,23 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
         }
         None => format!("All {} tensors agree.", layers.len()),
     };
-    Ok(writeln!(out, "{table}\n{BOLD}{}{BOLD:#}", escaped(&verdict))?)
+    writeln!(out, "{table}\n{BOLD}{}{BOLD:#}", escaped(&verdict))?;
+    if let Some(Layer { node, operator, .. }) = rise {
+        writeln!(out, "The error rises most at node {node} ({operator}).")?;
+    }
+    Ok(())
+}
+
+/// The layer whose error is furthest above all that came before it.
+fn largest_rise<'a, 'm>(layers: &'a [Layer<'m>]) -> Option<&'a Layer<'m>> {
+    let (mut worst, mut rise, mut found) = (0.0, 0.0, None);
+    for layer in layers {
+        if layer.gap.relative - worst > rise {
+            (rise, found) = (layer.gap.relative - worst, Some(layer));
+        }
+        worst = layer.gap.relative.max(worst);
+    }
+    found
 }
 
 /// The converter joins the names of all that it fused with semicolons. The first says enough.
@@ -125,7 +144,12 @@ fn subgraph<'m>(model: &'m Model, entry_point: &EntryPoint) -> &'m Subgraph {
 
 /// Inputs for the `other` ports that stand for the same real values.
 fn same_values(inputs: &[Tensor], ports: &[Port], other: &[Port]) -> Result<Vec<Tensor>> {
-    ensure!(ports.len() == other.len(), "one model takes {} input(s) and the other {}", ports.len(), other.len());
+    ensure!(
+        ports.len() == other.len(),
+        "one model takes {} and the other {}",
+        counted(ports.len(), "input"),
+        other.len()
+    );
     let convert = |(input, (port, other)): (&Tensor, (&Port, &Port))| {
         let [info, wanted] = [port, other].map(|port| port.info().with_shape(input.shape()));
         let input = input.clone().with_quantization(info.quantization.clone());

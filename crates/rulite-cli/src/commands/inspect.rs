@@ -14,7 +14,7 @@ use rulite::{EntryPoint, Interpreter, Model};
 use crate::published::Published;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::terminal::{self, note};
+use crate::terminal::{self, counted, note};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -93,7 +93,9 @@ fn content_name(content: Content) -> String {
     match content {
         Content::Image => "image".into(),
         Content::BoundingBoxes => "bounding boxes".into(),
-        Content::Audio { sample_rate, channels } => format!("audio, {sample_rate} Hz, {channels} channel(s)"),
+        Content::Audio { sample_rate, channels } => {
+            format!("audio, {sample_rate} Hz, {}", counted(channels as usize, "channel"))
+        }
         _ => "features".into(),
     }
 }

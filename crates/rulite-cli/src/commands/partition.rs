@@ -1,17 +1,16 @@
 //! `rulite partition`
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
 use rulite::OpCode;
 use rulite::delegate::NodeSubset;
-use rulite::internal::graph::Subgraph;
 use serde_json::json;
 
 use crate::delegation::{note_unknown, operator};
+use crate::nodes;
 use crate::source::Source;
-use crate::terminal::{self, Table};
+use crate::terminal::{self, Table, counted};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -50,30 +49,11 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     for (number, subset) in subsets.iter().enumerate() {
         let place = if subset.delegated { "delegate" } else { "CPU" };
         let inputs = subset.input_tensors.iter().filter(|&&input| subgraph.tensors[input].constant.is_none()).count();
-        let (nodes, operators) = (ranges(&subset.nodes), operators(subgraph, subset));
+        let (nodes, operators) = (nodes::ranges(&subset.nodes), nodes::operators(subgraph, &subset.nodes));
         table.row(&[&number, &place, &inputs, &subset.output_tensors.len(), &nodes, &operators]);
     }
     let delegated = Vec::from_iter(subsets.iter().filter(|subset| subset.delegated).map(|subset| subset.nodes.len()));
     let (taken, all) = (delegated.iter().sum::<usize>(), subgraph.nodes.len());
-    let plural = if delegated.len() == 1 { "" } else { "s" };
-    Ok(writeln!(out, "{table}\nThe delegate takes {taken} of {all} nodes, in {} subset{plural}.", delegated.len())?)
-}
-
-/// Ascending numbers, as in `0-3, 7`, cut short if there are many.
-fn ranges(numbers: &[usize]) -> String {
-    const SHOWN: usize = 4;
-    let range = |run: &[usize]| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run.iter().map(usize::to_string).collect(),
-    };
-    let mut runs = numbers.chunk_by(|a, b| a + 1 == *b);
-    let shown = Vec::from_iter(runs.by_ref().take(SHOWN).map(range)).join(", ");
-    if runs.next().is_some() { shown + ", ..." } else { shown }
-}
-
-/// As in `2 ADD, 1 MUL`.
-fn operators(subgraph: &Subgraph, subset: &NodeSubset) -> String {
-    let mut counts = BTreeMap::<_, usize>::new();
-    subset.nodes.iter().for_each(|&node| *counts.entry(subgraph.nodes[node].op.to_string()).or_default() += 1);
-    Vec::from_iter(counts.iter().map(|(op, count)| format!("{count} {op}"))).join(", ")
+    let subsets = counted(delegated.len(), "subset");
+    Ok(writeln!(out, "{table}\nThe delegate takes {taken} of {all} nodes, in {subsets}.")?)
 }

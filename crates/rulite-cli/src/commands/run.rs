@@ -1,6 +1,8 @@
 //! `rulite run`
 
 mod classes;
+mod detections;
+mod labels;
 mod summary;
 
 use std::collections::HashSet;
@@ -22,6 +24,9 @@ use crate::{npy, output, terminal};
 pub(crate) struct Arguments {
     #[command(flatten)]
     source: Source,
+    /// The inputs, as for --input
+    #[arg(value_name = "INPUT", value_hint = ValueHint::FilePath, conflicts_with_all = ["input", "seed"])]
+    files: Vec<PathBuf>,
     /// Save the outputs as an .npz archive, or the only one as .npy, instead of showing them
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
@@ -42,7 +47,7 @@ pub(crate) struct Arguments {
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let model = arguments.source.open()?;
     let entry_point = arguments.source.entry_point(&model)?;
-    let inputs = arguments.inputs.read()?.fit(&model, entry_point)?;
+    let inputs = arguments.inputs.with_files(&arguments.files).read()?.fit(&model, entry_point)?;
 
     let mut interpreter = arguments.settings.interpreter(&model, entry_point, &inputs)?;
     interpreter.invoke()?;
@@ -72,7 +77,11 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
 }
 
 fn save(path: &Path, outputs: &[(String, TensorView<'_>)]) -> Result<()> {
-    let is_npy = path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("npy"));
+    let ending = path.extension().map(|ending| ending.to_string_lossy().to_lowercase());
+    let is_npy = ending.as_deref() == Some("npy");
+    if !is_npy && ending.is_some_and(|ending| ending != "npz") {
+        terminal::note(format_args!("{} will be a NumPy .npz archive, whatever its name", path.display()));
+    }
     output::replace(path, &mut |file| match outputs {
         [(_, only)] if is_npy => npy::write(file, *only),
         _ if is_npy => bail!("an .npy file holds one array, but the model has {} outputs; use .npz", outputs.len()),

@@ -14,15 +14,21 @@ pub(super) fn fit(mut array: Tensor, port: &Port, quantize: bool) -> Result<Tens
         let shape: Shape = [1].into_iter().chain(array.shape().iter().copied()).collect();
         array = Tensor::from_bytes(array.info().with_shape(shape), array.view().bytes())?;
     }
+    if !port.shape_signature().is_none_or(|allowed| agrees(allowed, array.shape())) {
+        note(format_args!("resizing input {:?} from {} to {}", port.name(), port.info().shape, array.shape()));
+    }
     Ok(array)
+}
+
+fn agrees(signature: &[Option<usize>], shape: &[usize]) -> bool {
+    signature.len() == shape.len()
+        && signature.iter().zip(shape).all(|(wanted, &given)| wanted.is_none_or(|wanted| wanted == given))
 }
 
 fn lacks_leading_one(shape: &[usize], port: &Port) -> bool {
     match port.shape_signature() {
         None => false,
-        Some([Some(1), rest @ ..]) if rest.len() == shape.len() => {
-            rest.iter().zip(shape).all(|(wanted, &given)| wanted.is_none_or(|wanted| wanted == given))
-        }
+        Some([Some(1), rest @ ..]) if rest.len() == shape.len() => agrees(rest, shape),
         Some(_) => port.info().shape.split_first() == Some((&1, shape)),
     }
 }

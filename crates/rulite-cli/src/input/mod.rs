@@ -19,9 +19,9 @@ use rulite::{EntryPoint, Model, Port, Tensor};
 use crate::npy;
 #[cfg(feature = "images")]
 use crate::published::Published;
-use crate::terminal::{listed, note, tensor_type};
+use crate::terminal::{counted, listed, note, tensor_type};
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Inputs")]
 pub(crate) struct Inputs {
     /// An .npz archive of all inputs; or, once for each input, an .npy array, an image or raw .bin bytes
@@ -59,6 +59,11 @@ enum Value {
 }
 
 impl Inputs {
+    /// The same flags, with more files.
+    pub(crate) fn with_files(&self, files: &[PathBuf]) -> Self {
+        Self { input: [&self.input, files].concat(), ..self.clone() }
+    }
+
     pub(crate) fn read(&self) -> Result<Given<'_>> {
         let mut values = Vec::new();
         for (position, argument) in self.input.iter().enumerate() {
@@ -94,6 +99,9 @@ fn read_file(path: &Path, address: Address) -> Result<Vec<(Address, Value)>> {
             let named = arrays.map(|(name, array)| (Address::Name(name), Value::Array(array)));
             return Ok(named.collect());
         }
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..] => {
+            bail!("it is WAV audio; save its samples as .npy, at the rate and length that `rulite inspect` shows")
+        }
         start if start.starts_with(b"\x93NUMPY") => Value::Array(npy::read(&mut file, len)?),
         #[cfg(feature = "images")]
         _ => Value::Picture(
@@ -114,12 +122,15 @@ fn read_all(mut file: impl Read) -> io::Result<Vec<u8>> {
 
 impl Given<'_> {
     /// One tensor for each input, in order and of its type.
-    #[cfg_attr(not(feature = "images"), expect(unused_variables))]
     pub(crate) fn fit(self, model: &Model, entry_point: &EntryPoint) -> Result<Vec<Tensor>> {
         let (flags, ports) = (self.flags, entry_point.inputs());
+        #[cfg(feature = "images")]
+        if flags.scaling.is_given() && !self.values.iter().any(|(_, value)| matches!(value, Value::Picture(_))) {
+            note("--mean and --std have no effect, because no input is an image");
+        }
         if flags.input.is_empty() && !ports.is_empty() {
             note(format_args!("no --input, so using made-up values (seed {})", flags.seed));
-            return seeded::inputs(ports, flags.seed);
+            return seeded::inputs(model, ports, flags.seed);
         }
         let fit = |(position, (port, value)): (usize, (&Port, Value))| {
             let tensor = match value {
@@ -142,8 +153,8 @@ fn assign(values: Vec<(Address, Value)>, ports: &[Port]) -> Result<Vec<Value>> {
     let (count, mut slots) = (values.len(), Vec::from_iter(ports.iter().map(|_| None)));
     ensure!(
         count == ports.len(),
-        "the model takes {} input(s), but got {count}; its inputs are: {}",
-        ports.len(),
+        "the model takes {}, but got {count}; it takes: {}",
+        counted(ports.len(), "input"),
         all()
     );
 

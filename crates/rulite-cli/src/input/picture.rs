@@ -9,12 +9,12 @@ use rulite::metadata::TensorMetadata;
 use rulite::{DType, Port, Quantization, Shape, Tensor};
 
 use crate::number;
-use crate::terminal::{listed, note};
+use crate::terminal::{counted, listed, note};
 
 /// The most pixels of an input that a picture is resized to: as many as the decoders accept.
 const MOST_PIXELS: usize = 1 << 27;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(super) struct Scaling {
     /// Subtract this from an image's values, which run from 0 to 255; one number, or one for each channel
     #[arg(long, value_name = "X,..", value_delimiter = ',', allow_negative_numbers = true)]
@@ -22,6 +22,12 @@ pub(super) struct Scaling {
     /// Then divide by this [default for both: from the model's metadata]
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     std: Vec<f32>,
+}
+
+impl Scaling {
+    pub(super) fn is_given(&self) -> bool {
+        !self.mean.is_empty() || !self.std.is_empty()
+    }
 }
 
 /// An upright image.
@@ -65,7 +71,7 @@ impl Picture {
 
         let mut info = port.info().with_shape(layout.shape);
         let (mean, std, origin) = match (flags, metadata.and_then(|metadata| metadata.normalization.as_ref())) {
-            (Scaling { mean, std }, _) if !mean.is_empty() || !std.is_empty() => (&mean[..], &std[..], "as asked"),
+            (Scaling { mean, std }, _) if flags.is_given() => (&mean[..], &std[..], "as asked"),
             (_, Some(stated)) => (&stated.mean[..], &stated.std[..], "from the model's metadata"),
             _ => {
                 // An 8-bit input's scale nearly always maps its whole range to the pixels' range.
@@ -106,8 +112,9 @@ fn per_channel(values: &[f32], default: f32, channels: usize) -> Result<Vec<f32>
         [all] => Ok(vec![*all; channels]),
         _ if values.len() == channels => Ok(values.to_vec()),
         _ => bail!(
-            "{} numbers do not suit {channels} channel(s); pass --mean and --std with 1 or {channels}",
-            values.len()
+            "{} numbers do not suit {}; pass --mean and --std with one number, or one for each channel",
+            values.len(),
+            counted(channels, "channel")
         ),
     }
 }

@@ -75,7 +75,7 @@ fn guesses_are_told_and_misfits_refused() {
     let told = sandbox.write("picture", &file).succeed("run model -i picture").errors;
     assert!(told.contains("resized from 2x1 to 4x4") && told.contains("divided by 255 (a guess"), "{told}");
 
-    sandbox.refuse("run model -i picture --mean 1,2", "3 channel(s)");
+    sandbox.refuse("run model -i picture --mean 1,2", "3 channels");
     sandbox.refuse("run model -i picture --std 0", "cannot divide");
     sandbox.write("half", &file[..file.len() - 20]).refuse("run model -i half", "cut short");
     let jpeg = encoded(two_pixels(), ImageFormat::Jpeg);

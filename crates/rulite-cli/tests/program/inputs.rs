@@ -8,6 +8,9 @@ use crate::sandbox::{Sandbox, affine, bytes, echo, float, npy, zipped};
 fn every_form_of_an_array_gives_the_clean_file_s_answer() {
     let sandbox = Sandbox::with_model(affine(0.5).finish());
     let clean = npy("<f4", "1, 2", &[1f32, -3.0]);
+    let mut fortran = clean.clone();
+    let order = fortran.windows(5).position(|word| word == b"False").unwrap();
+    fortran[order..][..5].copy_from_slice(b"True ");
     for (why, name, file) in [
         ("clean", "x.npy", clean.clone()),
         ("known by its content", "x.data", clean.clone()),
@@ -15,6 +18,7 @@ fn every_form_of_an_array_gives_the_clean_file_s_answer() {
         ("float64", "x.npy", npy("<f8", "1, 2", &[1f64, -3.0])),
         ("Python's integers", "x.npy", npy("<i8", "1, 2", &[1i64, -3])),
         ("big-endian", "x.npy", npy(">f4", "1, 2", &[1f32, -3.0].map(f32::to_be_bytes))),
+        ("Fortran order", "x.npy", fortran),
         ("by position", "x.npz", zipped(&[("arr_0.npy", &clean)])),
         ("by name", "x.npz", zipped(&[("x.npy", &clean)])),
         ("raw", "x.bin", bytes(&[1f32, -3.0])),
@@ -37,6 +41,7 @@ fn a_lossy_or_ambiguous_file_is_refused_and_the_old_output_stays() {
         (float(&[1]), "x.bin", vec![0; 3], "takes 4 bytes"),
         (float(&[1]), "x.npy", Vec::new(), "empty"),
         (float(&[1]), "x.npz", b"PK\x03\x04".to_vec(), "cut short"),
+        (float(&[1]), "x.wav", b"RIFF\0\0\0\0WAVE".to_vec(), "WAV audio"),
         (float(&[1]), "x.csv", b"1.0\n".to_vec(), "not .npy"),
     ] {
         let sandbox = Sandbox::with_model(echo([input]).finish());
@@ -76,11 +81,11 @@ fn several_inputs_go_by_position_name_or_signature() {
     sandbox.write("1", &one).write("2", &two).write("all", zipped(&[("arr_1.npy", &two), ("arr_0.npy", &one)]));
     let expected = |names: [&str; 2]| [0, 1].map(|at| (names[at].to_owned(), vec![], bytes(&[at as f32 + 1.0])));
 
-    for flags in ["-i 1 -i 2", "-i b=2 -i a=1", "-i all"] {
+    for flags in ["-i 1 -i 2", "1 2", "-i b=2 -i a=1", "-i all"] {
         assert_eq!(sandbox.outputs(flags), expected(["a", "b"]), "{flags}");
     }
     assert_eq!(sandbox.outputs("--signature swap -i q=2 -i p=1"), expected(["r", "s"]));
-    sandbox.refuse("run model -i 1", "takes 2 input(s), but got 1");
+    sandbox.refuse("run model -i 1", "takes 2 inputs, but got 1");
     sandbox.refuse("run model -i a=1 -i a=2", "given twice");
     sandbox.refuse("run model -i a=1 -i c=2", "no input is named \"c\"");
     sandbox.refuse("run model -i all -o out.npy", "use .npz");
@@ -92,6 +97,37 @@ fn made_up_inputs_depend_on_the_seed_alone() {
     let sandbox = Sandbox::with_model(affine(0.0).finish());
     assert_eq!(sandbox.outputs("--seed 1"), sandbox.outputs("--seed 1"));
     assert_ne!(sandbox.outputs("--seed 1"), sandbox.outputs("--seed 2"));
+}
+
+#[test]
+fn what_may_be_a_mistake_is_noted() {
+    let sandbox = Sandbox::with_model(echo([float(&[-1, 2])]).finish());
+    sandbox.write("free", npy("<f4", "2, 2", &[0f32; 4])).write("fixed", npy("<f4", "1, 4", &[0f32; 4]));
+    assert_eq!(sandbox.succeed("run model free -o out.npz").errors, "");
+    for (words, note) in [("fixed", "from [1, 2] to [1, 4]"), ("free -o out.png", "NumPy .npz archive")] {
+        let errors = sandbox.succeed(&format!("run model {words}")).errors;
+        assert!(errors.contains(note), "{words}: {errors}");
+    }
+}
+
+#[test]
+fn a_small_file_gets_no_huge_made_up_input() {
+    Sandbox::with_model(echo([float(&[1 << 29])]).finish()).refuse("run model", "2.15 GB, which is too much");
+}
+
+#[test]
+fn bundles_may_hold_bundles_and_models_without_an_ending() {
+    let [zero, one] = [0.0, 1.0].map(|bias| affine(bias).finish());
+    let inner = zipped(&[("zero.tflite", &zero), ("one.tflite", &one)]);
+    let sandbox = Sandbox::with_model(zipped(&[("a.task", &inner), ("b.task", &zipped(&[("zero.tflite", &one)]))]));
+    sandbox.write("x.bin", [0; 8]);
+    for (member, bias) in [("a.task/zero.tflite", 0f32), ("b.task/zero.tflite", 1.0), ("one.tflite", 1.0)] {
+        assert_eq!(sandbox.outputs(&format!("x.bin --member {member}"))[0].2, bytes(&[bias; 2]), "{member}");
+    }
+    sandbox.refuse("run model --member zero.tflite", "a.task/zero.tflite, a.task/one.tflite, b.task/zero.tflite");
+
+    let language = zipped(&[("TF_LITE_PREFILL_DECODE", &one), ("TOKENIZER_MODEL", b"words")]);
+    assert_eq!(sandbox.write("model", [vec![0; 4], language].concat()).outputs("x.bin")[0].2, bytes(&[1f32; 2]));
 }
 
 #[test]

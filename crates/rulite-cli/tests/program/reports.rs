@@ -3,7 +3,7 @@
 use rulite::internal::schema::{Builtin, ModelWriter, Options, Subgraph, Tensor};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, affine, bytes, echo, float, published};
+use crate::sandbox::{Sandbox, affine, bytes, echo, float, published, zipped};
 
 fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a Value> {
     rows.as_array().unwrap().iter().map(|row| &row[key]).collect()
@@ -31,7 +31,27 @@ fn classes_are_named_by_the_model_or_by_a_file() {
     sandbox.write("three", "a\nb\nc").write("two", "b\nc").write("one", "c");
     assert_eq!(column(&top("--labels three"), "label"), ["c", "a"]);
     assert_eq!(column(&top("--labels two"), "label"), ["c", "background"]);
-    sandbox.refuse("run model -i x.bin --labels one", "there are 1 labels");
+    sandbox.refuse("run model -i x.bin --labels one", "has 1 label,");
+    sandbox.write("four", "__background__\na\nb\nc").write("none", "\n");
+    assert_eq!(column(&top("--labels four"), "label"), ["c", "a"]);
+    sandbox.write("four", "a\nb\nc\nd").refuse("run model -i x.bin --labels four", "has 4 labels");
+    sandbox.refuse("run model -i x.bin --labels none", "it is empty");
+}
+
+#[test]
+fn a_detector_s_objects_get_their_labels_and_boxes() {
+    let model = echo([float(&[1, 2, 4]), float(&[1, 2]), float(&[1, 2]), float(&[1])]);
+    let model = model.metadata("TFLITE_METADATA", include_bytes!("detector.bin")).finish();
+    let sandbox = Sandbox::with_model([model, zipped(&[("labels.txt", b"ant\nbee\ncat")])].concat());
+    sandbox.write("boxes.bin", bytes(&[0f32, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]));
+    sandbox.write("classes.bin", bytes(&[2f32, 1.0])).write("scores.bin", bytes(&[0.25f32, 0.5]));
+    let found = |count: f32| {
+        sandbox.write("count.bin", bytes(&[count]));
+        sandbox.json("run model boxes.bin classes.bin scores.bin count.bin --json")["outputs"][2]["top"].take()
+    };
+
+    assert_eq!(found(2.0)[0], json!({ "index": 1, "score": 0.5, "label": "bee", "box": [4.0, 5.0, 6.0, 7.0] }));
+    assert_eq!(column(&found(1.0), "label"), ["cat"], "rows past the count are padding");
 }
 
 #[test]
@@ -92,7 +112,11 @@ fn the_page_links_each_stretch_of_the_arena_to_its_step() {
 fn the_page_shows_a_partition_as_one_step() {
     let sandbox = Sandbox::with_model(affine(1.0).finish());
     let page = sandbox.succeed("inspect model --html --delegate loopback --claim ADD").out;
-    assert!(page.contains("<td>delegate loopback<td>0, 1<td>") && !page.contains("id=step1"), "{page}");
+    assert!(page.contains("<tr id=step0 class=delegated>"), "{page}");
+    assert!(
+        page.contains("<td>delegate loopback<small>2 ADD</small><td>0-1<td>") && !page.contains("id=step1"),
+        "{page}"
+    );
 }
 
 #[test]
@@ -115,6 +139,7 @@ fn diff_finds_the_first_tensor_that_parts() {
     let report = sandbox.json("diff model other -i x.bin --json");
     assert_eq!(column(&report["tensors"], "relative_error"), [0.0, 0.25]);
     assert_eq!(report["first_difference"]["name"], "y");
+    assert_eq!(report["largest_rise"]["node"], 1);
     assert!(sandbox.json("diff model other -i x.bin --tolerance 0.3 --json")["first_difference"].is_null());
     assert!(sandbox.succeed("diff model -- --isa portable").out.contains("All 2 tensors agree"));
 }

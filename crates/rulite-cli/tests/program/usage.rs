@@ -1,6 +1,8 @@
 //! Exit codes, flags and the shell.
 
-use crate::sandbox::{Sandbox, affine, bytes};
+use rulite::internal::schema::{Builtin, ModelWriter, Options, Subgraph, Tensor};
+
+use crate::sandbox::{Sandbox, affine, bytes, float};
 
 #[test]
 fn wrong_usage_exits_with_two() {
@@ -37,12 +39,32 @@ fn no_flag_changes_a_float_answer() {
 #[test]
 fn a_file_that_is_no_model_is_told_what_it_is() {
     let model = affine(0.0).finish();
-    for (file, cause) in
-        [(&b""[..], "empty"), (b"<!DOCTYPE html>", "web page"), (&model[..model.len() / 2], "truncated")]
-    {
+    for (file, cause) in [
+        (&b""[..], "empty"),
+        (&model[..model.len() / 2], "truncated"),
+        (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
+        (b"<!DOCTYPE html>", "web page"),
+        (b"\x1f\x8b\x08", "gzip"),
+        (b"\x89HDF\r\n\x1a\n", "Keras"),
+        (b"LITERTLM", ".litertlm"),
+        (b"\xff\xd8\xff\xe0", "picture"),
+    ] {
         Sandbox::with_model(file).refuse("run model", cause);
     }
-    Sandbox::with_model(model).refuse("run absent.tflite", "absent.tflite");
+    let sandbox = Sandbox::with_model(model);
+    sandbox.refuse("run absent.tflite", "absent.tflite");
+    sandbox.refuse("run .", "folder");
+}
+
+#[test]
+fn a_refusal_at_a_limit_names_its_flag() {
+    let mut graph = Subgraph::default();
+    let (x, copies) = (graph.input(float(&[1])), graph.tensor(Tensor::constant(&[1], &[1 << 26])));
+    graph.outputs = vec![graph.apply(Builtin::Tile, &[x, copies], Options::None, float(&[-1]))];
+    let sandbox = Sandbox::with_model(ModelWriter::from(graph).finish());
+
+    sandbox.refuse("run model", "--growth-limit");
+    sandbox.refuse("run model --growth-limit 100000000 --memory-limit 100000000", "--memory-limit");
 }
 
 #[test]

@@ -23,7 +23,9 @@ pub(super) fn record(work: impl FnOnce() -> Result<()>) -> Result<Value> {
         let name = fields.get("op").cloned().unwrap_or(json!(name));
         json!({ "name": name, "ph": phase, "ts": time, "pid": 1, "tid": 1, "args": fields })
     };
-    Ok(json!({ "traceEvents": Value::from_iter(log.events.iter().map(event)) }))
+    let names = [("process_name", "rulite"), ("thread_name", "main")]
+        .map(|(what, name)| json!({ "name": what, "ph": "M", "pid": 1, "tid": 1, "args": { "name": name } }));
+    Ok(json!({ "traceEvents": Value::from_iter(names.into_iter().chain(log.events.iter().map(event))) }))
 }
 
 struct Recorder {

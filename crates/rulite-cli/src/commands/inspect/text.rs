@@ -9,7 +9,7 @@ use super::{Findings, content_name, file_kind_name, short_text};
 use crate::terminal::{BOLD, Table, escaped, listed, size};
 
 pub(super) fn write(out: &mut dyn Write, findings: &Findings<'_>) -> io::Result<()> {
-    tables(findings).iter().try_for_each(|table| writeln!(out, "{table}"))?;
+    overview(findings).iter().chain([&operators(findings)]).try_for_each(|table| writeln!(out, "{table}"))?;
     match &findings.interpreter {
         Some(ready) if findings.obstacles.is_empty() => writeln!(out, "{BOLD}Ready to run.{BOLD:#} {}", arena(ready)),
         _ => {
@@ -24,21 +24,22 @@ pub(super) fn arena(interpreter: &Interpreter) -> String {
     format!("The arena takes {arena}; the most alive at one step is {bound}.")
 }
 
-pub(super) fn tables(findings: &Findings<'_>) -> Vec<Table> {
+pub(super) fn overview(findings: &Findings<'_>) -> Vec<Table> {
     let mut signatures = Table::new(&["signature", "inputs", "outputs"]);
     for signature in findings.model.signatures() {
         let [inputs, outputs] =
             [signature.inputs(), signature.outputs()].map(|ports| listed(ports.iter().map(Port::name)));
         signatures.row(&[&signature.key().unwrap_or_default(), &inputs, &outputs]);
     }
-    let mut operators = Table::new(&["operator", ">nodes", "versions"]);
+    [about(findings), ports(findings), signatures].into_iter().filter(|table| !table.rows().is_empty()).collect()
+}
+
+pub(super) fn operators(findings: &Findings<'_>) -> Table {
+    let mut table = Table::new(&["operator", ">nodes", "versions"]);
     for (name, uses) in &findings.operators {
-        operators.row(&[name, &uses.nodes, &listed(&uses.versions)]);
+        table.row(&[name, &uses.nodes, &listed(&uses.versions)]);
     }
-    [about(findings), ports(findings), signatures, operators]
-        .into_iter()
-        .filter(|table| !table.rows().is_empty())
-        .collect()
+    table
 }
 
 fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Table {

@@ -1,17 +1,17 @@
 //! The likeliest classes of the outputs that are scores.
 
-use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use clap::ValueHint;
-use rulite::metadata::FileKind;
+use rulite::metadata::{FileKind, TensorMetadata};
 use rulite::{EntryPoint, Model, TensorView};
 use serde_json::{Value, json};
 
+use super::{detections, labels};
 use crate::number::{self, Number};
 use crate::published::Published;
-use crate::terminal::{Table, listed, note};
+use crate::terminal::{Table, counted, listed, note};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Classes")]
@@ -25,26 +25,31 @@ pub(super) struct Classes {
 }
 
 pub(super) struct Class {
-    index: usize,
-    score: f64,
-    label: Option<String>,
+    pub(super) index: usize,
+    pub(super) score: f64,
+    pub(super) label: Option<String>,
+    /// Where a detector found it.
+    pub(super) bounds: Option<[f64; 4]>,
 }
 
 impl Classes {
-    /// For each output, its likeliest classes; none if it is not one row of scores.
+    /// For each output, its likeliest classes; none unless it is one row of scores, or the classes of a detector's objects.
     pub(super) fn rank(
         &self,
         model: &Model,
         entry_point: &EntryPoint,
         outputs: &[TensorView<'_>],
     ) -> Result<Vec<Vec<Class>>> {
-        let labels: Vec<_> = match &self.labels {
-            Some(path) => {
-                let read = || parse(&fs::read(path)?);
-                let labels = read().with_context(|| format!("cannot read {}", path.display()))?;
-                given(&labels, outputs)?
+        let (published, own) = (Published::of(model), self.labels.as_deref().map(labels::read).transpose()?);
+        let described = Vec::from_iter(entry_point.outputs().iter().map(|port| published.output(entry_point, port)));
+        if let Some(found) = detections::rank(model, outputs, &described, own.as_deref(), self.top) {
+            return Ok(found);
+        }
+        let labels = match own {
+            Some(labels) => given(labels, outputs)?,
+            None => {
+                outputs.iter().zip(described).map(|(&output, it)| attached(model, it?, classes_in(output)?)).collect()
             }
-            None => attached(model, entry_point, outputs),
         };
         let rank = |(&output, labels): (_, Option<Vec<_>>)| match (labels, classes_in(output)) {
             (Some(labels), _) => likeliest(output, &labels, self.top),
@@ -63,59 +68,43 @@ fn classes_in(output: TensorView<'_>) -> Option<usize> {
 }
 
 /// The labels for each output that they suit.
-fn given(labels: &[String], outputs: &[TensorView<'_>]) -> Result<Vec<Option<Vec<String>>>> {
+fn given(mut labels: Vec<String>, outputs: &[TensorView<'_>]) -> Result<Vec<Option<Vec<String>>>> {
     let counts: Vec<_> = outputs.iter().map(|&output| classes_in(output)).collect();
-    let mut labels = labels.to_vec();
-    if !counts.contains(&Some(labels.len())) && counts.contains(&Some(labels.len() + 1)) {
-        note("there is one class more than labels; taking the first for the background");
-        labels.insert(0, "background".to_owned());
-    }
-    if !counts.contains(&Some(labels.len())) {
-        let shapes = listed(outputs.iter().map(|output| output.shape()));
-        bail!("there are {} labels, but no output is one row of as many scores; the shapes are {shapes}", labels.len());
+    let has_output_of = |count| counts.contains(&Some(count));
+    let is_background = |label: &String| ["background", "dummy"].contains(&label.to_lowercase().trim_matches('_'));
+    match labels.len() {
+        count if has_output_of(count) => {}
+        count if has_output_of(count + 1) => {
+            note("there is one class more than labels; taking the first for the background");
+            labels.insert(0, "background".to_owned());
+        }
+        count if labels.first().is_some_and(is_background) && has_output_of(count - 1) => {
+            note("there is one label more than classes; leaving out the first, the background");
+            labels.remove(0);
+        }
+        count => {
+            let (count, shapes) = (counted(count, "label"), listed(outputs.iter().map(|output| output.shape())));
+            bail!("the file has {count}, but no output is one row of as many scores; the shapes are {shapes}");
+        }
     }
     Ok(counts.iter().map(|&count| (count == Some(labels.len())).then(|| labels.clone())).collect())
 }
 
-/// The labels that the model carries for each output. The answer stands without them, so a fault is only noted.
-fn attached(model: &Model, entry_point: &EntryPoint, outputs: &[TensorView<'_>]) -> Vec<Option<Vec<String>>> {
-    let published = Published::of(model);
-    let labels = |(port, &output)| {
-        let count = classes_in(output)?;
-        let files = &published.output(entry_point, port)?.files;
-        let name = &files.iter().find(|file| file.kind == FileKind::AxisLabels)?.name;
-        let read = || {
-            let labels = parse(&model.attached_files()?.context("the model has no attached files")?.read(name)?)?;
-            ensure!(labels.len() == count, "it has {} labels for {count} classes", labels.len());
-            Ok(labels)
-        };
-        read().inspect_err(|error: &anyhow::Error| note(format_args!("not using the model's {name:?}: {error:#}"))).ok()
-    };
-    entry_point.outputs().iter().zip(outputs).map(labels).collect()
+fn attached(model: &Model, output: &TensorMetadata, classes: usize) -> Option<Vec<String>> {
+    let labels = labels::attached(model, output, FileKind::AxisLabels)?;
+    if labels.len() != classes {
+        note(format_args!("not using the model's {} for {classes} classes", counted(labels.len(), "label")));
+        return None;
+    }
+    Some(labels)
 }
 
-/// One label a line, which may follow its index if every line's does.
-fn parse(bytes: &[u8]) -> Result<Vec<String>> {
-    let text = str::from_utf8(bytes)
-        .ok()
-        .filter(|text| !text.contains('\0'))
-        .context("it is not UTF-8 text; save it as UTF-8")?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let lines: Vec<_> = text.trim_end().split_terminator(['\n', '\r']).map(str::trim).collect();
-    let unnumbered = |(index, line): (usize, &&str)| {
-        let (number, label) = line.split_once([' ', '\t', ':', ','])?;
-        (number.parse() == Ok(index)).then(|| label.trim_start().to_owned())
-    };
-    let numbered: Option<_> = lines.iter().enumerate().map(unnumbered).collect();
-    Ok(numbered.unwrap_or_else(|| lines.into_iter().map(str::to_owned).collect()))
-}
-
-fn likeliest(output: TensorView<'_>, labels: &[String], top: usize) -> Vec<Class> {
+pub(super) fn likeliest(output: TensorView<'_>, labels: &[String], top: usize) -> Vec<Class> {
     let mut best: Vec<Class> = Vec::new();
     for (index, score) in number::reals(output).into_iter().flatten().enumerate().filter(|(_, score)| !score.is_nan()) {
         let place = best.partition_point(|class| class.score >= score);
         if place < top {
-            best.insert(place, Class { index, score, label: labels.get(index).cloned() });
+            best.insert(place, Class { index, score, label: labels.get(index).cloned(), bounds: None });
             best.truncate(top);
         }
     }
@@ -123,16 +112,27 @@ fn likeliest(output: TensorView<'_>, labels: &[String], top: usize) -> Vec<Class
 }
 
 pub(super) fn table(classes: &[Class]) -> Table {
-    let is_labelled = classes.iter().any(|class| class.label.is_some());
-    let mut table = Table::new(if is_labelled { &[">class", ">score", "label"] } else { &[">index", ">value"] });
-    for Class { index, score, label } in classes {
-        table.row(&[index, &Number::Float(*score), &label.as_deref().unwrap_or_default()]);
+    let mut table = Table::new(match classes.first() {
+        Some(Class { bounds: Some(_), .. }) => &[">class", ">score", "label", "box"],
+        Some(Class { label: Some(_), .. }) => &[">class", ">score", "label"],
+        _ => &[">index", ">value"],
+    });
+    for Class { index, score, label, bounds } in classes {
+        let bounds = listed(bounds.iter().flatten().map(|side| format!("{side:.3}")));
+        table.row(&[index, &Number::Float(*score), &label.as_deref().unwrap_or_default(), &bounds]);
     }
     table
 }
 
 pub(super) fn json(classes: &[Class]) -> Value {
-    classes.iter().map(|class| json!({ "index": class.index, "score": class.score, "label": class.label })).collect()
+    let describe = |Class { index, score, label, bounds }: &Class| {
+        let mut class = json!({ "index": index, "score": score, "label": label });
+        if let Some(bounds) = bounds {
+            class["box"] = json!(bounds);
+        }
+        class
+    };
+    classes.iter().map(describe).collect()
 }
 
 #[cfg(test)]
@@ -140,27 +140,6 @@ mod tests {
     use rulite::Tensor;
 
     use super::*;
-
-    #[test]
-    fn labels_read_the_same_however_they_were_saved() {
-        for (why, file) in [
-            ("plain", "cat\nsea lion\n"),
-            ("no last line break", "cat\nsea lion"),
-            ("from Windows", "\u{feff}cat\r\nsea lion\r\n"),
-            ("from an old Mac", "cat\rsea lion\r"),
-            ("padded", "cat \n\tsea lion\n\n\n"),
-            ("numbered", "0  cat\n1  sea lion\n"),
-            ("numbered with colons", "0:cat\n1:sea lion\n"),
-        ] {
-            assert_eq!(parse(file.as_bytes()).unwrap(), ["cat", "sea lion"], "{why}");
-        }
-    }
-
-    #[test]
-    fn what_may_be_a_label_stays() {
-        assert_eq!(parse(b"0\n\n2 euros").unwrap(), ["0", "", "2 euros"]);
-        assert!(parse(b"c\0a\0t\0").is_err(), "UTF-16 is refused");
-    }
 
     #[test]
     fn ties_keep_their_order_and_nan_is_no_class() {
