@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use rulite::{Arithmetic, CachePolicy, CpuContext, DType, Interpreter, InterpreterOptions, Isa, Model, Tensor};
+use rulite_loopback::Loopback;
 
 use crate::{SEED_ENTRY, limits};
 
@@ -42,8 +43,12 @@ fn build(model: &Model, rng: &mut Rng) -> Option<Interpreter> {
         (options, _) => options,
     };
     let arithmetic = rng.choice([Arithmetic::default(), Arithmetic::Exact])?;
-    let builder =
+    let mut builder =
         Interpreter::builder(model).context(&context).options(options).arithmetic(arithmetic).limits(limits());
+    if rng.u8(..8) == 0 {
+        let nodes = rulite::internal::lowered(model).subgraphs.iter().flat_map(|subgraph| &subgraph.nodes);
+        builder = builder.delegate(Loopback::new(nodes.filter(|_| rng.bool()).map(|node| node.op.clone())));
+    }
     match rng.choice(model.signatures()).and_then(|signature| signature.key()) {
         Some(key) => builder.signature(key).build().ok(),
         None => builder.build().ok(),

@@ -165,6 +165,12 @@ fn toggle_constant(graph: &mut Subgraph, rng: &mut Rng) -> Option<()> {
 fn change_options(graph: &mut Subgraph, rng: &mut Rng) -> Option<()> {
     let (node, mut alone) =
         (rng.choice(&mut graph.nodes).filter(|node| node.options != Options::None)?, Subgraph::default());
+    if let Options::Custom(bytes) = &mut node.options {
+        let mut changed = bytes.to_vec();
+        *rng.choice(&mut changed)? = if rng.bool() { rng.u8(..6) } else { rng.u8(..) };
+        *bytes = changed.into();
+        return Some(());
+    }
     alone.node(node.code.clone(), &[], &[], node.options.clone());
     let file = ModelWriter::from(alone).finish();
     node.options = (0..60).find_map(|_| {

@@ -10,6 +10,7 @@ mod fuzz;
 mod lint;
 mod operators;
 mod python;
+mod sanitize;
 mod shell;
 mod wheel;
 
@@ -46,6 +47,12 @@ enum Chore {
     Cross(cross::Arguments),
     /// Search for files that crash or hang the library. Needs a C++ compiler
     Fuzz(fuzz::Arguments),
+    /// Run the tests of the crates that have `unsafe` code, or the arena, under AddressSanitizer
+    Sanitize {
+        /// Passed on to `cargo test`, such as a filter
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
 }
 
 fn main() -> Result<()> {
@@ -60,5 +67,6 @@ fn main() -> Result<()> {
         Chore::Python(arguments) => wheel::run(&arguments),
         Chore::Cross(arguments) => cross::run(&arguments),
         Chore::Fuzz(arguments) => fuzz::run(&arguments),
+        Chore::Sanitize { arguments } => sanitize::run(&arguments),
     }
 }

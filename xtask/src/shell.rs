@@ -29,6 +29,11 @@ pub(crate) fn cargo(words: &str) -> Command {
     command(env::var_os("CARGO").unwrap_or("cargo".into()), words)
 }
 
+/// This machine's platform. Naming it with `--target` keeps `RUSTFLAGS` out of build scripts and procedural macros.
+pub(crate) fn host() -> Result<String> {
+    Ok(command("rustc", "--print host-tuple").read()?.trim().to_owned())
+}
+
 /// Builds the `rulite` program for release, and returns its path.
 pub(crate) fn release_program() -> Result<PathBuf> {
     cargo("build --release --bin rulite").run()?;
