@@ -21,6 +21,9 @@ const TYPES: [TensorType; 16] = {
 /// Constants are not grown past this many bytes.
 const LARGEST_CONSTANT: usize = 1 << 15;
 
+/// Larger pairs are not chained: they would crowd out the small models, which run many times faster.
+const LARGEST_PAIR: usize = 1 << 13;
+
 /// Each gives `None` if it found nothing to change.
 const MUTATIONS: &[fn(&mut Subgraph, &mut Rng) -> Option<()>] = &[
     resize_everywhere,
@@ -49,6 +52,9 @@ pub fn mutated(file: &[u8], rng: &mut Rng) -> Vec<u8> {
 
 /// One model whose main subgraph runs that of `first` and then, on its results where the types allow, that of `second`.
 pub fn chained(first: &[u8], second: &[u8], rng: &mut Rng) -> Option<Vec<u8>> {
+    if first.len() + second.len() > LARGEST_PAIR {
+        return None;
+    }
     let (mut model, second) = (read(first)?, read(second)?.subgraphs.into_iter().next()?);
     let graph = model.subgraphs.first_mut()?;
     let mut places = Vec::new();
