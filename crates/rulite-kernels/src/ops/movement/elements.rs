@@ -70,11 +70,10 @@ impl Output {
         require_type("output", node.output(index)?.dtype, &[dtype])?;
         let rank = shape.rank();
         ensure!(rank <= MOST_DIMENSIONS, "the output would have {rank} dimensions, but may have {MOST_DIMENSIONS}");
-        match dtype {
-            DType::Variant => return Err(unsupported!("rearranging variants")),
-            DType::String => shape.check()?,
-            _ => node.set_output_shape(index, &shape)?,
+        if dtype == DType::Variant {
+            return Err(unsupported!("rearranging variants"));
         }
+        node.set_output_shape(index, &shape)?;
         Ok(Self { index, dtype, shape })
     }
 
