@@ -30,34 +30,57 @@ pub fn measure_peak(isa: Isa) -> Peak {
         };
         (0..ROUNDS).map(timed).fold(0.0, f64::max)
     };
-    Peak {
-        f32: rate(&|| dispatch!(isa, |simd| round::<_, true>(simd))),
-        int8: rate(&|| dispatch_bytes!(isa, |simd| round::<_, false>(simd))),
-    }
+    Peak { f32: rate(&|| dispatch!(isa, |simd| floats(simd))), int8: rate(&|| bytes(isa)) }
 }
 
-/// Returns how many multiply-adds it did.
 #[inline(always)]
-fn round<S: Simd, const FLOAT: bool>(simd: S) -> usize {
-    let factor = black_box(simd.splat(0.5));
-    let mut sums = black_box([factor.as_ints(); CHAINS]);
-    for _ in 0..STEPS {
-        for sum in &mut sums {
-            // Each product depends on its own sum, so that the compiler can share none.
-            *sum = match (FLOAT, S::HAS_BYTE_DOT) {
-                (true, _) => sum.as_floats().mul_add(factor, factor).as_ints(),
-                (false, true) => simd.add_dot_bytes(*sum, *sum, factor.as_ints()),
-                (false, false) => sum.add_dot_pairs(*sum, factor.as_ints()),
-            };
+fn floats<S: Simd>(simd: S) -> usize {
+    round(
+        simd,
+        1,
+        #[inline(always)]
+        |sum, factor| sum.as_floats().mul_add(factor.as_floats(), factor.as_floats()).as_ints(),
+    )
+}
+
+fn bytes(isa: Isa) -> usize {
+    #[inline(always)]
+    fn dots<S: Simd>(simd: S) -> usize {
+        if S::HAS_BYTE_DOT {
+            round(
+                simd,
+                4,
+                #[inline(always)]
+                |sum, factor| simd.add_dot_bytes(sum, sum, factor),
+            )
+        } else {
+            round(
+                simd,
+                2,
+                #[inline(always)]
+                |sum, factor| sum.add_dot_pairs(sum, factor),
+            )
         }
     }
-    black_box(sums.into_iter().fold(factor.as_ints(), |all, sum| all ^ sum));
-    let depth = if FLOAT {
-        1
-    } else if S::HAS_BYTE_DOT {
-        4
-    } else {
-        2
-    };
+    #[cfg(target_arch = "aarch64")]
+    if let Some((simd, i8mm)) = isa.i8mm() {
+        return round(simd, 8, |sum, factor| i8mm.add_product(sum, sum, factor));
+    }
+    dispatch_bytes!(isa, |simd| dots(simd))
+}
+
+/// Repeats a step that adds `depth` products to each lane, and returns how many multiply-adds that was.
+///
+/// Each product must depend on its own sum, so that the compiler can share none.
+#[inline(always)]
+fn round<S: Simd>(simd: S, depth: usize, step: impl Fn(S::I32, S::I32) -> S::I32) -> usize {
+    let factor = black_box(simd.splat(0.5).as_ints());
+    let mut sums = black_box([factor; CHAINS]);
+    for _ in 0..STEPS {
+        for sum in &mut sums {
+            *sum = step(*sum, factor);
+        }
+    }
+    black_box(sums.into_iter().fold(factor, |all, sum| all ^ sum));
     STEPS * CHAINS * S::LANES * depth
 }
