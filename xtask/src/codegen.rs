@@ -4,6 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::c::Header;
 use crate::operators;
 use crate::shell::{Run, command, root, target};
 
@@ -15,6 +16,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     let files = [
         ("crates/rulite-schema/src/generated.rs", readers("tflite")?),
         ("crates/rulite-schema/src/metadata/generated.rs", readers("metadata")?),
+        ("crates/rulite-c/include/rulite.h", Header::read()?.text()),
         ("docs/operators.md", operators::page()?),
     ];
     for (name, contents) in files {

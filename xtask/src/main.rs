@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod c;
 mod codegen;
 mod conformance;
 mod cross;
@@ -37,6 +38,8 @@ enum Chore {
         #[arg(long)]
         check: bool,
     },
+    /// Build the C library and run its tests. Needs a C compiler and valgrind
+    CTest(c::Arguments),
     /// Time models beside LiteRT, and matrix products beside faer
     Bench(bench::Arguments),
     /// Compare the release build's answers with those recorded from LiteRT
@@ -58,10 +61,13 @@ enum Chore {
 fn main() -> Result<()> {
     match Chore::parse() {
         Chore::Test { arguments } => {
-            cargo("test --workspace --exclude gemm-bench --exclude rulite-python").args(arguments).run()
+            cargo("test --workspace --exclude gemm-bench --exclude rulite-c --exclude rulite-python")
+                .args(arguments)
+                .run()
         }
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
+        Chore::CTest(arguments) => c::run(&arguments),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
         Chore::Python(arguments) => wheel::run(&arguments),

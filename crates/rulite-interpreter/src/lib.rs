@@ -38,11 +38,20 @@ pub use unclaimed::Unclaimed;
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    use std::sync::Arc;
+
     use crate::Model;
+    pub use crate::delegation::propagate_shapes;
+    use crate::program::Program;
 
     /// A model's graph as the file states it, before any rewrite.
     pub fn lowered(model: &Model) -> &rulite_graph::Graph {
         &model.program.lowered
+    }
+
+    /// A model of the same file that runs `graph`, an edited copy of what [`lowered`] gave.
+    pub fn with_graph(model: &Model, graph: rulite_graph::Graph) -> Model {
+        Model { file: model.file.clone(), program: Arc::new(Program::new(graph)) }
     }
 
     /// A model's file.

@@ -58,7 +58,7 @@ fn input_shapes(subset: &Subset) -> impl Iterator<Item = (usize, Shape)> {
 }
 
 /// The shape of each tensor of the builder's entry point, unless it depends on data.
-pub(super) fn propagate_shapes(mut builder: InterpreterBuilder) -> Result<Vec<Option<Shape>>> {
+pub fn propagate_shapes(mut builder: InterpreterBuilder) -> Result<Vec<Option<Shape>>> {
     // Nothing will run, so pack nothing; and fuse nothing, so that every tensor is there.
     builder.settings.options = builder.settings.options.with_fusion_disabled(true);
     let probe = builder.context(&CpuContext::builder().cache_policy(CachePolicy::Never).build()?).build()?;

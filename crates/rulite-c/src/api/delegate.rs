@@ -1,0 +1,63 @@
+//! Delegates
+
+use std::ffi::c_void;
+use std::ptr;
+
+use crate::abi::*;
+use crate::boundary::Mut;
+use crate::graph::TfLiteOpaqueContext;
+
+/// Copies the builder.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteOpaqueDelegateCreate(
+    builder: Option<&TfLiteOpaqueDelegateBuilder>,
+) -> Option<Box<TfLiteOpaqueDelegate>> {
+    Some(Box::new(TfLiteDelegate { opaque_delegate_builder: Some(Box::new(*builder?)), ..TfLiteDelegate::default() }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteOpaqueDelegateDelete(_delegate: Option<Box<TfLiteOpaqueDelegate>>) {}
+
+/// The builder's `data`.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteOpaqueDelegateGetData(delegate: Option<&TfLiteOpaqueDelegate>) -> *mut c_void {
+    delegate.map_or(ptr::null_mut(), |it| it.opaque_delegate_builder.as_ref().map_or(it.data_, |builder| builder.data))
+}
+
+/// All zero.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteDelegateCreate() -> TfLiteDelegate {
+    TfLiteDelegate::default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteXNNPackDelegateOptionsDefault() -> TfLiteXNNPackDelegateOptions {
+    TfLiteXNNPackDelegateOptions { weight_cache_file_descriptor: -1, ..TfLiteXNNPackDelegateOptions::default() }
+}
+
+/// A delegate that claims nothing, and gives rulite's kernels `num_threads` threads if that is positive. The options
+/// may be null.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteXNNPackDelegateCreate(
+    options: Option<&TfLiteXNNPackDelegateOptions>,
+) -> Option<Box<TfLiteDelegate>> {
+    /// The data is the number itself.
+    extern "C" fn set_threads(
+        context: Mut<TfLiteOpaqueContext>,
+        _: Mut<TfLiteDelegate>,
+        data: *mut c_void,
+    ) -> TfLiteStatus {
+        context.filter(|_| !data.is_null()).inspect(|context| context.threads.set(Some(data.addr())));
+        kTfLiteOk
+    }
+
+    TfLiteOpaqueDelegateCreate(Some(&TfLiteOpaqueDelegateBuilder {
+        data: ptr::without_provenance_mut(options.and_then(|it| it.num_threads.try_into().ok()).unwrap_or(0)),
+        Prepare: Some(set_threads),
+        flags: kTfLiteDelegateFlagsAllowDynamicTensors.0.into(),
+        ..TfLiteOpaqueDelegateBuilder::default()
+    }))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteXNNPackDelegateDelete(_delegate: Option<Box<TfLiteDelegate>>) {}

@@ -1,0 +1,107 @@
+//! Models
+
+use std::ffi::{CStr, c_void};
+use std::fs::File;
+use std::path::Path;
+use std::ptr;
+use std::sync::{Arc, OnceLock};
+
+use rulite::internal::graph::Graph;
+use rulite::internal::schema;
+
+use crate::boundary::{Report, Reporter, Result, Text, required, slice};
+
+#[derive(Clone)]
+pub(crate) struct TfLiteModel {
+    pub(crate) inner: rulite::Model,
+    /// What it was mapped from, for delegates that map it too.
+    pub(crate) file: Option<Arc<File>>,
+    stored: Arc<OnceLock<Vec<schema::Subgraph>>>,
+}
+
+impl TfLiteModel {
+    fn new(inner: rulite::Model, file: Option<File>) -> Box<Self> {
+        Box::new(Self { inner, file: file.map(Arc::new), stored: Arc::default() })
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        rulite::internal::lowered(&self.inner)
+    }
+
+    /// A tensor's quantization in the file's own terms.
+    pub(crate) fn stored_quantization(&self, subgraph: usize, tensor: usize) -> Option<schema::Quantization> {
+        let stored = self.stored.get_or_init(|| rulite::internal::file(&self.inner).subgraphs().unwrap_or_default());
+        stored.get(subgraph)?.tensors.get(tensor)?.quantization.clone()
+    }
+}
+
+/// A caller's bytes, which outlive the model and its interpreters.
+struct CallersBytes(*const [u8]);
+
+// SAFETY: the bytes are only read, and belong to no thread.
+unsafe impl Send for CallersBytes {}
+// SAFETY: as above.
+unsafe impl Sync for CallersBytes {}
+
+impl AsRef<[u8]> for CallersBytes {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: by the caller's contract they are alive and unchanged.
+        unsafe { &*self.0 }
+    }
+}
+
+#[cfg(unix)]
+fn path(path: &CStr) -> Result<&Path> {
+    use std::os::unix::ffi::OsStrExt;
+    Ok(std::ffi::OsStr::from_bytes(path.to_bytes()).as_ref())
+}
+
+#[cfg(not(unix))]
+fn path(path: &CStr) -> Result<&Path> {
+    Ok(path.to_str().map_err(|_| "the path is not UTF-8")?.as_ref())
+}
+
+/// Verifies a model and reads it in place: the bytes must outlive it and its interpreters. Null on failure.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn TfLiteModelCreate(model_data: *const c_void, model_size: usize) -> Option<Box<TfLiteModel>> {
+    // SAFETY: the two functions have one contract.
+    unsafe { TfLiteModelCreateWithErrorReporter(model_data, model_size, None, ptr::null_mut()) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn TfLiteModelCreateWithErrorReporter(
+    model_data: *const c_void,
+    model_size: usize,
+    reporter: Option<Report>,
+    user_data: *mut c_void,
+) -> Option<Box<TfLiteModel>> {
+    let load = || {
+        // SAFETY: by the caller's contract that many bytes are there.
+        let bytes = unsafe { slice(model_data.cast::<u8>(), model_size) }?;
+        Ok(TfLiteModel::new(rulite::Model::from_bytes(CallersBytes(bytes))?, None))
+    };
+    Reporter { callback: reporter, user_data }.guard(load).ok()
+}
+
+/// Maps and verifies a file, which must not change while it is in use. Null on failure.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteModelCreateFromFile(model_path: Text) -> Option<Box<TfLiteModel>> {
+    TfLiteModelCreateFromFileWithErrorReporter(model_path, None, ptr::null_mut())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteModelCreateFromFileWithErrorReporter(
+    model_path: Text,
+    reporter: Option<Report>,
+    user_data: *mut c_void,
+) -> Option<Box<TfLiteModel>> {
+    let load = || {
+        let path = path(required(model_path.get())?)?;
+        Ok(TfLiteModel::new(rulite::Model::from_file(path)?, path.is_file().then(|| File::open(path).ok()).flatten()))
+    };
+    Reporter { callback: reporter, user_data }.guard(load).ok()
+}
+
+/// Its interpreters go on working.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteModelDelete(_model: Option<Box<TfLiteModel>>) {}

@@ -1,0 +1,138 @@
+//! Signature runners
+
+use std::ffi::{CString, c_char, c_int};
+use std::ptr;
+use std::sync::Arc;
+
+use crate::abi::*;
+use crate::boundary::{Kept, KeptConst, Mut, Reporter, Reports, Result, Text, attempt, index, required, slice, status};
+use crate::graph::TfLiteOpaqueContext;
+use crate::session::{Signature, TfLiteInterpreter};
+
+pub(super) struct TfLiteSignatureRunner {
+    interpreter: Kept<TfLiteInterpreter>,
+    pub(super) signature: Arc<Signature>,
+}
+
+impl Reports for TfLiteSignatureRunner {
+    fn reporter(&self) -> Reporter {
+        self.interpreter.reporter()
+    }
+}
+
+impl TfLiteSignatureRunner {
+    pub(super) fn new(interpreter: Kept<TfLiteInterpreter>, key: &Text) -> Result<Self> {
+        Ok(Self { signature: Arc::clone(interpreter.signature(key.get())?), interpreter })
+    }
+
+    pub(super) fn context(&self) -> &TfLiteOpaqueContext {
+        self.interpreter.context(&self.signature)
+    }
+
+    pub(super) fn tensor(&self, end: TfLiteIoType, name: &Text) -> Result<&TfLiteTensor> {
+        Ok(self.context().tensor(self.signature.tensor(end, name.get())?)?)
+    }
+
+    fn resize(&self, name: &Text, dims: &[c_int]) -> Result {
+        let input = self.tensor(kTfLiteIoTypeInput, name)?;
+        let allowed = input.signature();
+        if allowed.len() != dims.len()
+            || allowed.iter().zip(dims).any(|(&allowed, &dim)| allowed != -1 && allowed != dim)
+        {
+            return Err(format!("the input cannot be {dims:?}: it is {allowed:?}, and only each -1 may change").into());
+        }
+        self.interpreter.resize(self.context(), input, dims)
+    }
+}
+
+pub(super) fn name_at(ports: Option<&Vec<(CString, c_int)>>, position: i32) -> *const c_char {
+    ports.and_then(|ports| ports.get(index(position))).map_or(ptr::null(), |(name, _)| name.as_ptr())
+}
+
+/// A null key means the main subgraph. The runner must not be used after its interpreter is deleted.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteInterpreterGetSignatureRunner(
+    interpreter: Option<KeptConst<TfLiteInterpreter>>,
+    signature_key: Text,
+) -> Option<Box<TfLiteSignatureRunner>> {
+    attempt(interpreter.as_deref(), |_| TfLiteSignatureRunner::new(required(interpreter)?, &signature_key))
+        .map(Box::new)
+}
+
+/// Its tensors and names last as long as the interpreter.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerDelete(_runner: Option<Box<TfLiteSignatureRunner>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetInputCount(runner: Option<&TfLiteSignatureRunner>) -> usize {
+    runner.map_or(0, |it| it.signature.inputs.len())
+}
+
+/// The names are sorted.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetInputName(
+    runner: Option<&TfLiteSignatureRunner>,
+    input_index: i32,
+) -> *const c_char {
+    name_at(runner.map(|it| &it.signature.inputs), input_index)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetInputTensor(
+    runner: Mut<'_, TfLiteSignatureRunner>,
+    input_name: Text,
+) -> Mut<'_, TfLiteTensor> {
+    attempt(runner, |it| it.tensor(kTfLiteIoTypeInput, &input_name))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetOutputCount(runner: Option<&TfLiteSignatureRunner>) -> usize {
+    runner.map_or(0, |it| it.signature.outputs.len())
+}
+
+/// The names are sorted.
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetOutputName(
+    runner: Option<&TfLiteSignatureRunner>,
+    output_index: i32,
+) -> *const c_char {
+    name_at(runner.map(|it| &it.signature.outputs), output_index)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerGetOutputTensor(
+    runner: Option<&TfLiteSignatureRunner>,
+    output_name: Text,
+) -> Option<&TfLiteTensor> {
+    attempt(runner, |it| it.tensor(kTfLiteIoTypeOutput, &output_name))
+}
+
+/// Only dimensions that the model leaves free may change.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn TfLiteSignatureRunnerResizeInputTensor(
+    runner: Mut<TfLiteSignatureRunner>,
+    input_name: Text,
+    input_dims: *const c_int,
+    input_dims_size: i32,
+) -> TfLiteStatus {
+    status(runner, |it| {
+        // SAFETY: by the caller's contract that many are there. They are copied, since they may be the tensor's own.
+        let dims = unsafe { slice(input_dims, input_dims_size) }?.to_vec();
+        it.resize(&input_name, &dims)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerAllocateTensors(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
+    status(runner, |it| it.interpreter.allocate(&it.signature))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerInvoke(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
+    status(runner, |it| it.interpreter.invoke(&it.signature))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteSignatureRunnerCancel(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
+    status(runner, |it| it.interpreter.cancel())
+}

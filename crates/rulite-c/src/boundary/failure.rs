@@ -1,0 +1,119 @@
+//! Turns errors and panics into a message for the reporter and a status for the caller.
+
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::{Report, c_string, required, variadic};
+use crate::abi::{TfLiteStatus, kTfLiteCancelled, kTfLiteError, kTfLiteOk, kTfLiteUnresolvedOps};
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+pub(crate) struct Failure {
+    pub(crate) status: TfLiteStatus,
+    /// Empty if a callback failed, which gives its own reasons.
+    pub(crate) message: String,
+}
+
+impl Failure {
+    pub(crate) fn with_status(self, status: TfLiteStatus) -> Self {
+        Self { status, ..self }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self { status: kTfLiteError, message }
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+impl From<rulite::TensorError> for Failure {
+    fn from(error: rulite::TensorError) -> Self {
+        error.to_string().into()
+    }
+}
+
+impl From<rulite::Error> for Failure {
+    fn from(error: rulite::Error) -> Self {
+        // Some of rulite's cures name Rust methods.
+        let message = error.to_string().replace("InterpreterBuilder::operator", "TfLiteInterpreterOptionsAddOperator");
+        match error {
+            rulite::Error::Cancelled => Self { status: kTfLiteCancelled, message },
+            rulite::Error::Unclaimed(_) => Self { status: kTfLiteUnresolvedOps, message },
+            _ => message.into(),
+        }
+    }
+}
+
+impl From<Failure> for rulite::operator::Error {
+    fn from(failure: Failure) -> Self {
+        Self::Other(failure.message.into())
+    }
+}
+
+impl TfLiteStatus {
+    /// What a callback returned, as a result.
+    pub(crate) fn check(self) -> Result {
+        if self == kTfLiteOk { Ok(()) } else { Err(Failure { status: self, message: String::new() }) }
+    }
+}
+
+/// Where messages go. The default is standard error. `variadic.c` knows this layout.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Reporter {
+    pub(crate) callback: Option<Report>,
+    pub(crate) user_data: *mut c_void,
+}
+
+impl Reporter {
+    /// Runs `work`, and reports it if that fails or panics.
+    pub(crate) fn guard<T>(self, work: impl FnOnce() -> Result<T>) -> std::result::Result<T, TfLiteStatus> {
+        let result = catch_unwind(AssertUnwindSafe(work));
+        result.unwrap_or_else(|_| Err("rulite panicked, which is a bug".into())).map_err(|failure| self.report(failure))
+    }
+
+    #[cold]
+    pub(crate) fn report(self, failure: Failure) -> TfLiteStatus {
+        if !failure.message.is_empty() {
+            // The message is the format, for the sake of bindings that cannot read a `va_list`.
+            variadic::report(&self, &c_string(&failure.message.replace('%', "%%")));
+        }
+        failure.status
+    }
+}
+
+/// Nothing here is left half changed by a panic.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a function is called on.
+pub(crate) trait Reports {
+    fn reporter(&self) -> Reporter {
+        Reporter::default()
+    }
+}
+
+fn guard<'a, S: Reports, T>(
+    subject: Option<&'a S>,
+    work: impl FnOnce(&'a S) -> Result<T>,
+) -> std::result::Result<T, TfLiteStatus> {
+    subject.map(S::reporter).unwrap_or_default().guard(|| work(required(subject)?))
+}
+
+/// The body of a function that returns a status.
+pub(crate) fn status<'a, S: Reports>(subject: Option<&'a S>, work: impl FnOnce(&'a S) -> Result) -> TfLiteStatus {
+    guard(subject, work).err().unwrap_or(kTfLiteOk)
+}
+
+/// The body of a function that returns a value.
+pub(crate) fn attempt<'a, S: Reports, T>(subject: Option<&'a S>, work: impl FnOnce(&'a S) -> Result<T>) -> Option<T> {
+    guard(subject, work).ok()
+}

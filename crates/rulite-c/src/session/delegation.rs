@@ -1,0 +1,134 @@
+//! Applying delegates, applying them again after a resize, and removing them.
+
+use super::{Signature, TfLiteInterpreter};
+use crate::abi::*;
+use crate::boundary::{Failure, Kept, Reports, Result, int};
+use crate::graph::TfLiteOpaqueContext;
+
+impl TfLiteOpaqueDelegateBuilder {
+    fn is_static(&self) -> bool {
+        !self.has(kTfLiteDelegateFlagsAllowDynamicTensors)
+    }
+
+    fn needs_shapes(&self) -> bool {
+        self.is_static() || self.has(kTfLiteDelegateFlagsRequirePropagatedShapes)
+    }
+}
+
+impl TfLiteInterpreter {
+    /// What was allocated stays so. As in LiteRT, a delegate for static shapes allocates everything.
+    pub(crate) fn apply_delegate(&self, delegate: Kept<TfLiteDelegate>) -> Result {
+        let builder = delegate.builder()?;
+        self.follow_resizes()?;
+        let allocated = self.drop_engine()?;
+        let result = self.offer(delegate).and_then(|()| {
+            self.prepare_all(allocated.iter().copied()).map_err(delegate_error)?;
+            let others = self.entries().filter(|entry| self.allocated[entry.subgraph].get().is_none());
+            others.filter(|_| builder.is_static()).try_for_each(|entry| self.allocate(entry)).map_err(delegate_error)
+        });
+        self.recover(result, &allocated)
+    }
+
+    /// Applies all delegates again, if one has seen shapes that no longer hold.
+    pub(super) fn follow_resizes(&self) -> Result {
+        let needs_shapes = |delegate: &Kept<TfLiteDelegate>| delegate.builder().is_ok_and(|it| it.needs_shapes());
+        if !self.is_resized.get() || !self.delegates.borrow().iter().any(needs_shapes) {
+            self.is_resized.set(false);
+            return Ok(());
+        }
+        let (allocated, delegates) = (self.drop_engine()?, self.remove_delegates());
+        let result = delegates.iter().try_for_each(|&delegate| self.offer(delegate));
+        match &result {
+            Err(failure) if failure.status != kTfLiteDelegateError => {
+                // The shapes are at fault, so the delegates get another chance with the next.
+                self.remove_delegates();
+                self.delegates.replace(delegates);
+            }
+            _ => self.is_resized.set(false),
+        }
+        self.recover(result.and_then(|()| self.prepare_all(allocated.iter().copied())), &allocated)
+    }
+
+    /// [`invoke`](Self::invoke) on the main subgraph and, if that fails and the options ask, again without delegates.
+    pub(crate) fn invoke_or_fall_back(&self) -> Result {
+        let can_fall_back = self.falls_back && self.allocated[0].get().is_some() && self.main().is_delegated();
+        match self.invoke(self.main_signature()) {
+            Err(failure) if can_fall_back && failure.status != kTfLiteCancelled => {
+                self.reporter().report(failure);
+                let allocated = self.drop_engine()?;
+                self.remove_delegates();
+                self.prepare_all(allocated)?;
+                self.invoke(self.main_signature())?;
+                Err(delegate_error("the delegates have been removed, and the outputs come from the CPU".into()))
+            }
+            result => result,
+        }
+    }
+
+    fn offer(&self, delegate: Kept<TfLiteDelegate>) -> Result {
+        let builder = delegate.builder()?;
+        let takes_all = builder.has(kTfLiteDelegateFlagsHintFullyDelegatedToSingleDelegate);
+        if builder.needs_shapes() && !takes_all {
+            self.entries().try_for_each(|entry| self.propagate_shapes(entry, builder.is_static()))?;
+        }
+        self.delegates.borrow_mut().push(delegate);
+        // An earlier subgraph's `Prepare` may mark a later one.
+        let is_open =
+            |it: &&TfLiteOpaqueContext| !it.is_skipped.get() && !it.name.to_bytes().starts_with(b"VALIDATION:");
+        for context in self.contexts.iter().filter(is_open) {
+            context.offer(&delegate).map_err(delegate_error)?;
+            if takes_all && !context.is_fully_delegated() {
+                let message = format!("the delegate promised to take all of subgraph {}, but did not", context.index);
+                return Err(Failure::from(message).with_status(kTfLiteApplicationError));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives every tensor the shape that follows from the inputs'.
+    fn propagate_shapes(&self, signature: &Signature, must_be_static: bool) -> Result {
+        let shapes = match rulite::internal::propagate_shapes(self.builder(signature)?) {
+            // An operator that only the delegate has: the stored shapes must do.
+            Err(rulite::Error::Unclaimed(_)) => return Ok(()),
+            shapes => shapes?,
+        };
+        let context = self.context(signature);
+        for tensor in context.computed_tensors() {
+            match &shapes[tensor] {
+                Some(shape) => context.tensor(int(tensor))?.set_shape(shape)?,
+                None if must_be_static => {
+                    let message =
+                        format!("tensor {tensor}'s shape depends on data, but the delegate needs static ones");
+                    return Err(Failure::from(message).with_status(kTfLiteApplicationError));
+                }
+                None => context.tensor(int(tensor))?.make_dynamic(),
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_delegates(&self) -> Vec<Kept<TfLiteDelegate>> {
+        self.contexts.iter().for_each(TfLiteOpaqueContext::undo_delegates);
+        self.delegates.take()
+    }
+
+    fn prepare_all<'a>(&self, signatures: impl IntoIterator<Item = &'a Signature>) -> Result {
+        signatures.into_iter().try_for_each(|signature| self.prepare(signature))
+    }
+
+    /// After a failure, leaves a working interpreter. One delegate's fault removes them all.
+    fn recover(&self, result: Result, allocated: &[&Signature]) -> Result {
+        if let Err(failure) = &result {
+            self.drop_engine()?;
+            if failure.status == kTfLiteDelegateError {
+                self.remove_delegates();
+            }
+            self.prepare_all(allocated.iter().copied())?;
+        }
+        result
+    }
+}
+
+fn delegate_error(failure: Failure) -> Failure {
+    failure.with_status(kTfLiteDelegateError)
+}

@@ -1,0 +1,102 @@
+//! Builds the engine, and has it prepare and run.
+
+use std::cell::RefMut;
+
+use rulite::{Interpreter, InterpreterBuilder, Shape};
+
+use super::{Signature, TfLiteInterpreter, transfer};
+use crate::boundary::{Result, int, lock};
+use crate::graph;
+
+impl TfLiteInterpreter {
+    fn engine(&self) -> Result<RefMut<'_, Option<Interpreter>>> {
+        Ok(self.engine.try_borrow_mut().map_err(|_| "a kernel cannot allocate, invoke or delegate its interpreter")?)
+    }
+
+    /// The shapes that C has given the inputs, by the engine's positions for them.
+    fn input_shapes(&self, signature: &Signature) -> Result<Vec<(usize, Shape)>> {
+        let (context, inputs) = (self.context(signature), self.entry_point(signature).inputs());
+        inputs.iter().enumerate().map(|(at, input)| Ok((at, context.tensor(int(input.tensor()))?.shape()?))).collect()
+    }
+
+    /// Starts an interpreter of the present plan, for a signature in its present shapes.
+    pub(super) fn builder(&self, signature: &Signature) -> Result<InterpreterBuilder> {
+        let mut builder = graph::builder(&self.contexts);
+        if let Some(key) = self.entry_point(signature).key() {
+            builder = builder.signature(key);
+        }
+        for (position, shape) in self.input_shapes(signature)? {
+            builder = builder.input_shape(position, shape);
+        }
+        Ok(builder)
+    }
+
+    fn build(&self, signature: &Signature) -> Result<Interpreter> {
+        self.cpu.set_threads(self.main().threads.get().unwrap_or(self.threads)).map_err(rulite::Error::from)?;
+        let engine = self.builder(signature)?.context(&self.cpu).build()?;
+        if let Some(canceller) = &self.canceller {
+            *lock(canceller) = Some(engine.canceller());
+        }
+        Ok(engine)
+    }
+
+    /// Lends `work` the engine, addressing a signature.
+    fn with_engine(&self, signature: &Signature, work: impl FnOnce(&mut Interpreter) -> Result) -> Result {
+        let mut slot = self.engine()?;
+        let engine = match &mut *slot {
+            Some(engine) => engine,
+            None => slot.insert(self.build(signature)?),
+        };
+        match self.entry_point(signature).key() {
+            Some(key) => work(&mut *engine.signature(key)?),
+            None => work(&mut *engine.main()?),
+        }
+    }
+
+    /// Drops the engine, so that the next is built from a new plan. Returns the signatures that were allocated.
+    pub(super) fn drop_engine(&self) -> Result<Vec<&Signature>> {
+        let mut engine = self.engine()?;
+        self.contexts.iter().try_for_each(transfer::forget_results)?;
+        *engine = None;
+        Ok(self.allocated.iter().filter_map(|allocated| Some(&*self.signatures[allocated.take()?])).collect())
+    }
+
+    pub(super) fn prepare(&self, signature: &Signature) -> Result {
+        let (context, allocated) = (self.context(signature), &self.allocated[signature.subgraph]);
+        self.with_engine(signature, |engine| {
+            allocated.set(None);
+            transfer::forget_results(context)?;
+            engine.resize_inputs(self.input_shapes(signature)?)?;
+            transfer::supply(context, engine)?;
+            transfer::collect(context, engine, false)?;
+            allocated.set(Some(signature.index));
+            Ok(())
+        })
+    }
+
+    pub(super) fn run(&self, signature: &Signature) -> Result {
+        let context = self.context(signature);
+        self.with_engine(signature, |engine| {
+            let result = self.load_inputs(signature, engine).and_then(|()| Ok(engine.invoke()?));
+            // Even a run that failed may have moved the results.
+            let collected = transfer::collect(context, engine, result.is_ok());
+            result.and(collected)
+        })
+    }
+
+    fn load_inputs(&self, signature: &Signature, engine: &mut Interpreter) -> Result {
+        let (context, mut is_resized) = (self.context(signature), false);
+        for (position, input) in self.entry_point(signature).inputs().iter().enumerate() {
+            context.refresh_for_readers(int(input.tensor()))?;
+            let input = context.tensor(int(input.tensor()))?;
+            if input.is_dynamic() && !input.data().is_null() {
+                // Writing strings changes a shape, and needs no allocation. All shapes must change at once.
+                if !std::mem::replace(&mut is_resized, true) {
+                    engine.resize_inputs(self.input_shapes(signature)?)?;
+                }
+                input.with_view(|value| Ok(engine.set_input(position, value)?))?;
+            }
+        }
+        transfer::supply(context, engine)
+    }
+}

@@ -1,0 +1,133 @@
+//! LiteRT's life cycle of create, delegate, resize, allocate and invoke, over a [`rulite::Interpreter`].
+//!
+//! That interpreter, the *engine*, is always ready to run, whereas LiteRT's starts without memory and with shapes that
+//! may be placeholders. So the engine is built by the first allocation, and again when a delegate changes the plan.
+
+mod delegation;
+mod engine;
+mod signature;
+mod transfer;
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::sync::{Arc, Mutex};
+
+use rulite::{Canceller, CpuContext, Interpreter};
+
+pub(crate) use self::signature::Signature;
+use crate::abi::*;
+use crate::api::{TfLiteInterpreterOptions, TfLiteModel};
+use crate::boundary::{Kept, Reporter, Reports, Result, lock, required};
+use crate::graph::{Contexts, TfLiteOpaqueContext};
+
+pub(crate) struct TfLiteInterpreter {
+    engine: RefCell<Option<Interpreter>>,
+    contexts: Contexts,
+    /// The main subgraph's, and then the model's.
+    signatures: Vec<Arc<Signature>>,
+    /// For each subgraph that is allocated, the signature that it was allocated through.
+    allocated: Vec<Cell<Option<usize>>>,
+    /// In the order in which they were applied.
+    delegates: RefCell<Vec<Kept<TfLiteDelegate>>>,
+    /// Whether an input has been resized since they were.
+    is_resized: Cell<bool>,
+    /// It outlasts the engines, and with it the packed weights.
+    cpu: CpuContext,
+    threads: usize,
+    /// `None` unless cancellation is enabled; then the engine's, if there is one.
+    canceller: Option<Mutex<Option<Canceller>>>,
+    falls_back: bool,
+    pub(crate) allows_stale_outputs: Cell<bool>,
+}
+
+impl Reports for TfLiteInterpreter {
+    fn reporter(&self) -> Reporter {
+        self.main().reporter()
+    }
+}
+
+impl TfLiteInterpreter {
+    pub(crate) fn new(
+        model: &TfLiteModel,
+        options: &TfLiteInterpreterOptions,
+        has_builtins: bool,
+    ) -> Result<Box<Self>> {
+        let contexts = TfLiteOpaqueContext::all(model, options.reporter);
+        let interpreter = Box::new(Self {
+            engine: RefCell::default(),
+            signatures: Signature::all(&model.inner),
+            allocated: contexts.iter().map(|_| Cell::default()).collect(),
+            contexts,
+            delegates: RefCell::default(),
+            is_resized: Cell::default(),
+            cpu: CpuContext::builder().threads(1).build().map_err(rulite::Error::from)?,
+            threads: options.threads.try_into().unwrap_or(1).max(1),
+            canceller: options.is_cancellable.then(Mutex::default),
+            falls_back: options.falls_back,
+            allows_stale_outputs: Cell::default(),
+        });
+        for context in interpreter.contexts.iter() {
+            context.resolve(|node| options.operators.find(node, has_builtins))?;
+        }
+        options.delegates.iter().try_for_each(|&delegate| interpreter.apply_delegate(required(delegate)?))?;
+        Ok(interpreter)
+    }
+
+    pub(crate) fn main(&self) -> &TfLiteOpaqueContext {
+        &self.contexts[0]
+    }
+
+    pub(crate) fn context(&self, signature: &Signature) -> &TfLiteOpaqueContext {
+        &self.contexts[signature.subgraph]
+    }
+
+    /// Gives an input new dimensions. Its subgraph must then be allocated again, unless nothing changed.
+    pub(crate) fn resize(&self, context: &TfLiteOpaqueContext, input: &TfLiteTensor, dims: &[c_int]) -> Result {
+        if input.with_dims(|old| old.is_none_or(|old| old[..] != *dims)) {
+            input.resize(dims.iter().copied().collect())?;
+            self.allocated[context.index].set(None);
+            self.is_resized.set(true);
+        }
+        Ok(())
+    }
+
+    /// Prepares for the inputs' shapes, and gives memory to the inputs, outputs and variables.
+    pub(crate) fn allocate(&self, signature: &Signature) -> Result {
+        let was_allocated = self.allocated[signature.subgraph].get().is_some();
+        self.follow_resizes()?;
+        self.prepare(signature)?;
+        if was_allocated { Ok(()) } else { self.reset_variables(self.context(signature)) }
+    }
+
+    pub(crate) fn reset_variables(&self, context: &TfLiteOpaqueContext) -> Result {
+        context.variables.iter().try_for_each(|&variable| match context.tensor(variable)? {
+            variable if variable.is_custom() => Ok(()),
+            variable => variable.reset(),
+        })
+    }
+
+    pub(crate) fn invoke(&self, signature: &Signature) -> Result {
+        if self.allocated[signature.subgraph].get().is_none() {
+            return Err("tensors are not allocated; allocate them before the first run, and after each resize".into());
+        }
+        self.run(signature)?;
+        let context = self.context(signature);
+        if self.allows_stale_outputs.get() && signature.index == 0 {
+            return Ok(());
+        }
+        context.outputs.iter().try_for_each(|&output| context.refresh(context.tensor(output)?))
+    }
+
+    /// Any thread may call this, at any time.
+    pub(crate) fn cancel(&self) -> Result {
+        let canceller = self.canceller.as_ref().ok_or("call `TfLiteInterpreterOptionsEnableCancellation` first")?;
+        lock(canceller).iter().for_each(Canceller::cancel);
+        Ok(())
+    }
+}
+
+impl Drop for TfLiteInterpreter {
+    fn drop(&mut self) {
+        self.contexts.iter().for_each(TfLiteOpaqueContext::close);
+    }
+}

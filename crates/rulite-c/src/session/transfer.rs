@@ -1,0 +1,68 @@
+//! Keeps a context's tensors and the engine's in the same memory.
+//!
+//! The engine works in the memory of the inputs, the variables and any custom allocation. Other results point into the
+//! engine's arena. Only dynamic tensors are copied.
+
+use rulite::Interpreter;
+
+use crate::boundary::{Result, index};
+use crate::graph::TfLiteOpaqueContext;
+
+/// Gives the engine the memory that it is to work in, wherever it does not have that already.
+pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) -> Result {
+    let given = context.inputs.iter().chain(&context.variables).map(|&tensor| (tensor, false));
+    for (tensor, is_result) in given.chain(context.results.iter().map(|&tensor| (tensor, true))) {
+        let mirror = context.tensor(tensor)?;
+        if mirror.is_dynamic() || mirror.is_constant() || (is_result && !mirror.is_custom()) {
+            continue;
+        }
+        if is_result {
+            let Some(info) = engine.tensor_info(index(tensor)) else { continue };
+            mirror.set_shape(&info.shape)?;
+        }
+        mirror.allocate()?;
+        let current = engine.tensor_memory(index(tensor)).map(|view| view.bytes().as_ptr());
+        if mirror.bytes.get() > 0 && current.ok() != Some(mirror.data().cast()) {
+            engine.supply_memory(index(tensor), mirror.share()?)?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the results show what the engine has: shapes and addresses, and after a run the elements.
+pub(super) fn collect(context: &TfLiteOpaqueContext, engine: &mut Interpreter, has_run: bool) -> Result {
+    forget_results(context)?;
+    for &tensor in &context.results {
+        let (mirror, tensor) = (context.tensor(tensor)?, index(tensor));
+        // The arena of a subgraph that others call may move during their runs.
+        let may_point = !mirror.is_dynamic() && !mirror.is_custom() && !context.is_called;
+        if may_point && let Ok(view) = engine.tensor_mut(tensor) {
+            mirror.set_shape(view.shape())?;
+            mirror.set_data(view.into_bytes().as_mut_ptr().cast());
+            continue;
+        }
+        if !mirror.is_custom() {
+            mirror.make_dynamic();
+        }
+        if has_run {
+            let value = engine.tensor(tensor)?;
+            mirror.set_shape(value.shape())?;
+            mirror.allocate()?;
+            mirror.assign(value)?;
+        } else if let Some(info) = engine.tensor_info(tensor) {
+            mirror.set_shape(&info.shape)?;
+        }
+    }
+    Ok(())
+}
+
+/// Leaves no result pointing into the engine.
+pub(super) fn forget_results(context: &TfLiteOpaqueContext) -> Result {
+    for &tensor in &context.results {
+        let mirror = context.tensor(tensor)?;
+        if !mirror.is_dynamic() && !mirror.is_custom() {
+            mirror.release();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! A `TfLiteTensor` together with what its pointers lead to.
+
+use std::cell::Cell;
+use std::ffi::CString;
+use std::ops::Deref;
+use std::ptr::{self, NonNull};
+use std::slice;
+use std::sync::Arc;
+
+use rulite::internal::schema;
+use rulite::internal::tensor::{ALIGNMENT, Buffer};
+use rulite::operator::TensorDef;
+
+use super::quantization;
+use crate::abi::*;
+use crate::boundary::{Result, c_string, int};
+
+pub(crate) struct Mirror {
+    tensor: TfLiteTensor,
+    name: Option<CString>,
+    /// What [`allocate`](Self::allocate) made last. It is reached only through the tensor's `data`.
+    storage: Cell<Option<Arc<Buffer>>>,
+    custom: Cell<Option<TfLiteCustomAllocation>>,
+}
+
+impl Deref for Mirror {
+    type Target = TfLiteTensor;
+
+    fn deref(&self) -> &TfLiteTensor {
+        &self.tensor
+    }
+}
+
+impl Mirror {
+    /// A tensor without a name, a type, a shape or memory.
+    pub(crate) fn blank() -> Self {
+        let tensor = TfLiteTensor {
+            r#type: Cell::default(),
+            data: Cell::new(TfLitePtrUnion { data: ptr::null_mut() }),
+            dims: Cell::default(),
+            params: Cell::default(),
+            allocation_type: Cell::default(),
+            bytes: Cell::default(),
+            allocation: ptr::null(),
+            name: ptr::null(),
+            delegate: Cell::default(),
+            buffer_handle: Cell::new(kTfLiteNullBufferHandle),
+            data_is_stale: Cell::default(),
+            is_variable: false,
+            quantization: Cell::default(),
+            sparsity: ptr::null_mut(),
+            dims_signature: None,
+        };
+        Self { tensor, name: None, storage: Cell::default(), custom: Cell::default() }
+    }
+
+    /// One of a model's tensors, which must not outlive the model. `stored` gives its quantization in the file.
+    pub(crate) fn of(definition: &TensorDef, stored: impl FnOnce() -> Option<schema::Quantization>) -> Self {
+        let (mut mirror, info) = (Self::blank(), &definition.info);
+        let (tensor, bytes) = (&mut mirror.tensor, info.byte_len().ok().flatten());
+        tensor.name = mirror.name.insert(c_string(&definition.name)).as_ptr();
+        tensor.r#type.set(info.dtype.into());
+        tensor.dims.set(Some(info.shape.iter().map(|&dim| int(dim)).collect()));
+        tensor.quantization.set(quantization::describe(&info.quantization, stored));
+        if let Some(affine) = info.quantization.affine() {
+            tensor.params.set(TfLiteQuantizationParams { scale: affine.scale, zero_point: affine.zero_point });
+        }
+        if let Some(constant) = &definition.constant {
+            tensor.allocation_type.set(kTfLiteMmapRo);
+            tensor.bytes.set(constant.bytes().len());
+            tensor.set_data(constant.bytes().as_ptr().cast_mut().cast());
+            return mirror;
+        }
+        // Converters store a signature only where a dimension is free, and LiteRT shows an empty one otherwise.
+        let signature = definition.shape_signature.iter().filter(|dims| dims.contains(&None)).flatten();
+        tensor.dims_signature = Some(signature.map(|dim| dim.map_or(-1, int)).collect());
+        tensor.is_variable = definition.is_variable;
+        tensor.bytes.set(bytes.unwrap_or(0));
+        tensor.allocation_type.set(match bytes {
+            None => kTfLiteDynamic,
+            Some(_) if definition.is_variable => kTfLiteArenaRwPersistent,
+            Some(_) => kTfLiteArenaRw,
+        });
+        mirror
+    }
+
+    pub(crate) fn is_custom(&self) -> bool {
+        self.allocation_type.get() == kTfLiteCustom
+    }
+
+    /// Gives the tensor memory for its present size, unless it has some or is dynamic.
+    pub(crate) fn allocate(&self) -> Result {
+        let bytes = self.bytes.get();
+        if let Some(custom) = self.custom.get().filter(|_| self.is_custom()) {
+            if custom.bytes < bytes {
+                let (name, room) = (self.name.as_deref().unwrap_or_default(), custom.bytes);
+                return Err(format!("tensor {name:?} takes {bytes} bytes, but its custom allocation has {room}").into());
+            }
+            self.set_data(custom.data);
+        } else if self.data().is_null() && !self.is_dynamic() {
+            let mut storage = Buffer::zeroed(bytes)?;
+            self.set_data(storage.as_mut_ptr().cast());
+            self.storage.set(Some(Arc::new(storage)));
+        }
+        Ok(())
+    }
+
+    /// Has the tensor lie in a caller's memory from now on. Its size is checked by [`allocate`](Self::allocate).
+    pub(crate) fn set_custom_allocation(&self, custom: TfLiteCustomAllocation, checks_alignment: bool) -> Result {
+        if self.is_dynamic() || self.is_constant() {
+            return Err("a constant or a dynamic tensor cannot have a custom allocation".into());
+        }
+        if custom.data.is_null() || (checks_alignment && !custom.data.addr().is_multiple_of(ALIGNMENT)) {
+            return Err(format!("a custom allocation must be aligned to {ALIGNMENT} bytes, and not null").into());
+        }
+        self.custom.set(Some(custom));
+        self.allocation_type.set(kTfLiteCustom);
+        self.set_data(if custom.bytes < self.bytes.get() { ptr::null_mut() } else { custom.data });
+        Ok(())
+    }
+
+    /// Puts a variable back to its first value: zero bytes, or the zero point for int8.
+    pub(crate) fn reset(&self) -> Result {
+        let (len, is_int8) = (self.bytes.get(), self.r#type.get() == kTfLiteInt8);
+        let byte = if is_int8 { self.params.get().zero_point as u8 } else { 0 };
+        // SAFETY: `memory` returns the tensor's `len` bytes, and only variables, never constants, come here.
+        unsafe { self.memory(len)?.write_bytes(byte, len) };
+        Ok(())
+    }
+
+    /// The memory of a tensor that is neither constant nor dynamic, for an interpreter to work in.
+    pub(crate) fn share(&self) -> Result<SharedMemory> {
+        let (len, storage) = (self.bytes.get(), self.storage.take());
+        self.storage.set(storage.clone());
+        let start = NonNull::new(self.memory(len)?).unwrap_or(NonNull::dangling());
+        Ok(SharedMemory { start, len, _storage: storage })
+    }
+}
+
+/// Bytes that C uses between runs, and an interpreter during them.
+pub(crate) struct SharedMemory {
+    start: NonNull<u8>,
+    len: usize,
+    /// Keeps the bytes alive if they are ours. A caller's are replaced before the next run, if they are to go.
+    _storage: Option<Arc<Buffer>>,
+}
+
+// SAFETY: they are plain bytes, which belong to no thread.
+unsafe impl Send for SharedMemory {}
+// SAFETY: a shared reference only reads them.
+unsafe impl Sync for SharedMemory {}
+
+impl AsRef<[u8]> for SharedMemory {
+    fn as_ref(&self) -> &[u8] {
+        // SAFETY: as in `as_mut`.
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
+    }
+}
+
+impl AsMut<[u8]> for SharedMemory {
+    fn as_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the bytes are alive, by `_storage` or by the caller's contract. The interpreter borrows them only
+        // within a call, during which C leaves tensors alone but for what a kernel is lent.
+        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
+    }
+}

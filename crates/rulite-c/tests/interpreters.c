@@ -1,0 +1,127 @@
+// Loading, allocating, running and cancelling.
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+#include "support.h"
+
+static void a_model_runs_from_a_callers_bytes_at_any_alignment(void) {
+  static char bytes[4096];
+  FILE *file = fopen("chain.tflite", "rb");
+  size_t size = fread(bytes + 1, 1, sizeof bytes - 1, file);
+  fclose(file);
+  TfLiteModel *model = TfLiteModelCreate(bytes + 1, size);
+  TfLiteInterpreter *interpreter = TfLiteInterpreterCreate(model, NULL);
+  TfLiteModelDelete(model);
+
+  feed(interpreter, FLOATS(1, 2, 7));
+  CHECK(gives(interpreter, FLOATS(8, 6, 0)));
+  CHECK(TfLiteInterpreterInputTensorIndices(interpreter)[0] == 0);
+  CHECK(TfLiteInterpreterGetOutputTensorIndex(interpreter, 0) == 4);
+  TfLiteInterpreterDelete(interpreter);
+
+  CHECK(!TfLiteModelCreateWithErrorReporter(bytes + 1, size / 2, record, NULL));
+  CHECK(was_reported("bytes"));
+}
+
+static void a_message_is_not_read_as_a_format(void) {
+  CHECK(!TfLiteModelCreateFromFileWithErrorReporter("no %s %n.tflite", record, NULL));
+  CHECK(was_reported("no %s %n.tflite"));
+}
+
+static void misuse_is_reported_and_leaves_the_interpreter_working(void) {
+  TfLiteInterpreter *interpreter = open_model("chain", new_options());
+  CHECK(TfLiteInterpreterInvoke(interpreter) == kTfLiteError && was_reported("not allocated"));
+  CHECK(!TfLiteInterpreterGetInputTensor(interpreter, 1) && was_reported("there is no input 1"));
+  CHECK(!TfLiteInterpreterGetOutputTensor(interpreter, -1) && !TfLiteInterpreterGetTensor(interpreter, 5));
+  CHECK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){-2}, 1) == kTfLiteError && was_reported("negative"));
+  CHECK(TfLiteInterpreterResizeInputTensor(interpreter, 0, NULL, 1) == kTfLiteError);
+  CHECK(TfLiteInterpreterCancel(interpreter) == kTfLiteError && was_reported("EnableCancellation"));
+
+  feed(interpreter, FLOATS(1));
+  OK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){1}, 1));
+  CHECK(gives(interpreter, FLOATS(8)));
+  CHECK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){1 << 30, 1 << 30, 1 << 30}, 3) == kTfLiteError);
+  CHECK(gives(interpreter, FLOATS(8)));
+  OK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){2}, 1));
+  CHECK(TfLiteInterpreterInvoke(interpreter) == kTfLiteError);
+  feed(interpreter, FLOATS(1, 2));
+  CHECK(gives(interpreter, FLOATS(8, 6)));
+  TfLiteInterpreterDelete(interpreter);
+}
+
+static void shapes_need_to_fit_only_when_tensors_are_allocated(void) {
+  TfLiteInterpreter *interpreter = open_model("placeholders", new_options());
+  CHECK(TfLiteInterpreterAllocateTensors(interpreter) == kTfLiteError && was_reported("ADD"));
+  feed(interpreter, FLOATS(1, 2, 3, 4));
+  CHECK(gives(interpreter, FLOATS(2, 4, 6, 8)));
+  TfLiteInterpreterDelete(interpreter);
+}
+
+static atomic_bool has_ended;
+
+static void *cancel_until_ended(void *interpreter) {
+  for (; !has_ended; sched_yield()) OK(TfLiteInterpreterCancel(interpreter));
+  return NULL;
+}
+
+static void another_thread_cancels_an_endless_loop(void) {
+  TfLiteInterpreterOptions *options = new_options();
+  OK(TfLiteInterpreterOptionsEnableCancellation(options, true));
+  TfLiteInterpreter *interpreter = open_model("loop", TfLiteInterpreterOptionsCopy(options));
+  TfLiteInterpreterOptionsDelete(options);
+  feed(interpreter, FLOATS(1));
+
+  pthread_t thread;
+  pthread_create(&thread, NULL, cancel_until_ended, interpreter);
+  CHECK(TfLiteInterpreterInvoke(interpreter) == kTfLiteCancelled);
+  has_ended = true;
+  pthread_join(thread, NULL);
+  TfLiteInterpreterDelete(interpreter);
+}
+
+static int count_threads(void) {
+  DIR *folder = opendir("/proc/self/task");
+  int count = 0;
+  for (struct dirent *entry; (entry = readdir(folder));) count += entry->d_name[0] != '.';
+  closedir(folder);
+  return count;
+}
+
+static int threads_after_a_large_run(TfLiteInterpreterOptions *options) {
+  TfLiteInterpreter *interpreter = open_model("chain", options);
+  OK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){1 << 17}, 1));
+  OK(TfLiteInterpreterAllocateTensors(interpreter));
+  OK(TfLiteInterpreterInvoke(interpreter));
+  int threads = count_threads();
+  TfLiteInterpreterDelete(interpreter);
+  // Workers end by themselves.
+  while (count_threads() > 1) sched_yield();
+  return threads;
+}
+
+static void the_xnnpack_delegate_sets_the_thread_count(void) {
+  TfLiteXNNPackDelegateOptions settings = TfLiteXNNPackDelegateOptionsDefault();
+  CHECK(settings.num_threads == 0 && settings.weight_cache_file_descriptor == -1);
+  settings.num_threads = 2;
+  TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate(&settings);
+
+  CHECK(threads_after_a_large_run(new_options()) == 1);
+  TfLiteInterpreterOptions *plain = new_options(), *delegated = new_options();
+  TfLiteInterpreterOptionsSetNumThreads(plain, 2);
+  TfLiteInterpreterOptionsAddDelegate(delegated, delegate);
+  // Both are 2, unless the process may use only one core.
+  CHECK(threads_after_a_large_run(delegated) == threads_after_a_large_run(plain));
+  TfLiteXNNPackDelegateDelete(delegate);
+}
+
+void test_interpreters(void) {
+  RUN(the_xnnpack_delegate_sets_the_thread_count);
+  RUN(a_model_runs_from_a_callers_bytes_at_any_alignment);
+  RUN(a_message_is_not_read_as_a_format);
+  RUN(misuse_is_reported_and_leaves_the_interpreter_working);
+  RUN(shapes_need_to_fit_only_when_tensors_are_allocated);
+  RUN(another_thread_cancels_an_endless_loop);
+}
