@@ -205,6 +205,11 @@ impl<'a> PrepareNode<'a> {
         self.allow(output, input, Sharing::View { input, offset })
     }
 
+    /// Declares that the one output is the bytes of all the inputs, end to end. As with a view, `eval` must still copy them.
+    pub(crate) fn allow_parts(&mut self) {
+        self.plan.sharing.push((0, Sharing::Joined));
+    }
+
     /// Reserves working memory for one [`Scratch::take`] of `count` elements.
     pub fn reserve_scratch<T>(&mut self, count: usize) {
         self.plan.scratch_bytes = self.plan.scratch_bytes.saturating_add(Scratch::bytes_for::<T>(count));

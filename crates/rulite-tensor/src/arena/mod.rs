@@ -1,7 +1,7 @@
 //! One allocation for all the tensors of a graph whose sizes are known, and the plan that lets them share it.
 //!
-//! [`plan`] works in two parts. `blocks` decides which tensors use the very same bytes, as views or by working in place;
-//! `offsets` then lays the resulting blocks out so that those alive together do not meet.
+//! [`plan`] works in two parts. `blocks` decides which tensors use the very same bytes, as views, as parts or by working
+//! in place; `offsets` then lays the resulting blocks out so that those alive together do not meet.
 
 mod blocks;
 mod loans;
@@ -29,6 +29,8 @@ pub enum Sharing {
         /// Where in its bytes the run starts.
         offset: usize,
     },
+    /// The output is the bytes of all the inputs, end to end, so that those may be written straight into it.
+    Joined,
 }
 
 /// What the planner needs to know of a tensor.
@@ -80,7 +82,7 @@ pub enum Placement {
 /// How a step is to run.
 #[derive(Clone, Debug, Default)]
 pub struct StepLayout {
-    /// Whether its outputs are all views, so that it must not run at all.
+    /// Whether its outputs are views or were written in parts, so that it must not run at all.
     pub elided: bool,
     /// Positions among its inputs, each with the position of the output that has taken over its bytes.
     pub in_place: SmallVec<[(usize, usize); 1]>,
@@ -105,16 +107,16 @@ pub struct Plan {
 pub fn plan(tensors: &[TensorRequest], steps: &[StepRequest<'_>]) -> Result<Plan> {
     let mut blocks = Blocks::new(tensors, steps);
     let layouts: Vec<_> = steps.iter().enumerate().map(|(time, step)| blocks.add_step(time, step)).collect();
-    let layout = offsets::lay_out(&blocks.list).ok_or(Error::OutOfMemory { bytes: usize::MAX })?;
+    let layout = blocks.lay_out().ok_or(Error::OutOfMemory { bytes: usize::MAX })?;
 
     let range = |start: usize, bytes: usize| start..start + bytes;
-    let placements = blocks.members.iter().zip(tensors).map(|(member, tensor)| match (member.as_ref()?, tensor.role) {
+    let placements = tensors.iter().enumerate().map(|(index, tensor)| match (blocks.member(index)?, tensor.role) {
         (_, Role::Borrowed) => None,
-        (&(Root::Block(block), offset), _) => {
+        ((Root::Block(block), offset), _) => {
             Some(Placement::Arena(range(layout.offsets[block] + offset, tensor.bytes)))
         }
-        (&(Root::Borrowed(root), offset), _) => Some(Placement::Within(root, range(offset, tensor.bytes))),
-        (&(Root::Empty, _), _) => Some(Placement::Arena(0..0)),
+        ((Root::Borrowed(root), offset), _) => Some(Placement::Within(root, range(offset, tensor.bytes))),
+        ((Root::Empty, _), _) => Some(Placement::Arena(0..0)),
     });
     let steps = layouts.into_iter().zip(steps).map(|((step, scratch), request)| StepLayout {
         scratch: scratch.map_or(0..0, |block| range(layout.offsets[block], request.scratch_bytes)),

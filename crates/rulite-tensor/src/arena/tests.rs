@@ -69,6 +69,23 @@ fn a_small_view_does_not_keep_a_large_block_alive() {
 }
 
 #[test]
+fn parts_are_written_straight_into_their_whole() {
+    for (why, lens, repeats, is_elided) in [
+        ("two tensors", [128, 64], false, true),
+        ("a first part that is small", [4, 256], false, false),
+        ("a second part that would be misaligned", [130, 64], false, false),
+        ("one tensor twice", [64, 64], true, false),
+    ] {
+        let mut program = Program::default();
+        let [first, second] = lens.map(|bytes| program.apply(&[], bytes, None));
+        program.apply(&[first, if repeats { first } else { second }], lens[0] + lens[1], Some(Sharing::Joined));
+        let plan = program.plan().unwrap();
+        assert_eq!(plan.steps[2].elided, is_elided, "{why}");
+        assert_eq!(plan.bytes == lens[0] + lens[1], is_elided, "{why}");
+    }
+}
+
+#[test]
 fn sizes_that_overflow_are_refused() {
     let mut program = Program::default();
     (0..3).for_each(|_| _ = program.apply(&[], usize::MAX / 2, None));
@@ -96,11 +113,13 @@ fn programs() -> impl Strategy<Value = Program> {
     let role =
         prop::sample::select(vec![Role::Temporary, Role::Temporary, Role::Temporary, Role::Kept, Role::Elsewhere]);
     let sharing = prop_oneof![
+        Just(Sharing::Joined),
         (0..2usize).prop_map(Sharing::InPlace),
         (0..2usize, prop::sample::select(vec![0, 0, 2, 64]))
             .prop_map(|(input, offset)| Sharing::View { input, offset }),
     ];
-    let output = (prop::sample::select(vec![0, 64, 128, 128, 128, 200]), role, prop::option::weighted(0.8, sharing));
+    let output =
+        (prop::sample::select(vec![0, 64, 64, 128, 128, 128, 200, 256]), role, prop::option::weighted(0.8, sharing));
     let step = (prop::collection::vec(any::<Index>(), 1..3), prop::collection::vec(output, 1..3), 0..100usize);
     prop::collection::vec(step, 1..20).prop_map(|steps| {
         let mut program = Program::default();
@@ -137,6 +156,8 @@ proptest! {
                     let output = step.outputs[position];
                     if let (Sharing::View { input, offset }, len @ 1..) = (sharing, expected[output].len()) {
                         expected[output] = expected[step.inputs[input].unwrap()][offset..][..len].to_vec();
+                    } else if sharing == Sharing::Joined && !expected[output].is_empty() {
+                        expected[output] = step.inputs.iter().flatten().flat_map(|&it| expected[it].clone()).collect();
                     }
                 }
                 continue;

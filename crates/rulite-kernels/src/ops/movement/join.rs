@@ -83,6 +83,9 @@ fn join(node: &mut PrepareNode<'_>, axis: usize, along: Along) -> Result<Eval> {
         start += len;
     }
     if rescalings.is_empty() {
+        if around_axis(&shape, axis).0 == 1 && first.dtype.size().is_some() {
+            node.allow_parts();
+        }
         return layout.into_eval(node);
     }
     eval(move |node| {
