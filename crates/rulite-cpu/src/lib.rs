@@ -47,7 +47,8 @@ pub use sweep::{Padding, Sweep};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::context::finish_packing;
-    pub use crate::copy::{CopyAxis, StridedCopy};
+    pub use crate::copy::{CopyAxis, StridedCopy, copy_cold};
+    pub use crate::elementwise::rescale_sums;
     pub use crate::linear::*;
     pub use crate::multiplier::{mul_q31, rounding_shift_right};
     pub use crate::peak::{Peak, measure_peak};

@@ -95,17 +95,20 @@ impl Sweep {
     }
 
     /// The distance from the window's first tap to its last, both included.
+    #[inline(always)]
     pub(crate) fn extent(&self) -> usize {
         (self.taps - 1) * self.dilation + 1
     }
 
     /// What the windows at these places cover, counted from the start of the padding.
+    #[inline(always)]
     pub(crate) fn padded_span(&self, outputs: Range<usize>) -> Range<usize> {
         let start = outputs.start * self.stride;
         start..if outputs.is_empty() { start } else { (outputs.end - 1) * self.stride + self.extent() }
     }
 
     /// What the windows at these places cover of the input.
+    #[inline(always)]
     pub(crate) fn span(&self, outputs: Range<usize>) -> Range<usize> {
         let padded = self.padded_span(outputs);
         let unpadded = |at: usize| at.saturating_sub(self.before).min(self.input);

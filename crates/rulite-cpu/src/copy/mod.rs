@@ -4,6 +4,8 @@
 //! [`runs`] and [`transpose`] then work on raw pointers, because their inner runs are often only a few bytes long.
 
 mod runs;
+#[cfg(target_arch = "x86_64")]
+mod streaming;
 #[cfg(test)]
 mod tests;
 mod transpose;
@@ -21,6 +23,10 @@ const BYTES_PER_CYCLE: usize = 16;
 
 /// Copies that share the rows of a target take turns on this much of it, which stays in the first-level cache.
 const BAND_BYTES: usize = 16 << 10;
+
+/// A copy of this size and its source overflow a second-level cache.
+#[cfg(target_arch = "x86_64")]
+const STREAMED_BYTES: usize = 640 << 10;
 
 /// One dimension of a [`StridedCopy`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -249,6 +255,20 @@ impl StridedCopy {
             }
         }
     }
+}
+
+/// Copies state that goes from one run to the next, such as a key/value cache, and so is seldom in the CPU's caches.
+///
+/// # Panics
+/// If the source is shorter than the target.
+pub fn copy_cold(cpu: &Cpu, source: &[u8], target: &mut [u8]) {
+    let copy: fn(&[u8], &mut [u8]) = match target.len() {
+        #[cfg(target_arch = "x86_64")]
+        STREAMED_BYTES.. => streaming::copy,
+        _ => |source, target| target.copy_from_slice(source),
+    };
+    let chunk_len = target.len().div_ceil(parts_for(cpu, target.len()));
+    cpu.for_each_chunk(target, chunk_len, |start, chunk| copy(&source[start..][..chunk.len()], chunk));
 }
 
 /// Into how many tasks to cut a copy of this many bytes.

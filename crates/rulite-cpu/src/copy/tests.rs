@@ -52,6 +52,17 @@ fn check(cpus: &[Cpu], cases: &[Case]) {
     }
 }
 
+#[test]
+fn cold_copies_cover_ragged_ends() {
+    let source = Vec::from_iter((0..700_001).map(|i| (i % 233) as u8));
+    for (threads, skipped, len) in [(1, 0, 0), (1, 3, 100), (1, 1, 700_000), (2, 7, 699_990)] {
+        let (cpu, mut target) =
+            (CpuContext::builder().threads(threads).build().unwrap().cpu(threads), vec![0; skipped + len]);
+        copy_cold(&cpu, &source, &mut target[skipped..]);
+        assert!(target[skipped..] == source[..len], "{len} bytes on {threads} threads");
+    }
+}
+
 fn every_isa() -> Vec<Cpu> {
     Isa::available().map(Cpu::with_isa).collect()
 }

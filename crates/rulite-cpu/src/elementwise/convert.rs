@@ -53,6 +53,18 @@ pub fn requantize(isa: Isa, from: (Quantized, Affine), to: (Quantized, Affine), 
     }));
 }
 
+/// Writes `(sum - offset) * ratio + zero_point` for each sum into the bytes of `output`, saturating. It is always exact.
+pub fn rescale_sums(isa: Isa, sums: &[i32], offset: i32, ratio: Multiplier, to: (Quantized, i32), output: &mut [u8]) {
+    let bounds = to.0.range();
+    let zero_point = to.1.clamp(bounds[0], bounds[1]);
+    with_lane!(to.0, T => {
+        let run = Run::converting(sums, bytemuck::try_cast_slice_mut::<_, T>(output).unwrap_or_default());
+        vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[sum]| {
+            rescale(simd, sum - simd.splat_int(offset), ratio)
+        });
+    });
+}
+
 /// Converts half-precision values to `f32`.
 pub fn widen_halves(isa: Isa, input: &[f16], output: &mut [f32]) {
     #[inline(always)]

@@ -14,7 +14,7 @@ mod tests;
 
 pub use activation::Activation;
 pub use binary::FloatBinary;
-pub use convert::{dequantize, quantize, requantize, widen_halves};
+pub use convert::{dequantize, quantize, requantize, rescale_sums, widen_halves};
 pub use lookup::lookup;
 pub use quantized::{Quantized, QuantizedBinary, QuantizedTypes};
 pub use run::Operands;

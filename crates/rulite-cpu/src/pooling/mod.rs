@@ -3,6 +3,7 @@
 //! A window is separable. Its rows are first stacked into one row of totals, a long contiguous loop whatever the number
 //! of channels, and the window's columns are then combined from that row while it is in the first-level cache.
 
+mod small;
 #[cfg(test)]
 mod tests;
 
@@ -71,6 +72,12 @@ impl Pooling {
         bounds: [T; 2],
         scratch: Scratch<'_>,
     ) -> Result<()> {
+        if self.rows.taps.max(self.columns.taps) <= small::MOST_TAPS && self.channels >= small::fewest_channels::<T>() {
+            self.for_each_row(cpu, input, output, &mut [], |rows, output, _| {
+                small::max(cpu.isa(), rows, &self.columns, bounds, output);
+            });
+            return Ok(());
+        }
         self.run::<Max, T, T>(cpu, input, output, scratch, &|isa, band, output| {
             dispatch!(isa, |simd| across::<_, Max, T, T, false>(simd, band, bounds, output));
         })
@@ -136,28 +143,46 @@ impl Pooling {
         mut scratch: Scratch<'_>,
         finish: &(impl Fn(Isa, &Band<'_, U>, &mut [T]) + Sync),
     ) -> Result<()> {
-        let Self { rows, columns, channels, .. } = self;
+        let Self { columns, channels, .. } = self;
         if let Some(reduction) = &self.global {
             let totals = reduction.run::<C, T, U>(cpu, input, &mut scratch)?;
             let columns = &Sweep::new(1, 1, 1, 1, Padding::Valid)?;
             finish(cpu.isa(), &Band { totals, height: reduction.terms(), columns, channels: totals.len() }, output);
             return Ok(());
         }
-        let scratch = scratch.take(self.scratch_for::<U>(cpu))?;
+        let (scratch, input_row) = (scratch.take(self.scratch_for::<U>(cpu))?, columns.input * channels);
+        self.for_each_row(cpu, input, output, scratch, |rows, output, scratch| {
+            let totals = &mut bytemuck::cast_slice_mut::<u8, U>(scratch)[..self.totals_len()];
+            totals.fill(C::identity());
+            stack_rows::<C, T, U>(cpu.isa(), rows, &mut totals[..input_row]);
+            finish(cpu.isa(), &Band { totals, height: rows.len() / input_row, columns, channels: *channels }, output);
+        });
+        Ok(())
+    }
+
+    /// Calls `task`, in parallel, on each row of the output with the rows of the input that its windows cover.
+    fn for_each_row<T: Number>(
+        &self,
+        cpu: &Cpu,
+        input: &[T],
+        output: &mut [T],
+        scratch: &mut [u8],
+        task: impl Fn(&[T], &mut [T], &mut [u8]) + Sync,
+    ) {
+        let Self { rows, columns, channels, .. } = self;
         let (input_row, output_row) = (columns.input * channels, columns.output * channels);
         let chunk_len = cpu.chunk_len(output.len(), output_row, rows.taps.saturating_mul(columns.stride) / 4);
         cpu.for_each_chunk_with(output, chunk_len, scratch, |start, output, scratch| {
-            let totals = &mut bytemuck::cast_slice_mut::<u8, U>(scratch)[..self.totals_len()];
             for (row, output) in (start / output_row..).zip(output.chunks_exact_mut(output_row)) {
                 let (image, place) = (row / rows.output, row % rows.output);
                 let span = rows.span(place..place + 1);
-                let window = &input[(image * rows.input + span.start) * input_row..][..span.len() * input_row];
-                totals.fill(C::identity());
-                stack_rows::<C, T, U>(cpu.isa(), window, &mut totals[..input_row]);
-                finish(cpu.isa(), &Band { totals, height: span.len(), columns, channels: *channels }, output);
+                task(
+                    &input[(image * rows.input + span.start) * input_row..][..span.len() * input_row],
+                    output,
+                    scratch,
+                );
             }
         });
-        Ok(())
     }
 }
 

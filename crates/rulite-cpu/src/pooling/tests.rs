@@ -64,6 +64,14 @@ fn global_and_shared_poolings_match_a_plain_loop() {
 }
 
 #[test]
+fn small_windows_match_a_plain_loop() {
+    for (taps, stride, padding) in [(2, 2, Padding::Same), (3, 2, Padding::Explicit(1, 1)), (3, 1, Padding::Valid)] {
+        let sweep = Sweep::new(5, taps, stride, 1, padding).unwrap();
+        [4, 7, 16, 21, 64, 70].into_iter().for_each(|channels| check_all(2, sweep, sweep, channels, 1));
+    }
+}
+
+#[test]
 fn floats_round_the_greatest_sums_as_integers_do() {
     for (count, mean) in (1..=4096).map(|count| (count, 254)).chain((1..=16).map(|count| (count, 32766))) {
         for sum in (count / 2 - 1..=count / 2 + 1).map(|excess| mean * count + excess) {

@@ -6,13 +6,16 @@ use super::Number;
 use super::fold::{LANE_INDICES, first_lanes};
 use crate::Cpu;
 use crate::isa::dispatch;
-use crate::simd::{Floats, Ints, Lane, Simd};
+use crate::simd::{Floats, Ints, Lane, MAX_LANES, Simd};
 
 /// Indices below this are exact as floats.
 const EXACT_INDICES: usize = 1 << f32::MANTISSA_DIGITS;
 
 /// Indices below this fit in a float beside a byte.
 const PACKED_INDICES: usize = EXACT_INDICES >> 9;
+
+/// Rows up to this length, such as the classes of a pixel, are searched several at a time.
+const SHORT_ROW: usize = 64;
 
 /// Which end of the order is sought.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +68,20 @@ impl Extreme {
 
 #[inline(always)]
 fn find_in_lanes<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Along, input: &[T], indices: &mut [i32]) {
-    for (matrix, indices) in indices.chunks_exact_mut(stride).enumerate() {
+    // Rows are read in whole vectors, so the last few are left for the loop after this one.
+    let spare_rows = (4 * S::LANES).div_ceil(size_of::<T>() * len);
+    let short_rows = if stride == 1 && len <= SHORT_ROW { indices.len().saturating_sub(spare_rows) } else { 0 };
+    let together = short_rows - short_rows % S::LANES;
+    for first in (0..together).step_by(S::LANES) {
+        let rows = bytemuck::cast_slice(&input[first * len..]);
+        let found = if size_of::<T>() == 1 {
+            in_byte_rows::<S, T>(simd, sign, len, rows)
+        } else {
+            in_float_rows(simd, sign, len, rows)
+        };
+        simd.store_int_at(found, indices, first);
+    }
+    for (matrix, indices) in indices.chunks_exact_mut(stride).enumerate().skip(together) {
         // Loads may run on into the next matrix, which is cheaper than stopping short.
         let input = &input[matrix * len * stride..];
         if stride > 1 {
@@ -107,6 +123,50 @@ fn in_columns<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Along
         leaders.challenge(load_scaled(simd, &input[row * stride..], sign), simd.splat(row as i32 as f32));
     }
     leaders.indices.round_to_ints()
+}
+
+/// The first words of a row for each lane, transposed. That costs less than going across the lanes of each row.
+#[inline(always)]
+fn words_of_rows<S: Simd>(simd: S, rows: &[u8], pitch: usize) -> [S::I32; MAX_LANES] {
+    let mut square = [simd.splat_int(0); MAX_LANES];
+    for (row, lanes) in square[..S::LANES].iter_mut().enumerate() {
+        let mut words = [0i32; MAX_LANES];
+        bytemuck::cast_slice_mut(&mut words[..S::LANES]).copy_from_slice(&rows[row * pitch..][..4 * S::LANES]);
+        *lanes = simd.load_int(&words);
+    }
+    simd.transpose(&mut square);
+    square
+}
+
+#[inline(always)]
+fn in_float_rows<S: Simd>(simd: S, sign: f32, len: usize, rows: &[u8]) -> S::I32 {
+    let (mut leaders, mut index) = (Leaders::new(simd), simd.splat(0.0));
+    for first in (0..len).step_by(S::LANES) {
+        for words in &words_of_rows(simd, &rows[4 * first..], 4 * len)[..S::LANES.min(len - first)] {
+            leaders.challenge(words.as_floats() * simd.splat(sign), index);
+            index = index + simd.splat(1.0);
+        }
+    }
+    leaders.indices.round_to_ints()
+}
+
+/// A byte goes at the top of a lane and its index, counted from the end, below it: one maximum then finds both.
+#[inline(always)]
+fn in_byte_rows<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, rows: &[u8]) -> S::I32 {
+    let flip = if T::SIGNED { 0 } else { 0x80 } ^ if sign < 0.0 { 0xFF } else { 0 };
+    let (mut best, mut rank) = (simd.splat_int(i32::MIN), simd.splat_int(flip << 24 | 0xFF));
+    for first in (0..len).step_by(4 * S::LANES) {
+        let (square, count) = (words_of_rows(simd, &rows[first..], len), (4 * S::LANES).min(len - first));
+        for (word, &words) in square[..count.div_ceil(4)].iter().enumerate() {
+            for byte in 0..4 {
+                if 4 * word + byte < count {
+                    let top = words.shift_left(simd.splat_int(24 - 8 * byte as i32)) & simd.splat_int(0xFF << 24);
+                    (best, rank) = (best.max(top ^ rank), rank - simd.splat_int(1));
+                }
+            }
+        }
+    }
+    (best & simd.splat_int(0xFF)) ^ simd.splat_int(0xFF)
 }
 
 #[inline(always)]

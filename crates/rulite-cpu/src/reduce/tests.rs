@@ -115,7 +115,7 @@ proptest! {
 
     #[test]
     fn extremes_match_a_plain_loop(
-        matrices in 1..4usize,
+        matrices in prop_oneof![1..4usize, Just(85)],
         len in 1..70usize,
         stride in prop_oneof![Just(1), 1..20usize],
         seed in any::<u64>(),

@@ -28,7 +28,7 @@ pub(super) fn kernel(from: DType, to: DType) -> Result<Kernel<1>> {
     let is_plain = |dtype| matches!(dtype, Bool | I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | F64);
     Ok(match (from, to) {
         (Resource | Variant | String, _) => return Err(unsupported!("a cast from {from}")),
-        _ if from == to => Kernel::each(|byte: u8| byte).costing(Cost::Light),
+        _ if from == to => Kernel::new(Cost::Light, |run| run.output.copy_from_slice(run.input(0))),
         (_, F32) => {
             let read = f32_reader(from)?;
             Kernel::new(Cost::Light, move |run| read(run.isa, run.input(0), elements_mut(run.output)))

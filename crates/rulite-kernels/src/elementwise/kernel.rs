@@ -118,6 +118,20 @@ impl Kernel<1> {
             run.input(0).iter().zip(elements_mut(run.output)).for_each(|(&x, y)| *y = f(x));
         })
     }
+
+    /// [`converting`](Self::converting), compiled for every instruction set.
+    pub(super) fn converting_vectorized<T: Pod, U: Pod>(f: impl Fn(T) -> U + Copy + Send + Sync + 'static) -> Self {
+        Self::new(Cost::Medium, move |run| {
+            run.isa.vectorize(
+                #[inline(always)]
+                || {
+                    for (&x, y) in run.input(0).iter().zip(elements_mut(run.output)) {
+                        *y = f(x);
+                    }
+                },
+            );
+        })
+    }
 }
 
 impl Kernel<2> {

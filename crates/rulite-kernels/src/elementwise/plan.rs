@@ -8,12 +8,17 @@ use super::kernel::{Kernel, Run};
 use crate::Result;
 use crate::error::{ensure, invalid, unsupported};
 
+/// For an output this small, working out how to share it would take about as long as computing it.
+const UNSHARED_BYTES: usize = 2048;
+
 /// An element-wise computation on `N` inputs, ready to run without allocating.
 pub(crate) struct Plan<const N: usize> {
     kernel: Kernel<N>,
     broadcast: Broadcast<N>,
     input_bits: [usize; N],
     output_bits: usize,
+    /// Whether any input has fewer elements than the output.
+    repeats: bool,
 }
 
 impl<const N: usize> Plan<N> {
@@ -24,12 +29,9 @@ impl<const N: usize> Plan<N> {
         for (input_bits, input) in input_bits.iter_mut().zip(inputs) {
             *input_bits = bits(input.dtype)?;
         }
-        Ok(Self {
-            kernel,
-            broadcast: Broadcast::new(inputs.map(|input| &input.shape))?,
-            input_bits,
-            output_bits: bits(output)?,
-        })
+        let broadcast = Broadcast::new(inputs.map(|input| &input.shape))?;
+        let repeats = (0..N).any(|input| broadcast.repeats(input));
+        Ok(Self { kernel, broadcast, input_bits, output_bits: bits(output)?, repeats })
     }
 
     /// The output's shape.
@@ -53,8 +55,12 @@ impl<const N: usize> Plan<N> {
             return Err(invalid!("element {position} of input {} {}", N - 1, domain.fault));
         }
         let (isa, kernel) = (cpu.isa(), &*self.kernel.run);
+        if !self.repeats && (cpu.threads() == 1 || output.len() <= UNSHARED_BYTES) {
+            kernel(Run { isa, start: 0, inputs, output });
+            return Ok(());
+        }
         let chunk_len = 16 * cpu.chunk_len(self.shape().elements().div_ceil(16), 4, self.kernel.cost as usize);
-        if (0..N).any(|input| self.broadcast.repeats(input)) {
+        if self.repeats {
             let (blocks, size) = (self.broadcast.blocks(self.input_bits.map(|bits| bits / 8)), self.output_bits / 8);
             cpu.for_each_chunk(output, chunk_len.next_multiple_of(blocks.slice_len) * size, |at, output| {
                 blocks.walk(Run { isa, start: at / size, inputs, output }, size, kernel);

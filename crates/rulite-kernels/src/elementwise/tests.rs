@@ -132,6 +132,14 @@ fn sines_and_cosines_are_within_a_rounding_at_every_magnitude() {
 }
 
 #[test]
+fn magnitudes_neither_overflow_nor_vanish() {
+    let parts = [[3.0, -4.0], [3e30, 4e30], [3e-30, 4e-30], [f32::NAN, f32::NEG_INFINITY]];
+    let numbers = list(&parts.map(|[real, imaginary]| rulite_tensor::Complex32::new(real, imaginary)));
+    let magnitudes = of_one(Unary::ComplexAbs, &numbers, &list(&[0.0f32; 4])).unwrap();
+    assert_eq!(magnitudes.data::<f32>().unwrap(), parts.map(|[real, imaginary]| libm::hypotf(real, imaginary)));
+}
+
+#[test]
 fn every_float8_survives_a_round_trip() {
     for (dtype, finite) in [(DType::F8E4M3, 0x7F), (DType::F8E5M2, 0x7C)] {
         let codes: Vec<u8> = (0..=255).filter(|code| code & 0x7F < finite).collect();

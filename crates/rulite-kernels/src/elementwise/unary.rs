@@ -154,8 +154,19 @@ impl Unary {
         require_type("input", input, &[DType::Complex64, DType::Complex128])?;
         let single = input == DType::Complex64;
         require_type("output", output, &[if single { DType::F32 } else { DType::F64 }])?;
-        Ok(if single { of::<f32>(self) } else { of::<f64>(self) })
+        Ok(match (single, self) {
+            (true, Self::ComplexAbs) => Kernel::converting_vectorized(magnitude),
+            (true, _) => of::<f32>(self),
+            (false, _) => of::<f64>(self),
+        })
     }
+}
+
+/// `hypot`, without a call: in `f64` the squares can neither overflow nor vanish.
+#[inline(always)]
+fn magnitude([real, imaginary]: [f32; 2]) -> f32 {
+    let root = (f64::from(real) * f64::from(real) + f64::from(imaginary) * f64::from(imaginary)).sqrt() as f32;
+    if real.is_infinite() | imaginary.is_infinite() { f32::INFINITY } else { root }
 }
 
 fn sign<T: Float>(x: T) -> T {

@@ -11,10 +11,10 @@ pub(super) struct Planned<const N: usize> {
     plan: Option<Plan<N>>,
 }
 
-type MakePlan<const N: usize> = dyn Fn(&PrepareNode<'_>) -> Result<Plan<N>> + Send;
+type MakePlan<const N: usize> = dyn Fn(&mut PrepareNode<'_>) -> Result<Plan<N>> + Send;
 
 impl<const N: usize> Planned<N> {
-    fn new(make: impl Fn(&PrepareNode<'_>) -> Result<Plan<N>> + Send + 'static) -> Self {
+    fn new(make: impl Fn(&mut PrepareNode<'_>) -> Result<Plan<N>> + Send + 'static) -> Self {
         Self { make: Box::new(make), plan: None }
     }
 }
@@ -40,7 +40,13 @@ impl<const N: usize> Operator for Planned<N> {
 }
 
 pub(super) fn unary(function: Unary) -> Planned<1> {
-    Planned::new(move |node| function.plan(node.input(0)?, node.output(0)?, node.arithmetic()))
+    Planned::new(move |node| {
+        let (input, output) = (node.input(0)?, node.output(0)?);
+        if function == Unary::Cast && input.dtype == output.dtype {
+            node.allow_view(0, 0, 0)?;
+        }
+        function.plan(input, output, node.arithmetic())
+    })
 }
 
 pub(super) fn binary(function: Binary) -> Planned<2> {

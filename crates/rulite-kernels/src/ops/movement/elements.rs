@@ -1,7 +1,7 @@
 //! Reading and writing elements whatever their type: whole bytes, parts of a byte, or strings.
 
 use rulite_cpu::Cpu;
-use rulite_cpu::internal::{CopyAxis, StridedCopy};
+use rulite_cpu::internal::{CopyAxis, StridedCopy, copy_cold};
 use rulite_tensor::{DType, Shape, Strings, Tensor};
 use smallvec::SmallVec;
 
@@ -102,6 +102,18 @@ impl Output {
         }
         let mut target = self.open(node)?;
         target.copy(Source::of(node, input)?, 0, 0, self.shape.elements());
+        Ok(target)
+    }
+
+    /// [`open_as`](Self::open_as), for an input that is likely to be state from an earlier run.
+    pub(super) fn open_as_state<'a: 'b, 'b>(&'b self, node: &mut EvalNode<'a>, input: usize) -> Result<Target<'b>> {
+        if node.in_place(input) || self.dtype == DType::String {
+            return self.open_as(node, input);
+        }
+        let mut target = self.target(node)?;
+        if let Store::Bits { bytes, .. } = &mut target.store {
+            copy_cold(target.cpu, node.input(input)?.bytes(), bytes);
+        }
         Ok(target)
     }
 

@@ -84,9 +84,7 @@ impl Gather {
         let (rows, cpu, mut target) = (node.scratch().take::<usize>(picks)?, node.cpu(), self.output.open(node)?);
         let group_len = self.indexed.elements() * run;
         for batch in 0..self.batches {
-            for (pick, row) in rows.iter_mut().enumerate() {
-                *row = position(indices, batch * picks + pick, &self.indexed)?;
-            }
+            self.find_rows(indices, batch * picks, rows)?;
             let (from, to, count) = (batch * groups * group_len, batch * groups * picks * run, groups * picks);
             let Some((bytes, size)) = target.bytes() else {
                 for at in 0..count {
@@ -108,6 +106,24 @@ impl Gather {
         }
         target.finish(node)
     }
+
+    /// Fills `rows` with what the index vectors from `first` on name.
+    fn find_rows(&self, indices: Integers<'_>, first: usize, rows: &mut [usize]) -> Result<()> {
+        if let (Integers::I32(indices), &[len]) = (indices, &self.indexed[..]) {
+            // With no way out, this loop is vectorized. A negative index becomes one that is too large.
+            let mut greatest = 0;
+            for (row, index) in rows.iter_mut().zip(&indices[first..]) {
+                *row = index.cast_unsigned() as usize;
+                greatest = greatest.max(index.cast_unsigned());
+            }
+            if (greatest as usize) < len {
+                return Ok(());
+            }
+        }
+        rows.iter_mut()
+            .zip(first..)
+            .try_for_each(|(row, vector)| position(indices, vector, &self.indexed).map(|it| *row = it))
+    }
 }
 
 /// Fills `out` with these `rows` of `table`, each of `run` bytes.
@@ -116,12 +132,15 @@ fn copy_rows(table: &[u8], rows: &[usize], out: &mut [u8], run: usize) {
     fn copy(table: &[u8], rows: &[usize], out: &mut [u8], run: usize) {
         out.chunks_exact_mut(run).zip(rows).for_each(|(out, row)| out.copy_from_slice(&table[row * run..][..run]));
     }
-    // A constant length saves the call of `memcpy`, which is most of the cost of one element.
+    // A constant length saves the call of `memcpy`, which is most of the cost of a short row.
     match run {
         1 => copy(table, rows, out, 1),
         2 => copy(table, rows, out, 2),
         4 => copy(table, rows, out, 4),
         8 => copy(table, rows, out, 8),
+        16 => copy(table, rows, out, 16),
+        32 => copy(table, rows, out, 32),
+        64 => copy(table, rows, out, 64),
         _ => copy(table, rows, out, run),
     }
 }

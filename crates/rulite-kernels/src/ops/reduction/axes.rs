@@ -1,7 +1,7 @@
 //! `MEAN`, `SUM` and the `REDUCE_` operators.
 
-use rulite_cpu::Cpu;
 use rulite_cpu::internal::{Combine, Max, Min, Number, Product, Reduction, Sum};
+use rulite_cpu::{Cpu, Isa};
 use rulite_graph::Node;
 use rulite_graph::options::ReducerOptions;
 use rulite_tensor::{DType, Shape, TensorInfo};
@@ -104,13 +104,23 @@ impl Totals<'_> {
         empty: T,
         finish: impl Fn(U) -> T + Send + 'static,
     ) -> Prepared {
+        self.finished_by::<C, T, U>(empty, move |_, totals, output| {
+            output.iter_mut().zip(totals).for_each(|(result, total)| *result = finish(*total));
+        })
+    }
+
+    /// [`of`](Self::of), with all the totals finished at once.
+    pub(super) fn finished_by<C: Combine, T: Number, U: Number + From<T>>(
+        self,
+        empty: T,
+        finish: impl Fn(Isa, &[U], &mut [T]) + Send + 'static,
+    ) -> Prepared {
         let Self { cpu, shape, reduction, .. } = self;
         Prepared::new(shape, reduction.scratch_len::<U>(cpu), move |cpu, input: &[T], output, mut scratch| {
             if input.is_empty() {
                 output.fill(empty);
             } else {
-                let totals = reduction.run::<C, T, U>(cpu, input, &mut scratch)?;
-                output.iter_mut().zip(totals).for_each(|(result, total)| *result = finish(*total));
+                finish(cpu.isa(), reduction.run::<C, T, U>(cpu, input, &mut scratch)?, output);
             }
             Ok(())
         })

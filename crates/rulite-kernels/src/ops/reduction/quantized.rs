@@ -1,8 +1,8 @@
 //! Sums, means and products of quantized integers, rounded as LiteRT's reference kernels round.
 
 use num_traits::AsPrimitive;
-use rulite_cpu::Multiplier;
-use rulite_cpu::internal::{Number, Sum};
+use rulite_cpu::internal::{Number, Sum, rescale_sums};
+use rulite_cpu::{Multiplier, Quantized};
 use rulite_tensor::Affine;
 
 use super::axes::Totals;
@@ -36,11 +36,15 @@ where
         scaled.saturating_add(output.zero_point).clamp(min, max).as_()
     };
     let empty = if is_mean { T::ZERO } else { output.zero_point.as_() };
-    if terms <= (i32::MAX / (max - min)).into() {
-        Ok(totals.of::<Sum, T, i32>(empty, move |sum| finish(sum.into())))
-    } else {
-        Ok(totals.of::<Sum, T, i64>(empty, finish))
-    }
+    Ok(match Quantized::of(T::DTYPE) {
+        Some(element) if terms <= reach / (max - min) as i64 => {
+            totals.finished_by::<Sum, T, i32>(empty, move |isa, sums, results| {
+                let to = (element, output.zero_point);
+                rescale_sums(isa, sums, offset as i32, multiplier, to, bytemuck::cast_slice_mut(results));
+            })
+        }
+        _ => totals.of::<Sum, T, i64>(empty, finish),
+    })
 }
 
 /// Each factor rescales the product by an equal share of the whole, so that it stays in range. Their order matters.
