@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use self::attention::{Attention, Operand, ScoreStep};
 pub use self::layer::{Follower, FusedLayer, FusedSum, LayerInput};
+use crate::options::Pool2DOptions;
 use crate::{Builtin, Node, OpCode, Options};
 
 /// What a fused node computes.
@@ -32,6 +33,15 @@ pub enum Fused {
     Attention(Attention),
     /// Layers that each take the result of the one before. The inputs are the first one's, then each one's [`LayerInput`]s.
     Layers(Vec<FusedLayer>),
+    /// A `MAX_POOL_2D` whose windows may hang over the edges of the one input.
+    PaddedMaxPool {
+        /// Its window and clamp.
+        options: Pool2DOptions,
+        /// How far before and after the rows, and before and after the columns.
+        padding: [[usize; 2]; 2],
+    },
+    /// The first input, with the second in place of the row whose index is the third.
+    SetRow,
 }
 
 impl Fused {
@@ -48,6 +58,8 @@ impl Fused {
             Self::Activation { function: Function::Gelu | Function::GeluTanh, .. } => "gelu",
             Self::Table { .. } => "table",
             Self::Attention(_) => "attention",
+            Self::PaddedMaxPool { .. } => "max_pool",
+            Self::SetRow => "set_row",
             Self::Layers(layers) => match &layers[..] {
                 [FusedLayer { op: Builtin::Conv2d, .. }] => "conv",
                 [FusedLayer { op: Builtin::DepthwiseConv2d, .. }] => "depthwise",

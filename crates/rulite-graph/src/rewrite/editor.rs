@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::{iter, mem};
 
-use rulite_tensor::{DType, Tensor, TensorInfo};
+use rulite_tensor::{Tensor, TensorInfo};
 
 use super::Evaluate;
 use crate::{Node, Subgraph, TensorDef};
@@ -24,6 +24,8 @@ pub(super) struct Editor<'a> {
     uses: Vec<Use>,
     /// For each node, how many reads and other uses its outputs have.
     demand: Vec<usize>,
+    /// New nodes, each with the one that it runs before, in order.
+    inserted: Vec<(NodeId, Node)>,
 }
 
 /// A tensor, a pure node that reads it, and at which position among its inputs.
@@ -67,7 +69,7 @@ impl<'a> Editor<'a> {
         needed.filter_map(|tensor| producers[tensor]).for_each(|producer| demand[producer] += 1);
 
         let reads = reads.into_iter().collect();
-        let mut editor = Self { graph, evaluate, nodes: slots, producers, reads, uses, demand };
+        let mut editor = Self { graph, evaluate, nodes: slots, producers, reads, uses, demand, inserted: Vec::new() };
         editor.sweep((0..count).collect());
         editor
     }
@@ -81,13 +83,29 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// [`apply`](Self::apply) for a pass that [inserts](Self::insert) nodes. Later passes see those too.
+    pub(super) fn apply_growing(mut self, pass: impl FnMut(&mut Self, NodeId) -> Option<()>) -> Self {
+        self.apply(pass);
+        if self.inserted.is_empty() {
+            return self;
+        }
+        self.put_back();
+        Self::new(self.graph, self.evaluate, |tensor| self.uses[tensor] == Use::Caller)
+    }
+
     /// Puts the nodes back, in their old order.
-    pub(super) fn finish(self) {
-        let live = self.nodes.into_iter().filter_map(|slot| match slot {
-            Slot::Pure(node) | Slot::Opaque(node) => Some(node),
-            Slot::Removed => None,
-        });
-        self.graph.nodes = live.collect();
+    pub(super) fn finish(mut self) {
+        self.put_back();
+    }
+
+    fn put_back(&mut self) {
+        let mut inserted = self.inserted.drain(..).peekable();
+        for (id, slot) in self.nodes.drain(..).enumerate() {
+            self.graph.nodes.extend(iter::from_fn(|| Some(inserted.next_if(|&(before, _)| before == id)?.1)));
+            if let Slot::Pure(node) | Slot::Opaque(node) = slot {
+                self.graph.nodes.push(node);
+            }
+        }
         for node in &mut self.graph.nodes {
             node.sources.sort_unstable();
             node.sources.dedup();
@@ -119,22 +137,6 @@ impl<'a> Editor<'a> {
             && (a.dtype, &a.quantization) == (b.dtype, &b.quantization)
     }
 
-    /// The value of a float32 constant with one element, of any rank.
-    pub(super) fn scalar(&self, tensor: usize) -> Option<f32> {
-        let &[value] = self.graph.tensors[tensor].view()?.data().ok()? else { return None };
-        Some(value)
-    }
-
-    /// The values of a short int32 or int64 constant, such as a shape or a list of axes.
-    pub(super) fn integers(&self, tensor: usize) -> Option<Vec<i64>> {
-        let view =
-            self.graph.tensors[tensor].view().filter(|view| view.shape().elements() <= crate::lower::MAX_RANK)?;
-        match view.dtype() {
-            DType::I32 => Some(view.data::<i32>().ok()?.iter().map(|&value| value.into()).collect()),
-            _ => Some(view.data().ok()?.to_vec()),
-        }
-    }
-
     /// The node, if it is pure and still there.
     pub(super) fn node(&self, id: NodeId) -> Option<&Node> {
         if let Slot::Pure(node) = &self.nodes[id] { Some(node) } else { None }
@@ -142,7 +144,12 @@ impl<'a> Editor<'a> {
 
     /// The pure node that writes `tensor`, unless the caller reads that.
     pub(super) fn producer(&self, tensor: usize) -> Option<(NodeId, &Node)> {
-        let id = self.producers[tensor].filter(|_| !self.is_kept(tensor))?;
+        self.definition(tensor).filter(|_| !self.is_kept(tensor))
+    }
+
+    /// The pure node that writes `tensor`, whoever reads that: to learn what it holds, not to replace the node.
+    pub(super) fn definition(&self, tensor: usize) -> Option<(NodeId, &Node)> {
+        let id = self.producers[tensor]?;
         Some((id, self.node(id)?))
     }
 
@@ -171,7 +178,27 @@ impl<'a> Editor<'a> {
 
     /// Adds a constant and returns its index.
     pub(super) fn add_constant(&mut self, value: Tensor) -> usize {
-        self.graph.tensors.push(value.into());
+        self.add_tensor(value.into())
+    }
+
+    /// Has `node` run just before the pure node `id`, on whose behalf it works. Returns its output, a new tensor.
+    pub(super) fn insert(&mut self, id: NodeId, node: Node, output: TensorInfo) -> usize {
+        for &input in node.inputs.iter().flatten() {
+            if self.is_private(input) {
+                self.uses[input] = Use::OpaqueNode;
+                if let Some(producer) = self.producers[input] {
+                    self.demand[producer] += 1;
+                }
+            }
+        }
+        let output = self.add_tensor(TensorDef { shape_signature: None, ..TensorDef::new("", output) });
+        let sources = self.node(id).map(|node| node.sources.clone()).unwrap_or_default();
+        self.inserted.push((id, Node { outputs: vec![output], sources, ..node }));
+        output
+    }
+
+    fn add_tensor(&mut self, tensor: TensorDef) -> usize {
+        self.graph.tensors.push(tensor);
         self.producers.push(None);
         self.uses.push(Use::Nobody);
         self.graph.tensors.len() - 1

@@ -169,16 +169,7 @@ impl Found {
 }
 
 /// The input of a `PAD` that makes `tensor` for one reader, and how much it adds before and after each axis.
-fn zero_padding(editor: &Editor<'_>, tensor: usize) -> Option<(usize, Vec<[usize; 2]>)> {
-    editor.sole_reader(tensor)?;
-    let ([input, amounts], _) = editor.producer(tensor)?.1.as_builtin(Builtin::Pad)?;
-    if editor.info(amounts).shape[..] != [4, 2] || !editor.is_same_encoding(input, tensor) {
-        return None;
-    }
-    let amounts: Vec<usize> = editor
-        .integers(amounts)?
-        .into_iter()
-        .map(|amount| u16::try_from(amount).ok().map(usize::from))
-        .collect::<Option<_>>()?;
-    Some((input, amounts.as_chunks().0.to_vec()))
+fn zero_padding(editor: &Editor<'_>, tensor: usize) -> Option<(usize, [[usize; 2]; 4])> {
+    let (_, pad) = editor.sole_reader(tensor).and(editor.producer(tensor))?;
+    editor.padding(pad).filter(|_| pad.inputs.len() == 2)
 }

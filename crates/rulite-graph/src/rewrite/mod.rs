@@ -6,14 +6,20 @@
 
 mod activations;
 mod algebra;
+mod arguments;
 mod attention;
 mod editor;
+mod enlargements;
 mod fold;
 mod half_filters;
 mod inline;
 mod layers;
+mod lists;
+mod masks;
 mod normalize;
 mod plain_weights;
+mod pooling;
+mod quantize_early;
 mod region;
 mod tables;
 mod transposes;
@@ -47,6 +53,8 @@ type Pass = fn(&mut Editor<'_>, NodeId) -> Option<()>;
 const PASSES: &[Pass] = &[
     transposes::merge,
     transposes::into_matmul,
+    lists::set_row,
+    pooling::skip_padding,
     attention::fuse,
     tables::fuse,
     normalize::fuse,
@@ -79,6 +87,11 @@ impl Graph {
                 Editor::new(subgraph, evaluate, |tensor| tensor < stored_tensors && is_kept(index, tensor));
             editor.apply(fold::densify);
             editor.apply(half_filters::read_directly);
+            editor.apply(|editor, id| folder.fold(editor, id));
+            let mut editor = editor.apply_growing(quantize_early::before_moves);
+            editor = editor.apply_growing(enlargements::convolve_first);
+            editor = editor.apply_growing(masks::make_additive);
+            // Some of the new nodes read only constants.
             editor.apply(|editor, id| folder.fold(editor, id));
             PASSES.iter().for_each(|pass| editor.apply(pass));
             editor.finish();

@@ -1,6 +1,7 @@
 use rulite::Builtin::*;
 use rulite::{Arithmetic, CpuContext, Interpreter, Isa};
-use rulite_schema::options::{BatchMatMulOptions, SoftmaxOptions};
+use rulite_schema::options::{BatchMatMulOptions, ShapeOptions, SoftmaxOptions};
+use rulite_schema::{Tensor, TensorType};
 
 use crate::net::{Net, assert_becomes, compare, noise};
 use crate::spellings::Spelling;
@@ -33,6 +34,15 @@ fn heads(n: &Net, x: i32, between: impl FnOnce(i32) -> i32) -> i32 {
     n.transpose(n.op(BatchMatmul, &[weights, values]), &[0, 2, 1, 3])
 }
 
+fn flags(shape: &[i32], bytes: Vec<u8>) -> Tensor {
+    Tensor { kind: TensorType::Bool, ..Tensor::constant(shape, &bytes) }
+}
+
+/// Lets each query see the keys before its own, and so the first none at all.
+fn causal(n: &Net) -> i32 {
+    n.tensor(flags(&[5, 5], (0..25).map(|at| u8::from(at % 5 < at / 5)).collect()))
+}
+
 const FUSED: &str = "SIN COS attention";
 
 const CASES: &[Spelling] = &[
@@ -49,6 +59,25 @@ const CASES: &[Spelling] = &[
         let weights = softmax(n, n.op(Add, &[reshape(n, scores, &[2, 3, 5, 5]), n.weights(&[3, 1, 5])]));
         let sums = n.op(BatchMatmul, &[reshape(n, weights, &[-1, 5, 5]), reshape(n, values, &[6, 5, 4])]);
         n.transpose(reshape(n, sums, &[2, 3, 5, 4]), &[2, 0, 1, 3])
+    }),
+    ("a mask that selects", FUSED, |n, x| {
+        heads(n, x, |scores| n.op_into(SelectV2, &[causal(n), scores, n.number(-1e38)], n.declared(scores)))
+    }),
+    ("the same, as Keras stretches it", FUSED, |n, x| {
+        heads(n, x, |scores| {
+            let shape = n.0.borrow_mut().apply(
+                Shape,
+                &[scores],
+                ShapeOptions { out_type: TensorType::Int32 },
+                Tensor::new(TensorType::Int32, &[4]),
+            );
+            let all = n.op_into(Fill, &[shape, n.tensor(flags(&[], vec![1]))], Tensor::new(TensorType::Bool, &[]));
+            n.op_into(SelectV2, &[n.op(LogicalAnd, &[all, causal(n)]), scores, n.number(-1e38)], n.declared(scores))
+        })
+    }),
+    ("a filler that scores would show through", "NEG SELECT_V2 SOFTMAX", |n, _| {
+        let scores = n.op_into(Neg, &[n.weights(&[5, 5])], Tensor::new(TensorType::Float32, &[5, 5]));
+        softmax(n, n.op_into(SelectV2, &[causal(n), n.output(scores), n.number(-3.0)], n.declared(scores)))
     }),
     ("a mask of higher rank", "attention", |n, x| {
         n.op(BatchMatmul, &[softmax(n, n.op(Add, &[against(n, x, x), n.weights(&[1, 1, 1, 3, 3])])), x])
@@ -78,6 +107,26 @@ fn attention_becomes_one_step_and_holds_for_any_shape() {
         let model = Net::of(&SHAPE, body).model();
         assert_becomes(&model, expected, why);
         shapes.iter().for_each(|shape| _ = compare(&model, shape, Arithmetic::default()));
+    }
+}
+
+#[test]
+fn stacked_heads_are_parted_for_their_mask() {
+    for (why, rows, expected) in [
+        ("as Gemma fills its cache", 8, "SLICE attention"),
+        ("too few to part", 2, "SLICE BATCH_MATMUL RESHAPE ADD RESHAPE SOFTMAX BATCH_MATMUL RESHAPE TRANSPOSE"),
+    ] {
+        let net = Net::of(&[2, 1, 3 * rows, 4], |n, x| {
+            let shared = n.op_into(
+                Slice,
+                &[x, n.list(&[0; 4]), n.list(&[2, 1, 5, 4])],
+                Tensor::new(TensorType::Float32, &[2, 1, 5, 4]),
+            );
+            let scores = n.op(Add, &[reshape(n, against(n, x, shared), &[2, 3, rows, 5]), n.weights(&[rows, 5])]);
+            let sums = n.op(BatchMatmul, &[softmax(n, reshape(n, scores, &[2, 1, 3 * rows, 5])), shared]);
+            n.transpose(reshape(n, sums, &[2, 3, rows, 4]), &[0, 2, 1, 3])
+        });
+        assert_becomes(&net.model(), expected, why);
     }
 }
 

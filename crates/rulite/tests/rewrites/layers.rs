@@ -9,19 +9,19 @@ use crate::net::{Net, assert_becomes, compare, noise};
 use crate::spellings::Spelling;
 
 /// Not a whole number of vectors on any instruction set.
-const CHANNELS: i32 = 19;
-const SHAPE: [i32; 4] = [2, 7, 6, CHANNELS];
+pub(crate) const CHANNELS: i32 = 19;
+pub(crate) const SHAPE: [i32; 4] = [2, 7, 6, CHANNELS];
 
-fn floats(shape: &[i32]) -> Tensor {
+pub(crate) fn floats(shape: &[i32]) -> Tensor {
     Tensor::new(TensorType::Float32, shape)
 }
 
-fn bytes(shape: &[i32]) -> Tensor {
+pub(crate) fn bytes(shape: &[i32]) -> Tensor {
     Tensor::new(TensorType::Int8, shape).quantized(0.05, -7)
 }
 
 /// An input, a filter and a bias that suit each other. The weights are small, so that few results saturate.
-fn operands(n: &Net, x: i32, shape: [i32; 4], channels: i32) -> [i32; 3] {
+pub(crate) fn operands(n: &Net, x: i32, shape: [i32; 4], channels: i32) -> [i32; 3] {
     let count = shape.iter().product::<i32>();
     let (weights, gain) = (noise(count as usize, x as usize), 0.3 / ((count / channels) as f32).sqrt());
     if n.declared(x).kind == TensorType::Float32 {
@@ -48,7 +48,7 @@ fn depthwise(n: &Net, x: i32, channels: i32, stride: i32, padding: Padding) -> i
     n.op_with(DepthwiseConv2d, &operands(n, x, [1, 3, 3, channels], channels), options)
 }
 
-fn pad(n: &Net, x: i32, sides: [[i32; 2]; 4]) -> i32 {
+pub(crate) fn pad(n: &Net, x: i32, sides: [[i32; 2]; 4]) -> i32 {
     n.op(Pad, &[x, n.tensor(Tensor::constant(&[4, 2], sides.as_flattened()))])
 }
 
@@ -61,7 +61,7 @@ fn mirrored(n: &Net, x: i32) -> i32 {
     n.op(ReverseV2, &[x, n.list(&[2])])
 }
 
-fn check(input: &Tensor, cases: &[Spelling]) {
+pub(crate) fn check(input: &Tensor, cases: &[Spelling]) {
     for &(why, expected, body) in cases {
         let model = Net::with_input(input.clone(), body).model();
         assert_becomes(&model, expected, why);

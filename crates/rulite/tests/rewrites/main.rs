@@ -2,7 +2,9 @@
 
 mod attention;
 mod constants;
+mod images;
 mod layers;
+mod lists;
 mod net;
 mod patterns;
 mod random;

@@ -4,8 +4,12 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use rulite::Arithmetic;
 use rulite::Builtin::{self, *};
+use rulite_schema::options::Activation;
 use rulite_schema::{OperatorCode, Tensor, TensorType};
 
+use crate::images::{BORDER, join, max_pool, pointwise, resize};
+use crate::layers::{bytes, floats, pad};
+use crate::lists::set_row;
 use crate::net::{Net, compare};
 use crate::spellings::{SHAPE, SPELLINGS};
 
@@ -33,7 +37,7 @@ fn grow(input: Tensor, moves: &[Move], add: impl Fn(&Net, Index, i32, i32) -> i3
 
 /// Each result has the shape of the input.
 fn float_move(n: &Net, what: Index, a: i32, b: i32) -> i32 {
-    match what.index(7 + SPELLINGS.len()) {
+    match what.index(8 + SPELLINGS.len()) {
         0 => n.op(Add, &[a, b]),
         1 => n.op(Mul, &[a, n.op(Tanh, &[b])]),
         2 => n.op(Mul, &[a, n.op(Neg, &[n.weights(&[4])])]),
@@ -41,7 +45,8 @@ fn float_move(n: &Net, what: Index, a: i32, b: i32) -> i32 {
         4 => n.by(Mul, a, -0.5),
         5 => n.transpose(n.transpose(n.transpose(a, &[2, 0, 1]), &[1, 0, 2]), &[0, 2, 1]),
         6 => n.op(BatchMatmul, &[n.op(Tanh, &[n.op(BatchMatmul, &[a, n.transpose(b, &[0, 2, 1])])]), b]),
-        later => SPELLINGS[later - 7].2(n, a),
+        7 => set_row(n, a, b, 0, 1),
+        later => SPELLINGS[later - 8].2(n, a),
     }
 }
 
@@ -76,6 +81,27 @@ fn integer_move(n: &Net, what: Index, a: i32, b: i32) -> i32 {
     }
 }
 
+const IMAGE: [i32; 4] = [1, 4, 6, 5];
+
+/// Each result has the shape of [`IMAGE`], and the input's type.
+fn image_move(n: &Net, what: Index, a: i32, b: i32) -> i32 {
+    let [_, height, width, channels] = IMAGE;
+    let method = if a % 2 == 0 { ResizeBilinear } else { ResizeNearestNeighbor };
+    let enlarged = |x| resize(n, method, resize(n, ResizeNearestNeighbor, x, [2, 3]), [height, width]);
+    let mixed = |x| pointwise(n, x, channels, [Activation::None, Activation::Relu, Activation::Relu6][b as usize % 3]);
+    match what.index(7) {
+        0 => mixed(a),
+        1 => enlarged(a),
+        2 => mixed(enlarged(a)),
+        3 => mixed(join(n, &[enlarged(mixed(a)), b])),
+        4 => max_pool(n, pad(n, a, BORDER)),
+        5 if n.declared(a).kind == TensorType::Int8 => {
+            n.op_into(Quantize, &[enlarged(n.op_into(Dequantize, &[a], floats(&IMAGE)))], bytes(&IMAGE))
+        }
+        _ => n.op(Add, &[a, b]),
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
@@ -90,6 +116,13 @@ proptest! {
         let model = net.model();
         prop_assert!(compare(&model, &SHAPE.map(|size| size as usize), Arithmetic::default()));
         let _ = compare(&model, &other_shape, Arithmetic::default());
+    }
+
+    #[test]
+    fn graphs_of_images_agree_with_their_rewrites(moves in moves(), is_float in any::<bool>()) {
+        let model = grow(if is_float { floats(&IMAGE) } else { bytes(&IMAGE) }, &moves, image_move).model();
+        prop_assert!(compare(&model, &IMAGE.map(|size| size as usize), Arithmetic::default()));
+        let _ = compare(&model, &[2, 3, 9, 5], Arithmetic::default());
     }
 
     #[test]

@@ -14,6 +14,9 @@ const MASK: usize = 3;
 /// Bounds the lists of where the heads start.
 const MOST_HEADS: usize = 1 << 20;
 
+/// Queries that share their keys are parted only if this many stay together: fewer would not repay reading those again.
+const FEWEST_PARTED_ROWS: usize = 8;
+
 pub(super) struct Attention {
     settings: fused::Attention,
     kernel: Option<cpu::Attention>,
@@ -24,18 +27,28 @@ impl Attention {
         Self { settings, kernel: None }
     }
 
-    /// The kernel and the output's shape, if rearrangements and broadcasting only ever regroup or repeat whole heads.
+    /// The kernel and the output's shape, if rearrangements and broadcasting only ever regroup or repeat heads.
+    ///
+    /// Gemma stacks the queries of several heads into one matrix, and parts them to add the mask. The kernel's heads are
+    /// the smallest such parts.
     fn plan(&self, cpu: &Cpu, inputs: [&Shape; 3], mask: Option<&Shape>) -> Option<(cpu::Attention, Shape)> {
         let fused::Attention { operands, scale, beta, scores, output_shape, output_order } = &self.settings;
         let [queries, keys, values] = [0, 1, 2].map(|index| Stack::arranged(inputs[index], &operands[index]));
         let (queries, keys, values) = (queries?, keys?, values?);
 
         let mut batch = broadcast_shapes(&queries.batch, &keys.batch).ok()?;
-        let (queries, keys) = (queries.stretched(&batch)?, keys.stretched(&batch)?);
-        let (score_matrix, mut masks) = ([queries.shape[0], keys.shape[0]], None);
+        let (mut queries, mut keys) = (queries.stretched(&batch)?, keys.stretched(&batch)?);
+        let (mut rows, positions, mut masks) = (queries.shape[0], keys.shape[0], None);
         for step in scores {
             match step {
-                ScoreStep::Reshape(shape) => batch = regrouped(&batch, score_matrix, shape)?,
+                ScoreStep::Reshape(shape) => {
+                    (batch, rows) = regrouped(&batch, [rows, positions], shape)?;
+                    if rows < queries.shape[0] {
+                        let parts = quotient(queries.shape[0], rows).filter(|_| rows >= FEWEST_PARTED_ROWS)?;
+                        (queries, keys) = (parted(queries, parts)?, repeated(keys, parts, 0)?);
+                        masks = masks.map_or(Some(None), |masks| parted(masks, parts).map(Some))?;
+                    }
+                }
                 ScoreStep::Mask => {
                     let mask = mask.filter(|mask| mask.rank() > 0)?;
                     let mask =
@@ -44,17 +57,21 @@ impl Attention {
                     // It may add leading ones, but no heads.
                     batch =
                         broadcast_shapes(&batch, &mask.batch).ok().filter(|new| new.elements() == batch.elements())?;
-                    masks = Some(mask.stretched(&batch)?);
+                    let mask = mask.stretched(&batch).filter(|mask| [1, rows].contains(&mask.shape[0]))?;
+                    masks = Some(parted(mask, quotient(rows, queries.shape[0])?)?);
                 }
             }
         }
-        let values = values.stretched(&batch)?;
+        let values = repeated(values.stretched(&batch)?, quotient(rows, queries.shape[0])?, 0)?;
 
-        let matrix = [queries.shape[0], values.shape[1]];
-        let mut shape = output_shape.as_ref().map_or(Some(batch.clone()), |shape| regrouped(&batch, matrix, shape))?;
-        shape.extend(matrix);
-        let (shape, interleaved_heads) =
-            output_order.as_ref().map_or(Some((shape.clone(), 1)), |it| interleaved(&shape, it))?;
+        if let Some(shape) = output_shape {
+            (batch, rows) = regrouped(&batch, [rows, values.shape[1]], shape)?;
+        }
+        batch.extend([rows, values.shape[1]]);
+        let (shape, interleaved_heads) = match output_order {
+            Some(order) => interleaved(&batch, order).filter(|_| rows == queries.shape[0])?,
+            None => (batch, 1),
+        };
         let layout =
             AttentionLayout { queries, keys, values, mask: masks, interleaved_heads, scale: *scale, beta: *beta };
         Some((cpu::Attention::new(cpu, layout)?, shape))
@@ -96,7 +113,10 @@ impl Stack {
         let ((batch, &(mut shape)), (batch_strides, &(mut strides))) =
             (dims.split_last_chunk()?, strides.split_last_chunk()?);
         let starts = offsets(batch, batch_strides)?;
-        let batch = new_shape.as_ref().map_or(Some(batch.into()), |new_shape| regrouped(batch, shape, new_shape))?;
+        let batch = match new_shape {
+            Some(new_shape) => regrouped(batch, shape, new_shape).filter(|&(_, rows)| rows == shape[0])?.0,
+            None => batch.into(),
+        };
         if *swapped {
             shape.reverse();
             strides.reverse();
@@ -116,6 +136,28 @@ impl Stack {
     }
 }
 
+/// Each matrix cut into this many, by rows. One of a single row stands for any number of them.
+fn parted(mut matrices: Matrices, parts: usize) -> Option<Matrices> {
+    let mut step = 0;
+    if matrices.shape[0] > 1 {
+        matrices.shape[0] /= parts;
+        step = matrices.shape[0] * matrices.strides[0];
+    }
+    repeated(matrices, parts, step)
+}
+
+/// Each matrix this many times, `step` elements further on each time.
+fn repeated(matrices: Matrices, times: usize, step: usize) -> Option<Matrices> {
+    (matrices.starts.len().checked_mul(times)? <= MOST_HEADS).then_some(())?;
+    let starts = matrices.starts.iter().flat_map(|start| (0..times).map(move |time| start + time * step)).collect();
+    Some(Matrices { starts, ..matrices })
+}
+
+/// `whole / part`, if that is a whole number above zero.
+fn quotient(whole: usize, part: usize) -> Option<usize> {
+    (whole > 0 && whole.is_multiple_of(part)).then(|| whole / part)
+}
+
 /// The offset of each index of `dims`, in row-major order.
 fn offsets(dims: &[usize], strides: &[usize]) -> Option<Vec<usize>> {
     (1..=MOST_HEADS).contains(&Shape::from(dims).elements()).then_some(())?;
@@ -124,8 +166,8 @@ fn offsets(dims: &[usize], strides: &[usize]) -> Option<Vec<usize>> {
     }))
 }
 
-/// The batch dimensions after a reshape to `target`, if it leaves each matrix as it is.
-fn regrouped(batch: &[usize], matrix: [usize; 2], target: &[i64]) -> Option<Shape> {
+/// The batch dimensions and the rows of a matrix after a reshape to `target`, if it leaves each row as it is.
+fn regrouped(batch: &[usize], matrix: [usize; 2], target: &[i64]) -> Option<(Shape, usize)> {
     let elements = Shape::from_iter(batch.iter().copied().chain(matrix)).elements();
     let stated = |&dim: &i64| if dim == -1 { Some(1) } else { usize::try_from(dim).ok() };
     let mut shape: Shape = target.iter().map(stated).collect::<Option<_>>()?;
@@ -134,8 +176,8 @@ fn regrouped(batch: &[usize], matrix: [usize; 2], target: &[i64]) -> Option<Shap
         [free] => shape[free] = elements.checked_div(shape.elements())?,
         _ => return None,
     }
-    let (new_batch, &new_matrix) = shape.split_last_chunk()?;
-    (new_matrix == matrix && shape.check().is_ok() && shape.elements() == elements).then(|| new_batch.into())
+    let (new_batch, &[rows, columns]) = shape.split_last_chunk()?;
+    (columns == matrix[1] && shape.check().is_ok() && shape.elements() == elements).then(|| (new_batch.into(), rows))
 }
 
 /// The transposed shape and how many heads take turns in it, if `order` only moves the rows outward.

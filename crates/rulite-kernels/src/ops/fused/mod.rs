@@ -18,6 +18,8 @@ pub(crate) fn instantiate(node: &Node, fused: &Fused) -> Result<Box<dyn Operator
         Fused::Table { entries, least_rank } => boxed(pointwise::Table { entries: **entries, least_rank: *least_rank }),
         Fused::Attention(settings) => boxed(attention::Attention::new(settings.clone())),
         Fused::Normalize(settings) => boxed(normalize::Normalize::new(settings.clone())),
+        Fused::PaddedMaxPool { options, padding } => super::reduction::padded_max_pool(options, *padding),
+        Fused::SetRow => super::movement::set_row(),
         Fused::Layers(layers) => boxed(super::linear::Layers::fused(layers)),
     }?;
     match &node.unfused {

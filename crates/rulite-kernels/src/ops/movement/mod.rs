@@ -86,6 +86,11 @@ pub(super) fn strided_slice(options: StridedSliceOptions) -> Result<Box<dyn Oper
     staged(&options.into(), slice::strided_slice)
 }
 
+/// The operator of [`Fused::SetRow`](rulite_graph::fused::Fused::SetRow).
+pub(super) fn set_row() -> Result<Box<dyn Operator>> {
+    staged(&Options::None, slice::set_row)
+}
+
 /// What a prepared node does on each run.
 type Eval = Box<dyn Fn(&mut EvalNode<'_>) -> Result<()> + Send>;
 

@@ -7,6 +7,7 @@ use rulite_tensor::Shape;
 use super::arguments::{expect_integers, index_within, integers, per_axis};
 use super::elements::{Block, Output, Source};
 use super::reorder::from_window;
+use super::reshape::splice;
 use super::window::Window;
 use super::{Eval, eval};
 use crate::error::{ensure, invalid};
@@ -59,8 +60,28 @@ pub(super) fn dynamic_update_slice(node: &mut PrepareNode<'_>, _: &Options) -> R
         let (starts, update) = (Integers::of(node.input(2)?)?, node.input(1)?);
         let axes = starts.iter().zip(&**update.shape()).zip(&*output.shape);
         let to = axes.fold(0, |to, ((first, &len), &dim)| to * dim + first.clamp(0, (dim - len) as i64) as usize);
-        let mut target = output.open_as(node, 0)?;
+        let mut target = output.open_as_state(node, 0)?;
         target.copy_block(&block, Source::of(node, 1)?, 0, to)?;
+        target.finish(node)
+    })
+}
+
+/// The first input, with the rows of the second in place of the one row whose index is the third.
+pub(super) fn set_row(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
+    let (list, rows) = (node.input(0)?, &node.input(1)?.shape);
+    let (len, added, row) = match (&list.shape[..], &rows[..]) {
+        ([len, row @ ..], [added, same @ ..]) if *len > 0 && row == same => (*len, *added, row),
+        _ => return Err(invalid!("a list of shape {} cannot take a row of shape {rows}", list.shape)),
+    };
+    let output = Output::declare(node, 0, list.dtype, splice(&list.shape, 0..1, &[len - 1 + added]))?;
+    let row_len: usize = row.iter().product();
+    eval(move |node| {
+        let [index] = Integers::of(node.input(2)?)?.exactly("index")?;
+        let (start, list) = (index_within(index, len)? * row_len, Source::of(node, 0)?);
+        let mut target = output.open(node)?;
+        target.copy(list, 0, 0, start);
+        target.copy(Source::of(node, 1)?, 0, start, added * row_len);
+        target.copy(list, start + row_len, start + added * row_len, (len - 1) * row_len - start);
         target.finish(node)
     })
 }

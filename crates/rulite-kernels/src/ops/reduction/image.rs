@@ -1,10 +1,11 @@
 //! The operators for pooling and resizing.
 
-use rulite_cpu::Cpu;
+use rulite_cpu::{Cpu, Padding};
 use rulite_graph::Node;
 use rulite_graph::options::{Pool2DOptions, ResizeBilinearOptions, ResizeNearestNeighborOptions};
 
 use super::unary;
+use crate::error::unsupported;
 use crate::ops::{activation_bounds, padding};
 use crate::pooling::{self, Pool, PoolParams};
 use crate::prepared::Prepared;
@@ -16,6 +17,16 @@ use crate::{Operator, Result};
 pub(super) fn pool(node: &Node, pool: Pool) -> Result<Box<dyn Operator>> {
     let params = pool_params(&node.options.get())?;
     unary(1, move |node| pooling::prepare(node.cpu(), pool, &params, node.input(0)?, node.output(0)?))
+}
+
+/// The operator of [`Fused::PaddedMaxPool`](rulite_graph::fused::Fused::PaddedMaxPool).
+pub(crate) fn padded_max_pool(options: &Pool2DOptions, sides: [[usize; 2]; 2]) -> Result<Box<dyn Operator>> {
+    let params = pool_params(options)?.padding(sides.map(|[before, after]| Padding::Explicit(before, after)));
+    unary(1, move |node| {
+        let prepared = pooling::prepare(node.cpu(), Pool::Max, &params, node.input(0)?, node.output(0)?);
+        // The nodes that this stands for can do a window that lies wholly on padding.
+        prepared.map_err(|cause| unsupported!("pooling without padding first ({cause})"))
+    })
 }
 
 pub(super) fn pool_params(options: &Pool2DOptions) -> Result<PoolParams> {

@@ -19,6 +19,7 @@ use combiner::Combiner;
 use rulite_cpu::internal::Extreme;
 use rulite_graph::Builtin;
 
+pub(super) use self::image::padded_max_pool;
 use super::Entry::{self, Builtin as Op, Custom};
 use super::boxed;
 use crate::error::invalid;
