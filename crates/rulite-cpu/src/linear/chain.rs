@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 
 use super::layer::{Band, require_bytes};
 use super::schedule::{SharedOutput, piece, task_count};
-use super::{Layer, Operands};
+use super::{Layer, Operands, lanes};
 use crate::{Cpu, Scratch};
 
 /// The rows that wait between the layers should fill about this much of the L2 cache.
 const WAITING_BYTES: usize = 256 << 10;
 
-/// The weights are read again for each band, so they too must stay in that cache.
-const MOST_WEIGHT_BYTES: usize = 256 << 10;
+/// The weights are read again for each band, so they too must stay in that cache. Longer vectors come with larger ones.
+const MOST_WEIGHT_BYTES_PER_LANE: usize = 32 << 10;
 
 /// Fewer pixels than this would leave tiles ragged and calls short.
 const FEWEST_BAND_PIXELS: usize = 96;
@@ -37,7 +37,7 @@ impl Chain {
         let whole: usize = others.iter().map(|layer| row_bytes(layer, element) * layer.geometry.rows.output).sum();
         let weights: usize = layers.iter().map(|layer| layer.weight_bytes).sum();
         let is_possible = connect(layers) && layers.iter().all(|layer| layer.takes_any_band());
-        if !is_possible || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES {
+        if !is_possible || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES_PER_LANE * lanes(last.isa).max(8) {
             return None;
         }
         let waiting = |band_rows| Self { band_rows, element }.buffer_bytes(layers).iter().sum::<usize>();

@@ -36,7 +36,7 @@ impl Planes {
         let (mut planes, bytes) = (Self { layer, count, stride, packed: None }, stride.saturating_mul(count));
         if let Some(filter) = node.constant(slot) {
             let key = WeightKey::new(filter, (planes.layer.packing(), count));
-            let pack = |packed: &mut [u8]| planes.pack(filter.bytes(), packed);
+            let pack = |packed: &mut [u8]| planes.pack(filter.bytes(), packed).inspect(|()| filter.release());
             planes.packed = node.cpu().packed(key, PackRequest { bytes, narrow: false }, pack)?;
         }
         node.reserve_scratch::<u8>(if planes.packed.is_some() { 0 } else { bytes });
