@@ -260,6 +260,12 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
+    fn permute(self, lanes: I32x4, indices: I32x4) -> I32x4 {
+        let bytes = indices * self.splat_int(0x0404_0404) + self.splat_int(0x0302_0100);
+        proven!(I32x4(vreinterpretq_s32_s8(vqtbl1q_s8(lanes.bytes(), vreinterpretq_u8_s32(bytes.0)))))
+    }
+
+    #[inline(always)]
     fn transpose(self, [a, b, c, d, ..]: &mut [I32x4; MAX_LANES]) {
         proven!({
             let (ac, bd) = (vzipq_s32(a.0, c.0), vzipq_s32(b.0, d.0));
