@@ -89,6 +89,10 @@ def write(*graphs: Graph, **signatures: tuple[int, list[str], list[str]]) -> byt
         of = graphs[subgraph].table
         fields = {"inputs": ports(inputs, of.inputs), "outputs": ports(outputs, of.outputs)}
         model.signatureDefs.append(table("SignatureDef", signatureKey=key, subgraphIndex=subgraph, **fields))
+    return pack(model)
+
+
+def pack(model: Any) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
@@ -183,6 +187,16 @@ def quarter() -> bytes:
     output = graph.tensor("INT8", [1, 1, 7, 1], quantization=scale(4))
     graph.node("CONV_2D", inputs, [output], "Conv2DOptions", strideW=1, strideH=1)
     return write(graph.returning(output))
+
+
+def external_weight() -> bytes:
+    """Returns the negative of the float32 in the file `weights.bin` beside it."""
+    graph = Graph()
+    graph.returning(graph.apply("NEG", [graph.tensor("FLOAT32", [1], externalBuffer=1)], "FLOAT32", [1]))
+    model = schema.ModelT.InitFromPackedBuf(write(graph), 0)
+    model.externalBufferGroups = [table("ExternalBufferGroup", name="weights.bin")]
+    model.externalBuffers = [table("ExternalBuffer", id=1, length=4)]
+    return pack(model)
 
 
 def odd_constants() -> bytes:

@@ -96,3 +96,9 @@ def test_a_result_that_has_become_empty_can_be_read() -> None:
         interpreter.set_tensor(0, np.int32(limit))
         interpreter.invoke()
         assert interpreter.get_tensor(3).shape == interpreter.tensor(3)().shape == (limit,)
+
+
+def test_an_int2_input_can_be_set() -> None:
+    interpreter = allocated(models.identity("INT2", [5]))
+    interpreter.set_tensor(0, np.array([-2, -1, 0, 1, -2], np.int8))
+    assert interpreter.get_tensor(0).tolist() == [-2, -1, 0, 1, -2]

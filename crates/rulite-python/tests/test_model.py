@@ -36,6 +36,7 @@ def test_several_outputs_unpack_and_go_by_name() -> None:
     negated, product = outputs
     assert (negated.tolist(), product.tolist()) == ([[-4, -7]], [[3, 10]])
     assert outputs["product"] is outputs[1] is dict(outputs)["product"]
+    assert "product" in outputs and "sum" not in outputs
     with pytest.raises(KeyError, match="negated"):
         outputs["sum"]
 
@@ -100,3 +101,9 @@ def test_a_pickle_carries_the_file_and_the_settings(tmp_path: Path) -> None:
     exact = pickle.loads(pickle.dumps(rulite.Model(models.quarter(), exact=True)))
     assert exact.run(np.full((1, 1, 7, 1), 2)).max() == 1 and exact.outputs[0].quantization == (4, 0)
     assert pickle.loads(pickle.dumps(rulite.Model(models.memory_cell(), signature="load"))).inputs == ()
+
+
+def test_a_model_with_weight_files_is_pickled_as_its_path(tmp_path: Path) -> None:
+    (tmp_path / "model.tflite").write_bytes(models.external_weight())
+    np.array([3], np.float32).tofile(tmp_path / "weights.bin")
+    assert pickle.loads(pickle.dumps(rulite.Model(tmp_path / "model.tflite"))).run().tolist() == [-3]

@@ -41,6 +41,9 @@ class Outputs(tuple[NDArray[Any], ...]):
         """The names, in order. With this, `dict(outputs)` works."""
         return self._names
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._names if isinstance(key, str) else super().__contains__(key)
+
     @overload
     def __getitem__(self, key: SupportsIndex | str) -> NDArray[Any]: ...
     @overload
