@@ -4,6 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use half::f16;
 use rulite_tensor::DType;
 
+use crate::simd::{Floats, Simd};
 use crate::{Isa, widen_halves};
 
 /// The type and order of unpacked weights: a matrix of output channels by depth, where depth runs over a window's rows,
@@ -61,7 +62,10 @@ impl Filter {
         let (start, count) = (self.start_of(first) + depth * self.depth_stride, lanes.len());
         let run = |size: usize| &bytes[start * size..][..count * size];
         match (self.dtype, self.channel_stride) {
-            (DType::F32, 1) => cast_slice_mut(lanes).copy_from_slice(run(4)),
+            (DType::F32, 1) => {
+                let weights = run(4).as_chunks().0.iter().map(|&bytes| i32::from_ne_bytes(bytes));
+                lanes.iter_mut().zip(weights).for_each(|(lane, bits)| *lane = unless_subnormal(bits));
+            }
             (DType::F16, 1) => widen_halves(isa, cast_slice(run(2)), cast_slice_mut(lanes)),
             (DType::I8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = byte.cast_signed().into()),
             (DType::U8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = i32::from(byte) - 128),
@@ -75,7 +79,7 @@ impl Filter {
         let field =
             |bits: usize| i32::from((bytes[index * bits / 8] << (8 - bits - index * bits % 8)) as i8 >> (8 - bits));
         match self.dtype {
-            DType::F32 => pod_read_unaligned(&bytes[4 * index..][..4]),
+            DType::F32 => unless_subnormal(pod_read_unaligned(&bytes[4 * index..][..4])),
             DType::F16 => pod_read_unaligned::<f16>(&bytes[2 * index..][..2]).to_f32_const().to_bits() as i32,
             DType::U8 => i32::from(bytes[index]) - 128,
             DType::I4 => field(4),
@@ -83,4 +87,18 @@ impl Filter {
             _ => field(8),
         }
     }
+}
+
+/// The bits of an `f32`, or zero for those of a subnormal one, as LiteRT reads it.
+///
+/// Weight decay leaves such weights in trained models, and a processor may take a hundred times as long to multiply one.
+#[inline(always)]
+fn unless_subnormal(bits: i32) -> i32 {
+    if bits & f32::INFINITY.to_bits().cast_signed() == 0 { 0 } else { bits }
+}
+
+/// [`unless_subnormal`] in each lane.
+#[inline(always)]
+pub(super) fn without_subnormals<S: Simd>(simd: S, weights: S::F32) -> S::F32 {
+    S::F32::select(weights.abs().less_than(simd.splat(f32::MIN_POSITIVE)), simd.splat(0.0), weights)
 }

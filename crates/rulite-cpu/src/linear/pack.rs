@@ -9,6 +9,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
+use super::filter::without_subnormals;
 use super::gemm_tile::{WeightOrder, widest_tile};
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::{Filter, lanes};
@@ -236,7 +237,7 @@ impl Packing {
     fn load_floats<S: Simd>(&self, simd: S, weights: &[u8]) -> S::I32 {
         match self.filter.dtype {
             DType::F16 => simd.load_half(bytemuck::try_cast_slice(weights).unwrap_or_default()).as_ints(),
-            _ => simd.load_int::<f32>(bytemuck::try_cast_slice(weights).unwrap_or_default()),
+            _ => without_subnormals(simd, simd.load(bytemuck::try_cast_slice(weights).unwrap_or_default())).as_ints(),
         }
     }
 

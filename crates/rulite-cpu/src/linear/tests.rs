@@ -7,7 +7,7 @@ use proptest::sample::select;
 use rulite_tensor::{Affine, Buffer, DType};
 
 use super::*;
-use crate::{Cpu, CpuContext, Multiplier, Padding, Sweep};
+use crate::{Cpu, CpuContext, Isa, Multiplier, Padding, Sweep};
 
 /// Repeatable integers in `min..=max`, a quarter of them at its ends.
 pub(super) fn numbers(seed: u64, count: usize, [min, max]: [i32; 2]) -> Vec<i32> {
@@ -284,5 +284,20 @@ fn an_empty_image_with_padding_gives_the_bias() {
     let (filter, weights) = (Filter::by_channel(DType::F32, 1), encode(&[3], DType::F32));
     for output in outputs(geometry, filter, &weights, stage, &Buffer::default()) {
         assert_eq!(cast_slice::<_, f32>(&output), [7.0; 4]);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig::with_cases(32))]
+
+    #[test]
+    fn subnormal_weights_are_packed_as_zeros(geometry in geometries(), by_depth in any::<bool>()) {
+        let weights = Buffer::copy_of(cast_slice(&vec![-1e-40f32; geometry.output_channels * geometry.depth()])).unwrap();
+        for isa in Isa::available() {
+            let layer = Layer::new(isa, geometry, filter_of(&geometry, DType::F32, by_depth)).unwrap();
+            let mut packed = Buffer::zeroed(layer.packed_bytes().unwrap()).unwrap();
+            layer.pack(&weights, &mut packed).unwrap();
+            prop_assert!(packed.iter().all(|&byte| byte == 0), "{isa}");
+        }
     }
 }
