@@ -1,5 +1,6 @@
 //! Checks the platforms that this machine, an x86-64 one with Linux, can only emulate.
 
+mod inner_loops;
 mod platform;
 mod same_bytes;
 mod toolchain;
@@ -39,6 +40,8 @@ enum Part {
     SameBytes,
     /// The kernels' tests pass on both ARM64 processors
     Kernels,
+    /// ARM64's GEMM loops spill nothing and keep the multipliers busy, by llvm-mca's estimate
+    InnerLoops,
     /// The conformance cases pass, in both arithmetic modes, on ARM64 with dot products and i8mm
     ArmMax,
     /// The same on ARM64 with neither
@@ -47,7 +50,7 @@ enum Part {
     Nehalem,
 }
 
-const QUICK_PARTS: &[Part] = &[Part::Example, Part::SameBytes, Part::Kernels];
+const QUICK_PARTS: &[Part] = &[Part::Example, Part::SameBytes, Part::Kernels, Part::Nehalem];
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let parts = match &arguments.parts[..] {
@@ -76,8 +79,10 @@ fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
         Part::Example => example(tools),
         Part::SameBytes => same_bytes::check(tools, (!arguments.quick).then(suite).transpose()?.as_ref()),
         Part::Kernels => kernels(tools, arguments.quick),
+        Part::InnerLoops => inner_loops::check(tools),
         Part::ArmMax => conform(tools, &suite()?, Platform::ARM_MAX, ""),
         Part::CortexA53 => conform(tools, &suite()?, Platform::CORTEX_A53, ""),
+        Part::Nehalem if arguments.quick => demo(tools, Platform::NEHALEM),
         Part::Nehalem => conform(tools, &suite()?, Platform::NEHALEM, "models"),
     }
 }
@@ -96,6 +101,11 @@ fn example(tools: &Toolchain) -> Result<()> {
     let digits = command("node", "crates/rulite/examples/wasm/digits.mjs").arg(module).read()?;
     ensure!(digits.trim() == "0 1 2 3 4 5 6 7 8 9", "the example read the digits from 0 to 9 as {digits:?}");
     Ok(())
+}
+
+fn demo(tools: &Toolchain, platform: Platform) -> Result<()> {
+    platform.require(tools)?;
+    platform.command(&release_program()?).arg("demo").run()
 }
 
 fn kernels(tools: &Toolchain, quick: bool) -> Result<()> {

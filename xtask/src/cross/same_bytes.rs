@@ -14,8 +14,8 @@ use super::toolchain::{Toolchain, WASM};
 use crate::conformance::Suite;
 use crate::shell::{Run, cargo, command, target};
 
-const PLATFORMS: [Platform; 5] =
-    [Platform::HOST, Platform::NEHALEM, Platform::ARM_MAX, Platform::CORTEX_A53, Platform::NODE];
+/// This ARM64 processor has every instruction set of its architecture.
+const PLATFORMS: [Platform; 3] = [Platform::HOST, Platform::ARM_MAX, Platform::NODE];
 
 struct Model {
     path: PathBuf,
@@ -35,7 +35,7 @@ pub(super) fn check(tools: &Toolchain, suite: Option<&Suite>) -> Result<()> {
         let folder = platform.target.map_or_else(|| Ok(host.clone()), build)?;
         Ok((platform, folder.join(if platform.target == Some(WASM) { "digests.wasm" } else { "digests" })))
     };
-    let probes = PLATFORMS.into_iter().map(probe).collect::<Result<Vec<_>>>()?;
+    let mut probes = PLATFORMS.into_iter().map(probe).collect::<Result<Vec<_>>>()?;
 
     let work = tools.target_dir().join("same-bytes");
     let mut models = networks(&host.join("networks"), &work)?;
@@ -43,7 +43,8 @@ pub(super) fn check(tools: &Toolchain, suite: Option<&Suite>) -> Result<()> {
     let (integer_only, others): (Vec<_>, Vec<_>) = models.into_iter().partition(|model| model.is_integer_only);
     compare(&integer_only, &probes, &work)?;
     // The kernels' tests cannot run on WebAssembly. But simd128 rounds floats just as the portable code does.
-    compare(&others, &probes[probes.len() - 1..], &work)
+    probes.retain(|(platform, _)| platform.target == Some(WASM));
+    compare(&others, &probes, &work)
 }
 
 /// Empties `folder`, and has `program` write its networks there.

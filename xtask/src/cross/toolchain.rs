@@ -21,6 +21,10 @@ pub(super) struct Tool {
 
 pub(super) const QEMU: Tool = Tool { program: "qemu-aarch64", source: "Debian's qemu-user" };
 pub(super) const NODE: Tool = Tool { program: "node", source: "Node.js 18 or later" };
+pub(super) const LLVM: [Tool; 2] = [
+    Tool { program: "llvm-mca", source: "conda-forge's llvm-tools=22" },
+    Tool { program: "llvm-cxxfilt", source: "conda-forge's llvm-tools=22" },
+];
 const ARM64_LINKER: Tool =
     Tool { program: "aarch64-linux-gnu-gcc", source: "Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross" };
 

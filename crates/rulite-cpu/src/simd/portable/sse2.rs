@@ -1,5 +1,5 @@
 //! The primitives of quantized kernels in SSE2, which every x86-64 processor has. The compiler does not find these
-//! instructions for the plain versions, which then take ten times as long.
+//! instructions for the plain versions, and models then take six times as long.
 
 use std::arch::x86_64::*;
 
