@@ -56,7 +56,12 @@ fn digest(model: &Model, context: &CpuContext, arithmetic: Arithmetic) -> rulite
 
     let mut hasher = DefaultHasher::new();
     for position in 0..model.main().outputs().len() {
-        hasher.write(interpreter.output_tensor(position)?.bytes());
+        let output = interpreter.output_tensor(position)?;
+        match output.data::<f32>() {
+            // WebAssembly leaves the sign and the payload of a NaN open.
+            Ok(values) => values.iter().for_each(|x| hasher.write_u32(if x.is_nan() { !0 } else { x.to_bits() })),
+            Err(_) => hasher.write(output.bytes()),
+        }
     }
     Ok(hasher.finish())
 }
