@@ -13,7 +13,8 @@ const DEADLINE: Duration = Duration::from_millis(100);
 
 /// Builds an interpreter, and calls it again whether or not the last call failed.
 pub fn run(model: &Model) {
-    let seed = model.metadata().find(|(name, _)| *name == SEED_ENTRY).and_then(|(_, bytes)| bytes.try_into().ok());
+    let seed =
+        model.metadata_entries().find(|(name, _)| *name == SEED_ENTRY).and_then(|(_, bytes)| bytes.try_into().ok());
     let rng = &mut Rng::with_seed(seed.map_or(0, u64::from_le_bytes));
     let Some(mut interpreter) = build(model, rng) else { return };
     for round in 0..2 {

@@ -80,7 +80,12 @@ fn quantized() -> ModelWriter {
     let filter = graph.tensor(Tensor::constant(&[2, 1, 1, 1], &[1i8, 1]).quantized_per_channel(0, &[1.0, 2.0]));
     let options = Conv2DOptions { padding: Padding::Valid, stride_w: 2, stride_h: 1, ..Default::default() };
     let y = graph.apply(Builtin::Conv2d, &[x, filter, ABSENT], options, bytes(&[1, 1, 1, 2]));
-    let flat = graph.apply(Builtin::Reshape, &[y], ReshapeOptions { new_shape: vec![1, 2] }, bytes(&[1, 2]));
+    let flat = graph.apply(
+        Builtin::Reshape,
+        &[y],
+        ReshapeOptions { new_shape: vec![1, 2], ..Default::default() },
+        bytes(&[1, 2]),
+    );
     graph.outputs.push(flat);
     graph.into()
 }
@@ -140,6 +145,6 @@ fn endless_loop() -> ModelWriter {
     let mut condition = Subgraph::default();
     condition.input(floats("x"));
     condition.output(Tensor::constant(&[], &[true]));
-    let options = WhileOptions { cond_subgraph_index: 1, body_subgraph_index: 2 };
+    let options = WhileOptions { cond_subgraph_index: 1, body_subgraph_index: 2, ..Default::default() };
     ModelWriter::new([unary(Builtin::While, options.into()), condition, unary(Builtin::Neg, Options::None)])
 }

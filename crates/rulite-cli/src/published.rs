@@ -13,7 +13,7 @@ pub(crate) struct Published<'m> {
 impl<'m> Published<'m> {
     /// A model runs without its metadata, so a fault in that is only noted.
     pub(crate) fn of(model: &'m Model) -> Self {
-        Self { main: model.main(), metadata: model.model_metadata().map_err(note).ok().flatten() }
+        Self { main: model.main(), metadata: model.metadata().map_err(note).ok().flatten() }
     }
 
     pub(crate) fn input(&self, entry_point: &EntryPoint, port: &Port) -> Option<&TensorMetadata> {

@@ -1,5 +1,3 @@
-use bytemuck::Pod;
-
 /// The source and destination of a computation that can work in place.
 #[derive(Debug)]
 pub enum InOut<'a, T> {
@@ -9,7 +7,7 @@ pub enum InOut<'a, T> {
     InPlace(&'a mut [T]),
 }
 
-impl<'a, T: Pod> InOut<'a, T> {
+impl<'a, T: Copy> InOut<'a, T> {
     /// The input, if it is separate, and the output.
     #[inline(always)]
     pub fn split(self) -> (Option<&'a [T]>, &'a mut [T]) {

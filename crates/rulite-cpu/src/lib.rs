@@ -2,6 +2,20 @@
 //!
 //! This crate knows neither the file format nor the graph. Its kernels work on slices, and are written once over the
 //! vectors of every instruction set; an [`Isa`] chooses among them at run time.
+//!
+//! Used alone, it offers a matrix product, [`PackedMatrix`], on the threads of a [`CpuContext`]. The other kernels are
+//! offered by `rulite-kernels`, which checks their arguments.
+//!
+//! ```
+//! use rulite_cpu::{CpuContext, PackedMatrix};
+//!
+//! let cpu = CpuContext::builder().threads(2).build()?.cpu(2);
+//! let weights = PackedMatrix::new(&cpu, &[0.5; 64 * 8], [64, 8])?;
+//! let mut product = vec![0.0; 100 * 8];
+//! weights.multiply(&cpu, &[1.0; 100 * 64], &mut product)?;
+//! assert_eq!(product, [32.0; 100 * 8]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![allow(unsafe_code)]
 
@@ -9,7 +23,7 @@ mod arithmetic;
 mod context;
 mod copy;
 mod elementwise;
-pub mod gemv;
+mod gemv;
 mod in_out;
 mod isa;
 mod layer_norm;
@@ -27,33 +41,32 @@ mod softmax;
 mod sweep;
 
 pub use arithmetic::Arithmetic;
-pub use context::{
-    CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, PackRequest, PackedWeights,
-    ThreadHold, WeightKey,
-};
-pub use elementwise::{
-    Activation, FloatBinary, Operands, Quantized, QuantizedBinary, QuantizedTypes, dequantize, lookup, quantize,
-    requantize, widen_halves,
-};
+pub use context::{CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder};
+pub use elementwise::Activation;
 pub use in_out::InOut;
 pub use isa::Isa;
-pub use layer_norm::LayerNorm;
-pub use multiplier::Multiplier;
 pub use packed_matrix::PackedMatrix;
+pub use rulite_tensor::{Element, Error as TensorError};
 pub use scratch::Scratch;
-pub use sweep::{Padding, Sweep};
+pub use sweep::Padding;
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::context::finish_packing;
+    pub use crate::context::{PackRequest, PackedWeights, ThreadHold, WeightKey, finish_packing};
     pub use crate::copy::{CopyAxis, StridedCopy, copy_cold};
-    pub use crate::elementwise::rescale_sums;
+    pub use crate::elementwise::{
+        FloatBinary, Operands as BinaryOperands, Quantized, QuantizedBinary, QuantizedTypes, dequantize, lookup,
+        quantize, requantize, rescale_sums, widen_halves,
+    };
+    pub use crate::gemv::{gemv_f16, gemv_f32, gemv_i8};
+    pub use crate::layer_norm::LayerNorm;
     pub use crate::linear::*;
-    pub use crate::multiplier::{mul_q31, rounding_shift_right};
+    pub use crate::multiplier::{Multiplier, mul_q31, rounding_shift_right};
     pub use crate::peak::{Peak, measure_peak};
     pub use crate::pooling::Pooling;
     pub use crate::reduce::{Along, Combine, Extreme, Max, Min, Number, Product, Reduction, Sum};
     pub use crate::resize::{Bilinear, Blend, Tap};
     pub use crate::softmax::{RowFunction, normalize_rows};
+    pub use crate::sweep::Sweep;
 }

@@ -1,7 +1,8 @@
 //! A matrix product on plain slices.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use rulite_tensor::{Buffer, DType, Error, Result};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{DType, Error, Result};
 
 use crate::linear::{Filter, FloatStage, Geometry, Layer, Operands, Stage};
 use crate::{Cpu, Isa};

@@ -6,6 +6,7 @@ use rulite_tensor::{Error, Result};
 
 /// How far a window may hang over the ends of its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Padding {
     /// Not at all.
     #[default]

@@ -1,4 +1,5 @@
-use rulite_graph::{Node, NodeSubset, Subgraph, TensorDef};
+use rulite_graph::internal::Subgraph;
+use rulite_graph::{Node, NodeSubset, TensorDef};
 use rulite_tensor::Shape;
 
 /// The nodes of one subgraph that a delegate may claim.

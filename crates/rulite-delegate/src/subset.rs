@@ -2,7 +2,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use rulite_graph::{Graph, Node, Subgraph, TensorDef};
+use rulite_graph::internal::{Graph, Subgraph};
+use rulite_graph::{Node, TensorDef};
 use rulite_kernels::Arithmetic;
 use rulite_tensor::Shape;
 

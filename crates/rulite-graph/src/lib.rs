@@ -1,16 +1,31 @@
 //! The graph of a `.tflite` model: lowering, partitioning and rewriting. It runs no kernels.
+//!
+//! This is a part of the crate `rulite`, whose modules `operator` and `delegate` offer all that is documented here.
+//! Depend on that.
 
-#[doc(hidden)]
-pub mod fused;
+mod fused;
 mod graph;
 mod lower;
 mod node;
 mod partition;
 mod rewrite;
 
-pub use graph::{Graph, Signature, Subgraph, TensorDef};
-pub use lower::{Defect, LowerError, dtype};
+pub use graph::TensorDef;
 pub use node::{Node, OpCode};
 pub use partition::NodeSubset;
-pub use rewrite::Evaluate;
 pub use rulite_schema::{Builtin, OptionTable, Options, options};
+
+use crate::internal::{Graph, Signature, Subgraph};
+
+/// What the other rulite crates need. It is not offered to users and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::graph::{Graph, Signature, Subgraph};
+    pub use crate::lower::dtype;
+    pub use crate::rewrite::Evaluate;
+
+    /// What the nodes that rewrites make compute.
+    pub mod fused {
+        pub use crate::fused::*;
+    }
+}

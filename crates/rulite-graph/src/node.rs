@@ -54,6 +54,15 @@ impl fmt::Display for OpCode {
 }
 
 /// One use of an operator.
+///
+/// ```
+/// use rulite_graph::options::SoftmaxOptions;
+/// use rulite_graph::{Builtin, Node};
+///
+/// let node = Node::new(Builtin::Softmax, SoftmaxOptions { beta: 2.0, ..Default::default() });
+/// assert_eq!(node.builtin(), Some(Builtin::Softmax));
+/// assert_eq!(node.options.get::<SoftmaxOptions>().beta, 2.0);
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Node {
@@ -103,6 +112,7 @@ impl Node {
 
     /// Whether the operator, as LiteRT defines it, computes its outputs from its inputs and does nothing else.
     /// `tensors` are those of the node's subgraph.
+    #[doc(hidden)]
     pub fn is_pure(&self, tensors: &[TensorDef]) -> bool {
         let is_function = match &self.op {
             OpCode::Builtin(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial) => false,
@@ -137,16 +147,17 @@ impl Node {
     }
 
     /// The subgraphs that the node runs, as its options number them.
+    #[doc(hidden)]
     pub fn callees(&self) -> Vec<i32> {
         let OpCode::Builtin(builtin) = self.op else { return Vec::new() };
         let options = &self.options;
         match builtin {
             Builtin::If => {
-                let IfOptions { then_subgraph_index, else_subgraph_index } = options.get();
+                let IfOptions { then_subgraph_index, else_subgraph_index, .. } = options.get();
                 vec![then_subgraph_index, else_subgraph_index]
             }
             Builtin::While => {
-                let WhileOptions { cond_subgraph_index, body_subgraph_index } = options.get();
+                let WhileOptions { cond_subgraph_index, body_subgraph_index, .. } = options.get();
                 vec![cond_subgraph_index, body_subgraph_index]
             }
             Builtin::CallOnce => vec![options.get::<CallOnceOptions>().init_subgraph_index],

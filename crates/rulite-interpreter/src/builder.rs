@@ -94,7 +94,7 @@ impl InterpreterBuilder {
         versions: RangeInclusive<u32>,
         factory: impl Fn(&Node) -> rulite_kernels::Result<O> + Send + Sync + 'static,
     ) -> Self {
-        self.settings.registry_mut().add(op, versions, move |node| Ok(Box::new(factory(node)?)));
+        self.settings.registry_mut().add(op, versions, factory);
         self
     }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_graph::{Graph, Subgraph};
-use rulite_kernels::internal::Account;
-use rulite_kernels::{Registry, ResourceStore, Resources, Subgraphs};
+use rulite_graph::internal::{Graph, Subgraph};
+use rulite_kernels::Registry;
+use rulite_kernels::internal::{Account, ResourceStore, Resources, Subgraphs};
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
 use crate::frame::Frame;

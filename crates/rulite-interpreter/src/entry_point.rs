@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rulite_graph::{Graph, Signature, Subgraph};
+use rulite_graph::internal::{Graph, Signature, Subgraph};
 use rulite_tensor::TensorInfo;
 
 use crate::{Error, Result};

@@ -12,17 +12,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a model could not be loaded, prepared or run. An interpreter stays usable after any of these.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message explains it")]
 pub enum Error {
+    /// The file cannot be read, or is no usable model.
     #[error(transparent)]
     Load(#[from] rulite_schema::Error),
 
-    #[error(transparent)]
-    Lower(#[from] rulite_graph::LowerError),
-
+    /// A thread count cannot be had.
     #[error(transparent)]
     Context(#[from] rulite_cpu::ContextError),
 
+    /// A tensor cannot be made or read.
     #[error(transparent)]
     Tensor(#[from] rulite_tensor::Error),
 
@@ -30,60 +29,140 @@ pub enum Error {
     #[error("{}", Unclaimed::summary(.0))]
     Unclaimed(Vec<Unclaimed>),
 
+    /// An operator refused its node, or failed while it ran.
     #[error("{node}: {cause}")]
-    Node { node: Box<NodeDescription>, cause: rulite_kernels::Error },
+    Node {
+        /// The node.
+        node: Box<NodeDescription>,
+        /// What the operator said.
+        cause: rulite_kernels::Error,
+    },
 
+    /// The model does not prepare with the input shapes that it stores. Give it others with
+    /// [`InterpreterBuilder::input_shape`](crate::InterpreterBuilder::input_shape).
     #[error("{0}; the model's stored input shapes may be mere placeholders, so give the builder real ones")]
     StoredShapes(Box<Error>),
 
+    /// An input or output was asked for as another type than it has.
     #[error("{end} {name:?}: {cause}")]
-    Port { end: &'static str, name: String, cause: Box<rulite_tensor::Error> },
+    Port {
+        /// `"input"` or `"output"`.
+        end: &'static str,
+        /// Its name.
+        name: String,
+        /// The two types.
+        cause: Box<rulite_tensor::Error>,
+    },
 
+    /// No input or output has this position or name.
     #[error("there is no {end} {key}; the {end}s are {names:?}")]
-    NoSuchPort { end: &'static str, key: String, names: Vec<String> },
+    NoSuchPort {
+        /// `"input"` or `"output"`.
+        end: &'static str,
+        /// The position, or the name in quotes.
+        key: String,
+        /// The names that there are, in order.
+        names: Vec<String>,
+    },
 
+    /// No signature has this key.
     #[error("there is no signature {key:?}; the model's are {keys:?}")]
-    NoSuchSignature { key: String, keys: Vec<String> },
+    NoSuchSignature {
+        /// The key.
+        key: String,
+        /// The keys that there are.
+        keys: Vec<String>,
+    },
 
+    /// No tensor has this index.
     #[error("there is no tensor {index}; the subgraph has {count}")]
-    NoSuchTensor { index: usize, count: usize },
+    NoSuchTensor {
+        /// The index.
+        index: usize,
+        /// How many tensors the subgraph has.
+        count: usize,
+    },
 
+    /// The tensor of this index is an intermediate result, whose memory has been reused.
     #[error("tensor {0} was not kept; keep it with `InterpreterOptions::with_kept_tensors`, if any node computes it")]
     NotKept(usize),
 
+    /// A result was read before a run, or after one that failed.
     #[error("there are no results to read; they last from a successful `invoke` to the next resize or `invoke`")]
     NoResults,
 
+    /// The tensor of this index cannot be written.
     #[error("tensor {0} cannot be written: it is a constant, or is computed only once")]
     ReadOnly(usize),
 
+    /// The tensor of this index has no fixed address.
     #[error("tensor {0} has no fixed place, because its size depends on data or its signature is not prepared")]
     NotPlaced(usize),
 
+    /// The model asks for more than [`Limits::with_memory`](crate::Limits::with_memory) allows.
     #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
-    MemoryLimit { needed: usize, limit: usize },
+    MemoryLimit {
+        /// The bytes that tensors would take.
+        needed: usize,
+        /// The limit.
+        limit: usize,
+    },
 
+    /// A step asks for more than [`Limits::with_growth`](crate::Limits::with_growth) allows.
     #[error(
         "{node} would write {needed} bytes, but the growth limit is {limit} times the {given} bytes of weights and inputs; \
          unless the model is damaged, raise it with `Limits::with_growth`"
     )]
-    GrowthLimit { node: Box<NodeDescription>, needed: usize, given: usize, limit: usize },
+    GrowthLimit {
+        /// Its node.
+        node: Box<NodeDescription>,
+        /// The bytes that it would write.
+        needed: usize,
+        /// The bytes of the model's weights and inputs.
+        given: usize,
+        /// The limit, as a multiple of those.
+        limit: usize,
+    },
 
+    /// A tensor has more dimensions than [`Limits::with_rank`](crate::Limits::with_rank) allows.
     #[error("tensor {tensor} has {rank} dimensions, but the rank limit is {limit}; raise it with `Limits::with_rank`")]
-    RankLimit { tensor: usize, rank: usize, limit: usize },
+    RankLimit {
+        /// Its index.
+        tensor: usize,
+        /// Its dimensions.
+        rank: usize,
+        /// The limit.
+        limit: usize,
+    },
 
+    /// Subgraphs call one another deeper than [`Limits::with_nesting`](crate::Limits::with_nesting) allows.
     #[error("subgraph {subgraph} is called past the nesting limit of {limit}; raise it with `Limits::with_nesting`")]
-    NestingLimit { subgraph: usize, limit: usize },
+    NestingLimit {
+        /// The index of the one that was called last.
+        subgraph: usize,
+        /// The limit.
+        limit: usize,
+    },
 
+    /// A delegate's buffer cannot be bound, read or written.
     #[error("the buffer for tensor {tensor}: {cause}")]
-    Buffer { tensor: usize, cause: DelegateError },
+    Buffer {
+        /// The index of its tensor.
+        tensor: usize,
+        /// Why.
+        cause: DelegateError,
+    },
 
+    /// An [`AsyncRunner`](crate::AsyncRunner) cannot be made, or one of its tasks failed.
     #[error("cannot run asynchronously: {0}")]
     Asynchronous(DelegateError),
 
+    /// A [`Canceller`](crate::Canceller), or the test given to [`invoke_while`](crate::Interpreter::invoke_while), stopped
+    /// the run.
     #[error("the run was cancelled")]
     Cancelled,
 
+    /// The deadline given to [`invoke_until`](crate::Interpreter::invoke_until) passed.
     #[error("the run did not finish by its deadline")]
     DeadlineExceeded,
 }

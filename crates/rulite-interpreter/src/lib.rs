@@ -45,17 +45,17 @@ pub mod internal {
     use crate::program::Program;
 
     /// A model's graph as the file states it, before any rewrite.
-    pub fn lowered(model: &Model) -> &rulite_graph::Graph {
+    pub fn lowered(model: &Model) -> &rulite_graph::internal::Graph {
         &model.program.lowered
     }
 
     /// A model of the same file that runs `graph`, an edited copy of what [`lowered`] gave.
-    pub fn with_graph(model: &Model, graph: rulite_graph::Graph) -> Model {
+    pub fn with_graph(model: &Model, graph: rulite_graph::internal::Graph) -> Model {
         Model { file: model.file.clone(), program: Arc::new(Program::new(graph)) }
     }
 
     /// A model's file.
-    pub fn file(model: &Model) -> &rulite_schema::Model {
+    pub fn file(model: &Model) -> &rulite_schema::internal::Model {
         &model.file
     }
 }

@@ -1,6 +1,6 @@
 use std::sync::OnceLock;
 
-use rulite_graph::Graph;
+use rulite_graph::internal::Graph;
 use rulite_tensor::{Shape, TensorInfo};
 
 use crate::{Error, Result};

@@ -3,8 +3,8 @@
 use std::mem;
 
 use rulite_kernels::internal::Account;
-use rulite_tensor::internal::{capacity, replace_memory};
-use rulite_tensor::{Buffer, DType, Tensor, TensorInfo};
+use rulite_tensor::internal::{Buffer, capacity, replace_memory};
+use rulite_tensor::{DType, Tensor, TensorInfo};
 
 use crate::{Error, Result};
 

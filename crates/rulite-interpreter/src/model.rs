@@ -2,7 +2,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rulite_graph::Graph;
+use rulite_graph::internal::Graph;
 #[cfg(feature = "metadata")]
 use rulite_schema::metadata::{Archive, MetadataError, ModelMetadata};
 
@@ -12,7 +12,7 @@ use crate::{EntryPoint, Result};
 /// A verified `.tflite` model. It is cheap to clone, and any number of interpreters on any threads can share it.
 #[derive(Clone)]
 pub struct Model {
-    pub(crate) file: rulite_schema::Model,
+    pub(crate) file: rulite_schema::internal::Model,
     pub(crate) program: Arc<Program>,
 }
 
@@ -20,15 +20,15 @@ impl Model {
     /// Maps a file, and any weight files that it names in its own folder or below. Weights are read in place, so the
     /// files must not change while the model or an interpreter of it is alive.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(rulite_schema::Model::from_file(path)?)
+        Self::new(rulite_schema::internal::Model::from_file(path)?)
     }
 
     /// Reads a model in place from any owner of bytes, such as a `Vec<u8>` or what `include_bytes!` gives.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
-        Self::new(rulite_schema::Model::from_bytes(bytes)?)
+        Self::new(rulite_schema::internal::Model::from_bytes(bytes)?)
     }
 
-    fn new(file: rulite_schema::Model) -> Result<Self> {
+    fn new(file: rulite_schema::internal::Model) -> Result<Self> {
         Ok(Self { program: Arc::new(Program::new(Graph::lower(&file)?)), file })
     }
 
@@ -43,14 +43,14 @@ impl Model {
     }
 
     /// The metadata entries, sorted by name.
-    pub fn metadata(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.file.metadata()
+    pub fn metadata_entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.file.metadata_entries()
     }
 
     /// What the model's publisher says about it in its `TFLITE_METADATA` entry, if it has one.
     #[cfg(feature = "metadata")]
-    pub fn model_metadata(&self) -> Result<Option<ModelMetadata>, MetadataError> {
-        self.file.model_metadata()
+    pub fn metadata(&self) -> Result<Option<ModelMetadata>, MetadataError> {
+        self.file.metadata()
     }
 
     /// The labels, vocabularies and other files that follow the model, if any do.

@@ -21,7 +21,7 @@ impl Interpreter {
 
     /// [`tensor_memory`](Self::tensor_memory), for writing. Constants, and results that are the same in every run, are
     /// refused.
-    pub fn tensor_mut(&mut self, index: usize) -> Result<TensorViewMut<'_>> {
+    pub fn tensor_memory_mut(&mut self, index: usize) -> Result<TensorViewMut<'_>> {
         if self.definition(index)?.constant.is_some() {
             return Err(Error::ReadOnly(index));
         }

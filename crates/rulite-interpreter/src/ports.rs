@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::mem;
 
-use rulite_graph::{Subgraph, TensorDef};
+use rulite_graph::TensorDef;
+use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::capacity;
 use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 

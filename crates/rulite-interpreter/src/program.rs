@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_graph::{Evaluate, Graph};
+use rulite_graph::internal::{Evaluate, Graph};
 use rulite_kernels::internal::Evaluator;
 
 use crate::engine::Settings;

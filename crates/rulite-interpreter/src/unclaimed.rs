@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use rulite_graph::{Builtin, Graph, OpCode};
+use rulite_graph::internal::Graph;
+use rulite_graph::{Builtin, OpCode};
 use rulite_kernels::Registry;
 
 use crate::{Error, Result};

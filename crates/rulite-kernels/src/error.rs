@@ -35,6 +35,23 @@ pub enum Error {
     Other(Box<dyn std::error::Error + Send + Sync>),
 }
 
+impl Error {
+    /// An [`Error::Invalid`] with this message.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::Invalid(message.into())
+    }
+
+    /// An [`Error::Unsupported`] that names this thing, such as `"a float64 input"`.
+    pub fn unsupported(thing: impl Into<String>) -> Self {
+        Self::Unsupported(thing.into())
+    }
+
+    /// An [`Error::Other`] that carries this error, or this message.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other(error.into())
+    }
+}
+
 /// Makes an [`Error::Invalid`] from a format string.
 macro_rules! invalid {
     ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };

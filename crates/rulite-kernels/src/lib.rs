@@ -33,20 +33,33 @@ pub use linear::{
     transpose_conv_2d,
 };
 #[cfg(feature = "operators")]
-pub use operator::{EvalNode, LookupTable, Operator, PrepareNode, ResourceStore, Resources, Standalone, Subgraphs};
+pub use operator::{EvalNode, Operator, PrepareNode, Standalone};
 pub use pooling::{PoolParams, average_pool_2d, l2_pool_2d, max_pool_2d};
 #[cfg(feature = "operators")]
 pub use registry::Registry;
 pub use resize::{ResizeParams, resize_bilinear, resize_nearest};
-pub use rulite_cpu::{Arithmetic, Cpu, InOut, Padding, Scratch};
+pub use rulite_cpu::{
+    Arithmetic, CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, InOut, Isa, Padding,
+    Scratch,
+};
 #[cfg(feature = "operators")]
-pub use rulite_graph::{Builtin, Node, OpCode, Options, Subgraph, TensorDef, options};
-pub use rulite_tensor as tensor;
+pub use rulite_graph::{Builtin, Node, OpCode, Options, options};
 pub use softmax::{log_softmax, softmax};
+
+/// Element types, shapes, quantization, and the tensors and views that kernels take.
+pub mod tensor {
+    pub use rulite_tensor::{
+        Affine, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error, PerChannel,
+        Quantization, Result, Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,
+    };
+}
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 #[cfg(feature = "operators")]
 pub mod internal {
-    pub use crate::operator::{Account, EvalInput, EvalOutput, Evaluator, Known, NodePlan, OutputPlan, PrepareInput};
+    pub use crate::operator::{
+        Account, EvalInput, EvalOutput, Evaluator, Known, LookupTable, NodePlan, OutputPlan, PrepareInput,
+        ResourceStore, Resources, Subgraphs,
+    };
 }

@@ -1,7 +1,7 @@
 //! Pooling over the height and width of NHWC images.
 
-use rulite_cpu::internal::Pooling;
-use rulite_cpu::{Cpu, Padding, Scratch, Sweep};
+use rulite_cpu::internal::{Pooling, Sweep};
+use rulite_cpu::{Cpu, Padding, Scratch};
 use rulite_tensor::{DType, Shape, TensorInfo, TensorView, TensorViewMut};
 
 use crate::Result;

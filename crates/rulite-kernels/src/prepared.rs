@@ -2,7 +2,8 @@
 
 use half::slice::HalfFloatSliceExt;
 use rulite_cpu::{Cpu, InOut, Scratch};
-use rulite_tensor::{Buffer, DType, Element, Shape, TensorInfo, TensorView, TensorViewMut, f16};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{DType, Element, Shape, TensorInfo, TensorView, TensorViewMut, f16};
 
 use crate::Result;
 use crate::error::ensure;

@@ -1,6 +1,7 @@
 //! Which operators there are, and how to make one for a node.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
@@ -19,6 +20,12 @@ pub struct Registry {
     factories: HashMap<OpCode, Vec<(RangeInclusive<u32>, Factory)>>,
 }
 
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry").field("operators", &self.factories.len()).finish_non_exhaustive()
+    }
+}
+
 impl Registry {
     /// Every operator that rulite has.
     pub fn builtin() -> &'static Self {
@@ -26,8 +33,10 @@ impl Registry {
             let mut registry = Registry::default();
             for entry in ops::FAMILIES.iter().copied().flatten() {
                 match *entry {
-                    Entry::Builtin(op, factory) => registry.add(op, op.versions().unwrap_or(1..=1), factory),
-                    Entry::Custom(name, factory) => registry.add(name, 1..=1, factory),
+                    Entry::Builtin(op, factory) => {
+                        registry.insert(op.into(), op.versions().unwrap_or(1..=1), Arc::new(factory))
+                    }
+                    Entry::Custom(name, factory) => registry.insert(name.into(), 1..=1, Arc::new(factory)),
                 }
             }
             registry
@@ -36,13 +45,17 @@ impl Registry {
     }
 
     /// Adds an operator, or overrides these versions of one.
-    pub fn add(
+    pub fn add<O: Operator + 'static>(
         &mut self,
         op: impl Into<OpCode>,
         versions: RangeInclusive<u32>,
-        factory: impl Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync + 'static,
+        factory: impl Fn(&Node) -> Result<O> + Send + Sync + 'static,
     ) {
-        self.factories.entry(op.into()).or_default().push((versions, Arc::new(factory)));
+        self.insert(op.into(), versions, Arc::new(move |node| Ok(Box::new(factory(node)?))));
+    }
+
+    fn insert(&mut self, op: OpCode, versions: RangeInclusive<u32>, factory: Factory) {
+        self.factories.entry(op).or_default().push((versions, factory));
     }
 
     /// The operators that are here, in no particular order.

@@ -3,8 +3,8 @@
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use rulite::internal::graph::TensorDef;
 use rulite::internal::schema::{self, SparseDimension, Sparsity};
-use rulite::operator::TensorDef;
 use rulite::{Quantization, Tensor};
 
 use crate::array::descriptor;

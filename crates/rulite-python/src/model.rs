@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
+use rulite::internal::graph::{Subgraph, TensorDef};
 use rulite::internal::{file, lowered, schema};
-use rulite::operator::{Subgraph, TensorDef};
 use rulite::{Builtin, EntryPoint, OpCode, Port, Tensor, TensorView};
 
 use crate::array::Array;

@@ -116,7 +116,7 @@ impl Session {
         // With the shape unchanged only strings can move, and they have no views.
         value.read(|view| match main.entry_point().inputs().iter().position(|port| port.tensor() == index) {
             Some(position) => main.set_input(position, view),
-            None => main.tensor_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
+            None => main.tensor_memory_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
         })
     }
 
@@ -142,7 +142,7 @@ impl Session {
         let lease = Bound::new(py, Lease { _slot: Arc::clone(&self.slot) })?;
         let slot = &mut *self.lock()?;
         let mut main = self.enter(slot, 0).map_err(value_error)?;
-        let writable = main.tensor_mut(tensor).ok().map(|tensor| tensor.into_bytes().as_mut_ptr());
+        let writable = main.tensor_memory_mut(tensor).ok().map(|tensor| tensor.into_bytes().as_mut_ptr());
         // SAFETY: the lease keeps the interpreter alive, and makes `exclusive` fail. The methods that do not call that
         // hold the GIL throughout, and leave every plain tensor where it is.
         unsafe { array::view(lease.into_any(), read(&main, tensor)?, writable) }

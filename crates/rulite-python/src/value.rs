@@ -5,7 +5,7 @@ use numpy::{PyArray1, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyString};
-use rulite::operator::TensorDef;
+use rulite::internal::graph::TensorDef;
 use rulite::{DType, Tensor, TensorInfo, TensorView};
 
 use crate::array::{self, Array};

@@ -8,42 +8,94 @@ use crate::ForeignFile;
 /// Why a file could not be loaded.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message explains it")]
 pub enum Error {
+    /// The model, or one of its weight files, cannot be read.
     #[error("cannot read {path:?}: {reason}")]
-    Io { path: PathBuf, reason: io::Error },
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the operating system said.
+        reason: io::Error,
+    },
+    /// The file is something else.
     #[error("{0}")]
     NotAModel(ForeignFile),
+    /// The model refers to bytes past its end.
     #[error("the model is truncated or damaged: it has {len} bytes but refers to more; download or export it again")]
-    Truncated { len: usize },
+    Truncated {
+        /// The bytes that it has.
+        len: usize,
+    },
+    /// The file is not a well-formed FlatBuffer.
     #[error("the model is damaged ({detail}); download or export it again")]
-    Damaged { detail: String },
+    Damaged {
+        /// What the verifier found.
+        detail: String,
+    },
+    /// The model describes more than its bytes can hold.
     #[error(
         "the model describes more than a file of {len} bytes can hold, or has over {} tables; it is damaged or hostile",
         crate::model::MAX_TABLES
     )]
-    Oversized { len: usize },
+    Oversized {
+        /// The bytes that it has.
+        len: usize,
+    },
+    /// The model has this version of the format, which is not 3.
     #[error("the model has format version {0}, but only version 3 is in use; convert it again")]
     Version(u32),
+    /// A model that was loaded from bytes names a weight file.
     #[error("the model keeps weights in the file {name:?}; load it from its path, so that they can be found")]
-    ExternalWithoutFolder { name: String },
+    ExternalWithoutFolder {
+        /// The weight file.
+        name: String,
+    },
+    /// The model names a weight file outside its own folder.
     #[error("the model names the weight file {name:?}, which is outside its folder; keep weights beside the model")]
-    ExternalOutsideFolder { name: String },
-    #[error("{place}: {fault}")]
-    Invalid { place: Place, fault: Fault },
+    ExternalOutsideFolder {
+        /// The weight file.
+        name: String,
+    },
+    /// The file is well formed, but one of its tensors, nodes or other parts makes no sense.
+    #[error("{detail}")]
+    Invalid {
+        /// Which part, what is wrong with it, and what to do.
+        detail: String,
+    },
 }
 
 /// A part of a model, by its indices in the file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the names say it all")]
 pub enum Place {
+    /// A subgraph.
     Subgraph(usize),
-    Tensor { subgraph: usize, index: usize },
-    Node { subgraph: usize, index: usize },
+    /// A tensor.
+    Tensor {
+        /// Its subgraph's index.
+        subgraph: usize,
+        /// Its index.
+        index: usize,
+    },
+    /// A node.
+    Node {
+        /// Its subgraph's index.
+        subgraph: usize,
+        /// Its index.
+        index: usize,
+    },
+    /// A signature.
     Signature(usize),
+    /// A metadata entry.
     Metadata(usize),
+    /// A buffer in a weight file.
     ExternalBuffer(usize),
+}
+
+impl Place {
+    /// The error that blames this part.
+    pub fn invalid(self, why: impl fmt::Display) -> Error {
+        Error::Invalid { detail: format!("{self}: {why}") }
+    }
 }
 
 impl fmt::Display for Place {
@@ -61,9 +113,7 @@ impl fmt::Display for Place {
 
 /// What is wrong with one part of a well-formed file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message explains it")]
-pub enum Fault {
+pub(crate) enum Fault {
     #[error("{value} is no {of} that this version of rulite knows; the model is damaged or needs a newer rulite")]
     Unknown { of: &'static str, value: i64 },
     #[error("it refers to {what} {index}, which the model lacks; the model is damaged")]
@@ -82,6 +132,6 @@ pub enum Fault {
 
 impl Fault {
     pub(crate) fn at(self, place: Place) -> Error {
-        Error::Invalid { place, fault: self }
+        place.invalid(self)
     }
 }

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Component, Path, PathBuf};
 
+use crate::error::Fault;
 use crate::read::{element, stored_at};
-use crate::{Bytes, Error, Fault, Place, generated as fb};
+use crate::{Bytes, Error, Place, generated as fb};
 
 /// A model's weight files, mapped.
 pub(crate) struct External {

@@ -3,34 +3,46 @@
 /// What a file that is not a `.tflite` model seems to be. Its text says what to do about it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message explains it")]
 pub enum ForeignFile {
+    /// A file of no bytes.
     #[error("the file is empty; download or export the model again")]
     Empty,
+    /// The text that Git LFS leaves in place of a file.
     #[error("this is a Git LFS pointer, not the model; run `git lfs pull`, or download the file itself")]
     GitLfsPointer,
+    /// HTML.
     #[error("this is a web page (HTML), not the model; download from the page's raw or download link")]
     WebPage,
+    /// Anything compressed with gzip.
     #[error("this file is compressed with gzip; unpack it first, with `gunzip` or `tar xf`")]
     Gzip,
+    /// A zip archive, such as a `.task` bundle.
     #[error(
         "this is a zip archive; if it is a .task bundle, load a .tflite file from it; if it is a Keras or PyTorch model, convert it to .tflite"
     )]
     Zip,
+    /// A Keras model.
     #[error("this is an HDF5 file, as Keras writes; convert it with `tf.lite.TFLiteConverter.from_keras_model`")]
     Hdf5,
+    /// A `.litertlm` bundle.
     #[error("this is a LiteRT-LM bundle (.litertlm); run it with LiteRT-LM, or extract a .tflite model from it")]
     LiteRtLm,
+    /// A model for llama.cpp.
     #[error("this is a GGUF file, made for llama.cpp; export the original model to .tflite")]
     Gguf,
+    /// Weights in the safetensors format.
     #[error("this looks like a safetensors file, which holds weights only; export the whole model to .tflite")]
     Safetensors,
+    /// An ONNX or TensorFlow model, most likely.
     #[error("this looks like a protocol buffer, such as an ONNX or TensorFlow model; convert it to .tflite")]
     ProtocolBuffer,
+    /// A JPEG or PNG picture.
     #[error("this is a picture, which a model may take as its input; name the .tflite file here")]
     Picture,
+    /// A `.npy` file.
     #[error("this is a NumPy array, which a model may take as its input; name the .tflite file here")]
     Array,
+    /// None of the others.
     #[error("this is not a .tflite model: bytes 4 to 7 are not `TFL3`; check the path, or export the model again")]
     Unknown,
 }

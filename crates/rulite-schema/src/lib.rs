@@ -1,22 +1,6 @@
-//! The .tflite file format: verified loading and a small model writer.
+//! The `.tflite` file format: its operators, their [`options`], and why a file may be refused.
 //!
-//! A [`Model`] is a file whose layout has been verified. It hands out its [`Subgraph`]s as plain
-//! data, just as the file states them; whether their indices and shapes make sense is for
-//! `rulite-graph` to check. A [`ModelWriter`] turns the same data back into a file.
-//!
-//! ```
-//! use rulite_schema::{Builtin, ModelWriter, Options, Subgraph, Tensor, TensorType};
-//!
-//! let mut graph = Subgraph::default();
-//! let x = graph.input(Tensor::new(TensorType::Float32, &[2]).named("x"));
-//! let bias = graph.tensor(Tensor::constant(&[2], &[0.5f32, 1.5]));
-//! let sum = graph.apply(Builtin::Add, &[x, bias], Options::None, Tensor::new(TensorType::Float32, &[2]));
-//! graph.outputs.push(sum);
-//!
-//! let model = rulite_schema::Model::from_bytes(ModelWriter::from(graph).finish())?;
-//! assert_eq!(model.subgraphs()?[0].nodes[0].inputs, [x, bias]);
-//! # Ok::<(), rulite_schema::Error>(())
-//! ```
+//! This is a part of the crate `rulite`, which offers all that is documented here. Depend on that.
 
 mod builtin;
 mod bytes;
@@ -40,11 +24,40 @@ mod tests;
 mod write;
 
 pub use builtin::Builtin;
-pub use bytes::Bytes;
-pub use compose::Scalar;
-pub use error::{Error, Fault, Place};
+pub use error::Error;
 pub use foreign::ForeignFile;
-pub use model::Model;
 pub use options::{OptionTable, Options, TensorType};
-pub use structure::{ABSENT, Node, OperatorCode, Quantization, Signature, SparseDimension, Sparsity, Subgraph, Tensor};
-pub use write::ModelWriter;
+
+use crate::internal::*;
+
+/// What the other rulite crates need. It is not offered to users and may change in any release.
+///
+/// A [`Model`] is a file whose layout has been verified. It hands out its [`Subgraph`]s as plain data, just as the file
+/// states them; whether their indices and shapes make sense is for `rulite-graph` to check. A [`ModelWriter`] turns the
+/// same data back into a file.
+///
+/// ```
+/// use rulite_schema::internal::{Model, ModelWriter, Subgraph, Tensor};
+/// use rulite_schema::{Builtin, Options, TensorType};
+///
+/// let mut graph = Subgraph::default();
+/// let x = graph.input(Tensor::new(TensorType::Float32, &[2]).named("x"));
+/// let bias = graph.tensor(Tensor::constant(&[2], &[0.5f32, 1.5]));
+/// let sum = graph.apply(Builtin::Add, &[x, bias], Options::None, Tensor::new(TensorType::Float32, &[2]));
+/// graph.outputs.push(sum);
+///
+/// let model = Model::from_bytes(ModelWriter::from(graph).finish())?;
+/// assert_eq!(model.subgraphs()?[0].nodes[0].inputs, [x, bias]);
+/// # Ok::<(), rulite_schema::Error>(())
+/// ```
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bytes::Bytes;
+    pub use crate::compose::Scalar;
+    pub use crate::error::Place;
+    pub use crate::model::Model;
+    pub use crate::structure::{
+        ABSENT, Node, OperatorCode, Quantization, Signature, SparseDimension, Sparsity, Subgraph, Tensor,
+    };
+    pub use crate::write::ModelWriter;
+}

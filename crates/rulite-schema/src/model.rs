@@ -81,7 +81,7 @@ impl Model {
     }
 
     /// The metadata entries that have data, sorted by name. Of several with one name, the last counts.
-    pub fn metadata(&self) -> impl Iterator<Item = (&str, &[u8])> {
+    pub fn metadata_entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.0.metadata.iter().map(|(name, data)| (name.as_str(), &**data))
     }
 

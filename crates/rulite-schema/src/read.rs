@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use flatbuffers::{Follow, ForwardsUOffset, Vector};
 
+use crate::error::Fault;
 use crate::field::Field;
 use crate::{
-    Builtin, Bytes, Error, Fault, Node, OperatorCode, Options, Place, Quantization, Signature, SparseDimension,
-    Sparsity, Subgraph, Tensor, generated as fb,
+    Builtin, Bytes, Error, Node, OperatorCode, Options, Place, Quantization, Signature, SparseDimension, Sparsity,
+    Subgraph, Tensor, generated as fb,
 };
 
 type Tables<'a, T> = Option<Vector<'a, ForwardsUOffset<T>>>;

@@ -68,7 +68,7 @@ fn what_is_written_is_read_back_at_any_alignment_and_before_trailing_bytes() {
         assert_eq!(subgraphs, written.subgraphs);
         assert_eq!(model.signatures(), written.signatures);
         assert_eq!(model.control_edges(), Some(vec![vec![(0, 1)], vec![]]));
-        assert_eq!(model.metadata().skip(1).collect::<Vec<_>>(), [("note", &b"last"[..])]);
+        assert_eq!(model.metadata_entries().skip(1).collect::<Vec<_>>(), [("note", &b"last"[..])]);
 
         let weights = subgraphs[0].tensors[1].data.as_ref().unwrap();
         assert!(padded.as_ptr_range().contains(&weights.as_ptr()), "read in place");

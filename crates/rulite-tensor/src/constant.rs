@@ -48,6 +48,7 @@ pub trait ConstantObserver: Send + Sync {
 
 impl Constant {
     /// The bytes of `backing`, read in place.
+    #[doc(hidden)]
     pub fn backed_by(backing: impl Backing) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = ConstantId(NEXT_ID.fetch_add(1, Ordering::Relaxed));
@@ -66,11 +67,13 @@ impl Constant {
     }
 
     /// A hint that the bytes will not be read again soon, because they were packed, say. They stay readable.
+    #[doc(hidden)]
     pub fn release(&self) {
         self.0.backing.release();
     }
 
     /// Has `observer` told, once, when the last clone is dropped.
+    #[doc(hidden)]
     pub fn observe(&self, observer: Weak<dyn ConstantObserver>) {
         let mut observers = self.0.observers.lock().unwrap_or_else(PoisonError::into_inner);
         observers.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&observer));
@@ -78,6 +81,7 @@ impl Constant {
     }
 }
 
+#[doc(hidden)]
 impl From<Buffer> for Constant {
     fn from(buffer: Buffer) -> Self {
         Self::backed_by(buffer)

@@ -7,30 +7,46 @@ use crate::{Complex32, Complex64, bf16, f16};
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the plain names speak for themselves")]
 pub enum DType {
+    /// 32-bit floating point: `f32`.
     F32,
+    /// 64-bit floating point: `f64`.
     F64,
+    /// IEEE half precision: [`f16`](struct@f16).
     F16,
+    /// The upper half of an `f32`: [`bf16`].
     BF16,
+    /// 8-bit floating point with 4 bits of exponent and no infinities. Read it as bytes.
     F8E4M3,
+    /// 8-bit floating point with 5 bits of exponent. Read it as bytes.
     F8E5M2,
-    /// Four to a byte, the first in the lowest bits.
+    /// Signed, four to a byte, the first in the lowest bits.
     I2,
-    /// Two to a byte, the first in the lowest bits.
+    /// Signed, two to a byte, the first in the lowest bits.
     I4,
+    /// `i8`.
     I8,
+    /// `i16`.
     I16,
+    /// `i32`.
     I32,
+    /// `i64`.
     I64,
-    /// Two to a byte, the first in the lowest bits.
+    /// Unsigned, two to a byte, the first in the lowest bits.
     U4,
+    /// `u8`.
     U8,
+    /// `u16`.
     U16,
+    /// `u32`.
     U32,
+    /// `u64`.
     U64,
+    /// One byte: [`Bool`].
     Bool,
+    /// Two `f32`: [`Complex32`].
     Complex64,
+    /// Two `f64`: [`Complex64`].
     Complex128,
     /// Byte strings of any length, read through [`Strings`](crate::Strings).
     String,
@@ -113,9 +129,11 @@ impl fmt::Display for DType {
 #[repr(transparent)]
 pub struct Bool(u8);
 
+#[doc(hidden)]
 #[allow(unsafe_code)]
 // SAFETY: `Bool` is a transparent `u8`, for which zero is valid.
 unsafe impl Zeroable for Bool {}
+#[doc(hidden)]
 #[allow(unsafe_code)]
 // SAFETY: `Bool` is a transparent `u8` and gives every byte a meaning.
 unsafe impl Pod for Bool {}
@@ -157,14 +175,14 @@ impl fmt::Debug for Bool {
     }
 }
 
-/// A Rust type that tensors can hold.
-pub trait Element: Pod + Default + PartialEq + fmt::Debug + Send + Sync + sealed::Sealed {
+/// A Rust type that tensors can hold. It is sealed.
+pub trait Element: Copy + Default + PartialEq + fmt::Debug + Send + Sync + 'static + sealed::Sealed {
     /// The matching element type.
     const DTYPE: DType;
 }
 
 mod sealed {
-    pub trait Sealed {}
+    pub trait Sealed: bytemuck::Pod {}
 }
 
 macro_rules! elements {

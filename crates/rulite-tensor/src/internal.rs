@@ -3,8 +3,9 @@
 pub use crate::arena::{
     Lender, Placement, Plan, Readable, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan,
 };
-pub use crate::buffer::SuppliedMemory;
-use crate::{Buffer, Error, Result, Tensor, TensorInfo, TensorView, TensorViewMut};
+pub use crate::buffer::{ALIGNMENT, Buffer, SuppliedMemory};
+pub use crate::constant::{Backing, ConstantObserver};
+use crate::{Error, Result, Tensor, TensorInfo, TensorView, TensorViewMut};
 
 /// A view whose size and alignment a plan has settled. If it had them wrong, typed access would see no elements.
 #[inline]

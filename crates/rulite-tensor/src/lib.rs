@@ -1,6 +1,7 @@
 //! Element types, shapes, quantization, tensor views and the memory arena of rulite.
 //!
-//! This crate knows neither operators nor the file format. Every tensor is contiguous and row-major.
+//! This crate knows neither operators nor the file format. Every tensor is contiguous and row-major. `rulite` and
+//! `rulite-kernels` offer all that is documented here, so there is no need to depend on it.
 //!
 //! ```
 //! use rulite_tensor::{DType, Tensor};
@@ -25,8 +26,7 @@ mod strings;
 mod tensor;
 mod view;
 
-pub use buffer::{ALIGNMENT, Buffer};
-pub use constant::{Backing, Constant, ConstantId, ConstantObserver};
+pub use constant::{Constant, ConstantId};
 pub use dtype::{Bool, DType, Element};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
@@ -37,3 +37,5 @@ pub use shape::Shape;
 pub use strings::Strings;
 pub use tensor::Tensor;
 pub use view::{TensorView, TensorViewMut};
+
+use crate::buffer::Buffer;

@@ -28,6 +28,11 @@ impl Quantization {
         Self::PerChannel(Arc::new(PerChannel { axis, channels: channels.into_iter().collect() }))
     }
 
+    /// A scale and zero point for each block of this extent. [`Blockwise`] describes the arguments.
+    pub fn blockwise(block: impl Into<Shape>, scales: Tensor, zero_points: Option<Tensor>) -> Self {
+        Self::Blockwise(Arc::new(Blockwise { block: block.into(), scales, zero_points }))
+    }
+
     /// The scale and zero point, if all elements share them.
     pub fn affine(&self) -> Option<Affine> {
         match self {
@@ -52,15 +57,18 @@ pub struct Affine {
     pub zero_point: i32,
 }
 
+#[doc(hidden)]
 #[allow(unsafe_code)]
 // SAFETY: both fields may be zero.
 unsafe impl bytemuck::Zeroable for Affine {}
+#[doc(hidden)]
 #[allow(unsafe_code)]
 // SAFETY: two 32-bit numbers in C's layout leave no padding, and any bits are valid for them.
 unsafe impl bytemuck::Pod for Affine {}
 
 /// Quantization that varies along one axis.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct PerChannel {
     /// The axis along which it varies.
     pub axis: usize,
@@ -70,6 +78,7 @@ pub struct PerChannel {
 
 /// Quantization that varies from block to block.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Blockwise {
     /// The extent of a block along each axis of the tensor.
     pub block: Shape,

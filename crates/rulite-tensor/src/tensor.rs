@@ -4,6 +4,18 @@ use crate::{
 };
 
 /// A tensor that owns its elements.
+///
+/// ```
+/// use rulite_tensor::{DType, Quantization, Tensor, TensorInfo};
+///
+/// let info = TensorInfo::new(DType::I8, [2, 2]).with_quantization(Quantization::per_tensor(0.5, -1));
+/// let mut tensor = Tensor::zeroed(info)?;
+/// tensor.data_mut::<i8>()?[3] = 7;
+/// assert_eq!(tensor.data::<i8>()?, [0, 0, 0, 7]);
+/// assert_eq!(tensor.quantization().affine().map(|affine| affine.scale), Some(0.5));
+/// assert!(tensor.data::<f32>().is_err());
+/// # Ok::<(), rulite_tensor::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tensor {
     pub(crate) info: TensorInfo,
@@ -69,9 +81,20 @@ impl Tensor {
         &self.info.shape
     }
 
+    /// What integer elements stand for.
+    #[inline]
+    pub fn quantization(&self) -> &Quantization {
+        &self.info.quantization
+    }
+
     /// The elements, if they are of type `T`.
     pub fn data<T: Element>(&self) -> Result<&[T]> {
         self.view().data()
+    }
+
+    /// The elements, for writing, if they are of type `T`.
+    pub fn data_mut<T: Element>(&mut self) -> Result<&mut [T]> {
+        self.view_mut().into_data()
     }
 
     /// The tensor, for reading.
@@ -125,6 +148,7 @@ impl Tensor {
     }
 
     /// Makes a variant tensor one opaque value of `len` unspecified bytes, and returns those.
+    #[doc(hidden)]
     pub fn resize_variant(&mut self, len: usize) -> Result<&mut [u8]> {
         if self.dtype() != DType::Variant {
             return Err(Error::WrongType { actual: self.dtype(), requested: DType::Variant });

@@ -1,6 +1,15 @@
 use crate::{DType, Element, Error, Quantization, Result, Shape, Strings, Tensor, TensorInfo};
 
 /// A tensor whose description and elements are borrowed.
+///
+/// ```
+/// use rulite_tensor::{DType, TensorInfo, TensorView};
+///
+/// let (info, pixels) = (TensorInfo::new(DType::U8, [2, 3]), [0u8; 6]);
+/// assert_eq!(TensorView::new(&info, &pixels)?.shape()[..], [2, 3]);
+/// assert!(TensorView::new(&info, &pixels[1..]).is_err());
+/// # Ok::<(), rulite_tensor::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct TensorView<'a> {
     pub(crate) info: &'a TensorInfo,
@@ -106,6 +115,12 @@ impl<'a> TensorViewMut<'a> {
     #[inline]
     pub fn shape(&self) -> &'a Shape {
         &self.info.shape
+    }
+
+    /// What integer elements stand for.
+    #[inline]
+    pub fn quantization(&self) -> &'a Quantization {
+        &self.info.quantization
     }
 
     /// The same tensor, for reading.

@@ -16,7 +16,7 @@
 #![forbid(unsafe_code)]
 
 pub use rulite_cpu::{Arithmetic, CachePolicy, CacheStatistics, ContextError, CpuContext, CpuContextBuilder, Isa};
-pub use rulite_graph::{Builtin, LowerError, OpCode};
+pub use rulite_graph::{Builtin, OpCode};
 pub use rulite_interpreter::{
     ArenaSlot, Canceller, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Limits, Model,
     NodeDescription, Port, PortKey, Result, SignatureRunner, StepProfile, Unclaimed,
@@ -25,18 +25,17 @@ pub use rulite_interpreter::{
 pub use rulite_schema::metadata;
 pub use rulite_schema::{Error as LoadError, ForeignFile};
 pub use rulite_tensor::{
-    Affine, Blockwise, Bool, Complex32, Complex64, DType, Element, Error as TensorError, PerChannel, Quantization,
-    Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,
+    Affine, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error as TensorError,
+    PerChannel, Quantization, Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,
 };
 
 /// Operators of your own: implement [`Operator`](operator::Operator) and give a factory for it to
 /// [`InterpreterBuilder::operator`].
 pub mod operator {
     pub use rulite_kernels::{
-        Cpu, Error, EvalNode, FlexBuffer, InOut, LookupTable, Node, Operator, Options, PrepareNode, Registry,
-        ResourceStore, Resources, Result, Scratch, Standalone, Subgraph, Subgraphs, TensorDef, options,
+        Cpu, Error, EvalNode, FlexBuffer, InOut, Node, Operator, Options, PrepareNode, Registry, Result, Scratch,
+        Standalone, options,
     };
-    pub use rulite_tensor::Constant;
 }
 
 /// Running parts of a model elsewhere: implement [`Delegate`](delegate::Delegate) and give it to
@@ -54,5 +53,24 @@ pub mod delegate {
 #[doc(hidden)]
 pub mod internal {
     pub use rulite_interpreter::internal::*;
-    pub use {rulite_cpu as cpu, rulite_graph as graph, rulite_schema as schema, rulite_tensor as tensor};
+
+    pub mod cpu {
+        pub use rulite_cpu::internal::*;
+        pub use rulite_cpu::*;
+    }
+
+    pub mod graph {
+        pub use rulite_graph::internal::*;
+        pub use rulite_graph::*;
+    }
+
+    pub mod schema {
+        pub use rulite_schema::internal::*;
+        pub use rulite_schema::*;
+    }
+
+    pub mod tensor {
+        pub use rulite_tensor::internal::*;
+        pub use rulite_tensor::*;
+    }
 }

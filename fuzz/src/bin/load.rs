@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     }
     match Model::from_bytes(file.to_vec()) {
         Ok(model) => {
-            drop((model.model_metadata(), model.attached_files()));
+            drop((model.metadata(), model.attached_files()));
             let obstacles = Interpreter::builder(&model).limits(rulite_fuzz::limits()).obstacles();
             obstacles.iter().for_each(expect_plain_text);
         }

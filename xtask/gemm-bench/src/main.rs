@@ -15,7 +15,8 @@ use rulite_cpu::internal::{
     Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Requantizer, Rounding, Stage, measure_peak,
 };
 use rulite_cpu::{Cpu, Isa};
-use rulite_tensor::{Affine, Buffer, DType};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Affine, DType};
 
 /// Where each product comes from, with its rows, depth and columns.
 const SHAPES: [(&str, [usize; 3]); 10] = [

@@ -172,24 +172,24 @@ impl BuiltinData {
                 })
             }
             Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial => {
-                let RandomOptions { seed, seed2 } = options.get();
+                let RandomOptions { seed, seed2, .. } = options.get();
                 Box::new(TfLiteRandomParams { seed: seed as c_int, seed2: seed2 as c_int })
             }
             Builtin::Reshape => {
-                let ReshapeOptions { new_shape } = options.get();
+                let ReshapeOptions { new_shape, .. } = options.get();
                 Box::new(TfLiteReshapeParams { shape: padded(&new_shape, 0)?, num_dimensions: int(new_shape.len()) })
             }
             Builtin::Squeeze => {
-                let SqueezeOptions { squeeze_dims: dims } = options.get();
+                let SqueezeOptions { squeeze_dims: dims, .. } = options.get();
                 Box::new(TfLiteSqueezeParams { squeeze_dims: padded(&dims, 0)?, num_squeeze_dims: int(dims.len()) })
             }
             Builtin::VarHandle => {
-                let VarHandleOptions { container, shared_name } = options.get();
+                let VarHandleOptions { container, shared_name, .. } = options.get();
                 let (container, shared_name) = (self.text(&container), self.text(&shared_name));
                 Box::new(TfLiteVarHandleParams { container, shared_name })
             }
             Builtin::Bucketize => {
-                let BucketizeOptions { boundaries } = options.get();
+                let BucketizeOptions { boundaries, .. } = options.get();
                 let num_boundaries = int(boundaries.len());
                 Box::new(TfLiteBucketizeParams { num_boundaries, boundaries: self.list(boundaries) })
             }
@@ -253,7 +253,7 @@ impl BuiltinData {
                 })
             }
             Builtin::StablehloCase => {
-                let StablehloCaseOptions { branch_subgraph_indices: branches } = options.get();
+                let StablehloCaseOptions { branch_subgraph_indices: branches, .. } = options.get();
                 let branch_subgraph_indices = padded(&branches, 0)?;
                 Box::new(TfLiteStablehloCaseParams { branch_subgraph_indices, num_branches: branches.len() as u32 })
             }

@@ -181,7 +181,7 @@ extern "C" fn TfLiteOpaqueContextGetMetadata(
 ) -> TfLiteStatus {
     status(context, |it| {
         let name = required(name.get())?.to_bytes();
-        let Some((_, data)) = it.model.inner.metadata().find(|(key, _)| key.as_bytes() == name) else {
+        let Some((_, data)) = it.model.inner.metadata_entries().find(|(key, _)| key.as_bytes() == name) else {
             return kTfLiteError.check();
         };
         put(ptr, data.as_ptr().cast())?;

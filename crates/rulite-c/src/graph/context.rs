@@ -5,7 +5,8 @@ use std::ffi::{CString, c_int};
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use rulite::operator::{Node, Subgraph};
+use rulite::internal::graph::Subgraph;
+use rulite::operator::Node;
 
 use super::plan::Plan;
 use super::shelf::Shelf;

@@ -4,7 +4,8 @@ use std::ffi::c_int;
 
 use rulite::Builtin;
 use rulite::delegate::NodeSubset;
-use rulite::operator::{Node, Options, Subgraph};
+use rulite::internal::graph::Subgraph;
+use rulite::operator::{Node, Options};
 
 use super::{TfLiteOpaqueContext, TfLiteOpaqueNode, TfLiteOperator};
 use crate::abi::*;

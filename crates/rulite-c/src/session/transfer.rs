@@ -36,7 +36,7 @@ pub(super) fn collect(context: &TfLiteOpaqueContext, engine: &mut Interpreter, h
         let (mirror, tensor) = (context.tensor(tensor)?, index(tensor));
         // The arena of a subgraph that others call may move during their runs.
         let may_point = !mirror.is_dynamic() && !mirror.is_custom() && !context.is_called;
-        if may_point && let Ok(view) = engine.tensor_mut(tensor) {
+        if may_point && let Ok(view) = engine.tensor_memory_mut(tensor) {
             mirror.set_shape(view.shape())?;
             mirror.set_data(view.into_bytes().as_mut_ptr().cast());
             continue;

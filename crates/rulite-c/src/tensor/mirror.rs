@@ -7,9 +7,9 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::Arc;
 
+use rulite::internal::graph::TensorDef;
 use rulite::internal::schema;
 use rulite::internal::tensor::{ALIGNMENT, Buffer};
-use rulite::operator::TensorDef;
 
 use super::quantization;
 use crate::abi::*;

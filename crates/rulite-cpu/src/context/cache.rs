@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rulite_tensor::{ConstantId, ConstantObserver, Result};
+use rulite_tensor::internal::ConstantObserver;
+use rulite_tensor::{ConstantId, Result};
 
 use super::slab::{Piece, Slabs};
 use super::{WeightKey, lock};

@@ -4,7 +4,8 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::{fmt, slice};
 
-use rulite_tensor::{ALIGNMENT, Result};
+use rulite_tensor::Result;
+use rulite_tensor::internal::ALIGNMENT;
 
 use super::team::{Team, ThreadHold};
 use super::{CpuContext, PackRequest, PackedWeights, WeightKey};
@@ -56,6 +57,7 @@ impl Cpu {
 
     /// Until the guard is dropped, helper threads wait for this `Cpu`'s next tasks (spinning briefly, then asleep)
     /// instead of going back to the pool. Hold it across a series of steps. No thread is woken before there are tasks.
+    #[doc(hidden)]
     pub fn hold_threads(&self) -> ThreadHold {
         self.team.as_ref().map_or(ThreadHold::NONE, Team::hold)
     }
@@ -103,6 +105,7 @@ impl Cpu {
     }
 
     /// Calls `task` on pieces of `values`, in parallel. They are cut as by [`chunk_len`](Self::chunk_len).
+    #[doc(hidden)]
     pub fn for_each_piece<T: bytemuck::Pod + Send + Sync>(
         &self,
         values: InOut<'_, T>,
@@ -139,6 +142,7 @@ impl Cpu {
     ///
     /// # Errors
     /// If the memory cannot be allocated, or `pack` fails. Nothing is kept then.
+    #[doc(hidden)]
     pub fn packed(
         &self,
         key: WeightKey,

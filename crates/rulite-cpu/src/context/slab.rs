@@ -7,7 +7,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::{Arc, Weak};
 
-use rulite_tensor::{ALIGNMENT, Buffer, Result};
+use rulite_tensor::Result;
+use rulite_tensor::internal::{ALIGNMENT, Buffer};
 
 /// Up to this many bytes in one preparation, a huge page would be mostly empty.
 const UNSHARED_BYTES: usize = 1 << 20;

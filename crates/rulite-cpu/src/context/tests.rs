@@ -4,7 +4,8 @@ use std::sync::Barrier;
 
 use proptest::prelude::*;
 use rayon::prelude::*;
-use rulite_tensor::{Buffer, Constant};
+use rulite_tensor::Constant;
+use rulite_tensor::internal::Buffer;
 
 use super::*;
 

@@ -46,6 +46,7 @@ pub enum Activation {
 
 impl Activation {
     /// Applies the function to each element.
+    #[doc(hidden)]
     pub fn apply(self, isa: Isa, values: InOut<'_, f32>) {
         let run = Run::unary(values);
         macro_rules! each {

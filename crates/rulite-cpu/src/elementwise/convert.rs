@@ -5,8 +5,9 @@ use rulite_tensor::{Affine, f16};
 use super::quantized::{Quantized, rescale, with_lane};
 use super::run::{Run, vectorized};
 use crate::isa::dispatch;
+use crate::multiplier::Multiplier;
 use crate::simd::{Floats, Ints, Simd};
-use crate::{Arithmetic, Isa, Multiplier};
+use crate::{Arithmetic, Isa};
 
 /// Writes the nearest integer to each `real / scale + zero_point` into the bytes of `output`, saturating. NaN becomes the
 /// least.

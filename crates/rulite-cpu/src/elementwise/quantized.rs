@@ -3,16 +3,19 @@
 use rulite_tensor::{Affine, DType};
 
 use super::run::{Operands, Run, vectorized};
+use crate::multiplier::Multiplier;
 use crate::simd::{Floats, Ints, Lane, Simd};
-use crate::{Arithmetic, Isa, Multiplier};
+use crate::{Arithmetic, Isa};
 
 /// The integer types that activations are quantized to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[allow(missing_docs, reason = "the plain names speak for themselves")]
 pub enum Quantized {
+    /// `i8`.
     I8,
+    /// `u8`.
     U8,
+    /// `i16`.
     I16,
 }
 

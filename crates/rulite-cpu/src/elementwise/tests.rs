@@ -3,7 +3,8 @@ use proptest::prelude::*;
 use rulite_tensor::{Affine, f16};
 
 use super::*;
-use crate::{Arithmetic, InOut, Isa, Multiplier};
+use crate::multiplier::Multiplier;
+use crate::{Arithmetic, InOut, Isa};
 
 type OfOne<'a> = &'a dyn Fn(f64) -> f64;
 type OfTwo<T> = fn(T, T) -> T;

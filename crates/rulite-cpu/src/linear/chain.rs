@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::ptr::slice_from_raw_parts;
 
-use rulite_tensor::{ALIGNMENT, Error, Result};
+use rulite_tensor::internal::ALIGNMENT;
+use rulite_tensor::{Error, Result};
 use smallvec::SmallVec;
 
 use super::layer::{Band, require_bytes};

@@ -4,8 +4,9 @@ use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use half::f16;
 use rulite_tensor::DType;
 
+use crate::Isa;
+use crate::elementwise::widen_halves;
 use crate::simd::{Floats, Simd};
-use crate::{Isa, widen_halves};
 
 /// The type and order of unpacked weights: a matrix of output channels by depth, where depth runs over a window's rows,
 /// then its columns, then the input channels.

@@ -2,7 +2,8 @@
 
 use rulite_tensor::{Error, Result};
 
-use crate::{Padding, Sweep};
+use crate::Padding;
+use crate::sweep::Sweep;
 
 /// The most channels, and the most weights for one channel.
 const MOST_CHANNELS: usize = 1 << 24;

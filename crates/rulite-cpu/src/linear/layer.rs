@@ -4,7 +4,8 @@ use std::hash::Hash;
 use std::ops::Range;
 use std::slice;
 
-use rulite_tensor::{ALIGNMENT, DType, Error, Result};
+use rulite_tensor::internal::ALIGNMENT;
+use rulite_tensor::{DType, Error, Result};
 
 use super::depthwise::Depthwise;
 use super::gemm::{Gemm, MANY_ROWS, RESIDENT_WEIGHT_BYTES, ROW_GRANULE};

@@ -1,8 +1,9 @@
 //! From 32-bit sums to bytes.
 
+use crate::Isa;
 use crate::isa::dispatch;
+use crate::multiplier::Multiplier;
 use crate::simd::{Ints, Simd};
-use crate::{Isa, Multiplier};
 
 /// How a sum is multiplied by its channel's factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

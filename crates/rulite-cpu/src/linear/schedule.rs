@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rulite_tensor::{ALIGNMENT, Result};
+use rulite_tensor::Result;
+use rulite_tensor::internal::ALIGNMENT;
 
 use super::layer::{Band, require_bytes};
 use super::{Layer, Operands};

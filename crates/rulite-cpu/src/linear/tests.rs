@@ -4,10 +4,13 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 use proptest::prelude::*;
 use proptest::sample::select;
-use rulite_tensor::{Affine, Buffer, DType};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Affine, DType};
 
 use super::*;
-use crate::{Cpu, CpuContext, Isa, Multiplier, Padding, Sweep};
+use crate::multiplier::Multiplier;
+use crate::sweep::Sweep;
+use crate::{Cpu, CpuContext, Isa, Padding};
 
 /// Repeatable integers in `min..=max`, a quarter of them at its ends.
 pub(super) fn numbers(seed: u64, count: usize, [min, max]: [i32; 2]) -> Vec<i32> {

@@ -13,7 +13,8 @@ use crate::isa::dispatch;
 use crate::reduce::fold::stack_rows;
 use crate::reduce::{Combine, Max, Number, Reduction, Sum};
 use crate::simd::{Floats, Ints, Lane, MAX_LANES, Simd};
-use crate::{Cpu, Isa, Padding, Scratch, Sweep};
+use crate::sweep::Sweep;
+use crate::{Cpu, Isa, Padding, Scratch};
 
 /// Up to this sum, [`TIES_AWAY`] carries a tie, and nothing else, over to the next integer.
 const GREATEST_FLOAT_SUM: usize = 1 << 20;

@@ -3,8 +3,9 @@
 //! Taking an element twice changes no maximum. So a window that is smaller, or cut short by an edge, repeats its last row
 //! and column, and a pixel's last group of channels overlaps the one before.
 
+use crate::Isa;
 use crate::reduce::{Combine, Max, Number};
-use crate::{Isa, Sweep};
+use crate::sweep::Sweep;
 
 /// The most taps along either axis.
 pub(super) const MOST_TAPS: usize = 3;

@@ -1,5 +1,5 @@
 use proptest::prelude::*;
-use rulite_tensor::Buffer;
+use rulite_tensor::internal::Buffer;
 
 use super::*;
 use crate::simd::Lane;

@@ -53,11 +53,14 @@ pub enum Follower {
 
 /// The inputs that each layer has, after the node's first.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
 pub enum LayerInput {
+    /// The weights.
     Filter,
+    /// A term for each channel.
     Bias,
+    /// A tensor that is added to the result.
     Residual,
+    /// `PRELU`'s factors for negative values.
     Slopes,
 }
 

@@ -1,7 +1,8 @@
 use std::collections::HashMap;
 
-use rulite_schema::{Bytes, Sparsity};
-use rulite_tensor::{Backing, Buffer, Constant, DType, Quantization, Shape, Tensor, TensorInfo, TensorView};
+use rulite_schema::internal::{Bytes, Sparsity};
+use rulite_tensor::internal::{Backing, Buffer};
+use rulite_tensor::{Constant, DType, Quantization, Shape, Tensor, TensorInfo, TensorView};
 
 use super::{Defect, sparse};
 

@@ -1,11 +1,12 @@
 //! Gives each tensor that is read exactly one source, and checks that the source comes first.
 
-use rulite_schema::{Builtin, Place};
+use rulite_schema::Builtin;
+use rulite_schema::internal::Place;
 
-use super::{Defect, LowerError, constants};
+use super::{Defect, LoadError, constants};
 use crate::{Node, OpCode, Subgraph, TensorDef};
 
-pub(super) fn settle(subgraph: usize, graph: &mut Subgraph) -> Result<(), LowerError> {
+pub(super) fn settle(subgraph: usize, graph: &mut Subgraph) -> Result<(), LoadError> {
     let whole = |defect: Defect| defect.at(Place::Subgraph(subgraph));
     let mut flow = Flow { sources: vec![None; graph.tensors.len()], tensors: &mut graph.tensors };
     for &input in &graph.inputs {

@@ -1,28 +1,12 @@
-use rulite_schema::Place;
+use rulite_schema::Error as LoadError;
+use rulite_schema::internal::Place;
 use rulite_tensor::{DType, Shape};
-
-/// Why a model's structure makes no graph.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message explains its fields")]
-pub enum LowerError {
-    #[error(transparent)]
-    File(#[from] rulite_schema::Error),
-
-    #[error("the model has no subgraph, so there is nothing to run; export it again")]
-    NoSubgraphs,
-
-    #[error("{place}: {defect}")]
-    Invalid { place: Place, defect: Defect },
-}
 
 const DAMAGED: &str = "the model is damaged, so download or export it again";
 
 /// What is wrong with one tensor, node or subgraph.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "each message explains its fields")]
-pub enum Defect {
+pub(super) enum Defect {
     #[error("it refers to {what} {index}, but there are {count}; {DAMAGED}")]
     OutOfRange { what: &'static str, index: i32, count: usize },
 
@@ -73,7 +57,7 @@ pub enum Defect {
 }
 
 impl Defect {
-    pub(super) fn at(self, place: Place) -> LowerError {
-        LowerError::Invalid { place, defect: self }
+    pub(super) fn at(self, place: Place) -> LoadError {
+        place.invalid(self)
     }
 }

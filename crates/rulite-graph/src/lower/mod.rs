@@ -10,13 +10,14 @@ mod tensor;
 #[cfg(test)]
 mod tests;
 
-use rulite_schema::{self as schema, ABSENT, Model, OperatorCode, Place};
+use rulite_schema::internal::{self as schema, ABSENT, Model, OperatorCode, Place};
 
 use self::constants::Constants;
-pub use self::error::{Defect, LowerError};
+use self::error::Defect;
 pub(crate) use self::tensor::MAX_RANK;
 pub use self::tensor::dtype;
 use crate::{Graph, Node, OpCode, Subgraph};
+use rulite_schema::Error as LoadError;
 
 impl Graph {
     /// Copies a model's structure out of its file, and checks it. In the result:
@@ -29,12 +30,13 @@ impl Graph {
     ///
     /// Whether a node's tensors and options suit its operator is for the operator to check, and so are the values of
     /// scales and zero points. Subgraphs may still call one another in a circle.
-    pub fn lower(model: &Model) -> Result<Self, LowerError> {
+    pub fn lower(model: &Model) -> Result<Self, LoadError> {
         let _span = tracing::debug_span!("lower").entered();
         let stored = model.subgraphs()?;
         let count = stored.len();
         if count == 0 {
-            return Err(LowerError::NoSubgraphs);
+            let detail = "the model has no subgraph, so there is nothing to run; export it again".into();
+            return Err(LoadError::Invalid { detail });
         }
         let mut constants = Constants::new(model.stored_len());
         let mut subgraphs = Vec::with_capacity(count);
@@ -53,7 +55,7 @@ fn subgraph(
     subgraphs: usize,
     stored: schema::Subgraph,
     constants: &mut Constants,
-) -> Result<Subgraph, LowerError> {
+) -> Result<Subgraph, LoadError> {
     let count = stored.tensors.len();
     let mut tensors = Vec::with_capacity(count);
     for (index, tensor) in stored.tensors.iter().enumerate() {

@@ -1,7 +1,5 @@
-use std::sync::Arc;
-
-use rulite_schema::{self as schema, ABSENT};
-use rulite_tensor::{Affine, Blockwise, DType, Quantization, Shape, Tensor, TensorInfo};
+use rulite_schema::internal::{self as schema, ABSENT};
+use rulite_tensor::{Affine, DType, Quantization, Shape, Tensor, TensorInfo};
 
 use super::tensor::plain_info;
 use super::{Constants, Defect, checked_index};
@@ -37,7 +35,7 @@ pub(super) fn lower(
         0 => parameters.copy("zero points", 0, "integer", &INTEGERS).ok(),
         index => Some(parameters.copy("zero points", index, "integer", &INTEGERS)?),
     };
-    Ok(Quantization::Blockwise(Arc::new(Blockwise { block, scales, zero_points })))
+    Ok(Quantization::blockwise(block, scales, zero_points))
 }
 
 const FLOATS: [DType; 4] = [DType::F16, DType::BF16, DType::F32, DType::F64];

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, HashSet};
 
-use rulite_schema as schema;
+use rulite_schema::internal as schema;
 
 use crate::{Signature, Subgraph};
 

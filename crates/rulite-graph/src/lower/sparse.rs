@@ -4,8 +4,9 @@
 //! a block. A dense level gives every parent all children; a compressed one lists them. The stored
 //! values are the leaves, in order.
 
-use rulite_schema::{SparseDimension, Sparsity};
-use rulite_tensor::{Buffer, TensorInfo};
+use rulite_schema::internal::{SparseDimension, Sparsity};
+use rulite_tensor::TensorInfo;
+use rulite_tensor::internal::Buffer;
 
 use super::Defect;
 

@@ -1,4 +1,5 @@
-use rulite_schema::{self as schema, TensorType};
+use rulite_schema::TensorType;
+use rulite_schema::internal::{self as schema};
 use rulite_tensor::{DType, Shape, TensorInfo};
 
 use super::{Constants, Defect, quantization};
@@ -75,5 +76,7 @@ pub fn dtype(kind: TensorType) -> DType {
         TensorType::String => DType::String,
         TensorType::Resource => DType::Resource,
         TensorType::Variant => DType::Variant,
+        // No kernel reads a variant as numbers, so a type that is missing above is refused, never misread.
+        _ => DType::Variant,
     }
 }

@@ -1,11 +1,13 @@
 use proptest::prelude::*;
+use rulite_schema::internal::{self as schema, *};
 use rulite_schema::options::{IfOptions, ReshapeOptions};
-use rulite_schema::{self as schema, *};
+use rulite_schema::*;
 use rulite_tensor::{Quantization, Shape};
 
-use crate::{Graph, LowerError};
+use super::LoadError;
+use crate::Graph;
 
-fn lower(model: impl Into<ModelWriter>) -> Result<Graph, LowerError> {
+fn lower(model: impl Into<ModelWriter>) -> Result<Graph, LoadError> {
     Graph::lower(&Model::from_bytes(model.into().finish())?)
 }
 
@@ -23,7 +25,7 @@ fn sample() -> schema::Subgraph {
     graph
 }
 
-fn edited(edit: impl FnOnce(&mut schema::Subgraph)) -> Result<crate::Subgraph, LowerError> {
+fn edited(edit: impl FnOnce(&mut schema::Subgraph)) -> Result<crate::Subgraph, LoadError> {
     let mut graph = sample();
     edit(&mut graph);
     Ok(lower(graph)?.subgraphs.remove(0))
@@ -49,7 +51,14 @@ fn defects_are_refused_with_their_place() {
         (|g| g.nodes[1].outputs[0] = 3, "tensor 3, which is already a variable"),
         (|g| g.nodes[1].outputs[0] = 4, "tensor 4, which is already a node's output"),
         (
-            |g| _ = g.node(Builtin::If, &[], &[], IfOptions { then_subgraph_index: 0, else_subgraph_index: 1 }),
+            |g| {
+                _ = g.node(
+                    Builtin::If,
+                    &[],
+                    &[],
+                    IfOptions { then_subgraph_index: 0, else_subgraph_index: 1, ..Default::default() },
+                )
+            },
             "node 2 of subgraph 0: it refers to subgraph 1",
         ),
         (|g| g.tensors[2].shape[0] = 5, "takes 20 bytes, but its buffer has 16"),
@@ -88,7 +97,12 @@ fn the_quirks_of_real_files_are_accepted() {
 
     let reshape = edited(|g| {
         let placeholder = g.tensor(Tensor::new(TensorType::Int32, &[]));
-        g.apply(Builtin::Reshape, &[0, placeholder], ReshapeOptions { new_shape: vec![4] }, Tensor::default());
+        g.apply(
+            Builtin::Reshape,
+            &[0, placeholder],
+            ReshapeOptions { new_shape: vec![4], ..Default::default() },
+            Tensor::default(),
+        );
     });
     assert_eq!(reshape.unwrap().nodes[2].inputs, [Some(0)]);
 }

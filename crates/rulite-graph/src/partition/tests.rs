@@ -5,7 +5,8 @@ use rulite_schema::Options;
 use rulite_tensor::{Tensor, TensorInfo};
 
 use super::*;
-use crate::{Evaluate, Graph, TensorDef};
+use crate::rewrite::Evaluate;
+use crate::{Graph, TensorDef};
 
 /// Tensor 0 is the input, and node `n` computes tensor `n + 1` from the listed ones. The last tensor is the output.
 fn subgraph(nodes: &[(Builtin, &[usize])]) -> Subgraph {

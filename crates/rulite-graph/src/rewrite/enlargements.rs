@@ -97,7 +97,7 @@ impl Pointwise {
     /// A layer over joined channels is the sum of a layer over the resized part and one over the rest.
     fn split(self, editor: &mut Editor<'_>) -> Option<()> {
         let join = editor.producer(self.input)?.1.clone();
-        let ConcatenationOptions { axis, fused_activation_function } = join.options.get();
+        let ConcatenationOptions { axis, fused_activation_function, .. } = join.options.get();
         let is_plain = matches!(axis, 3 | -1) && fused_activation_function == Activation::None;
         (is_plain && self.is_float(editor) && join.inputs.len() > 1).then_some(())?;
         let parts = join.inputs.iter().map(|&part| part.zip(settled_channels(editor, part?, REACH)));

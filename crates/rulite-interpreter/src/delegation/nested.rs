@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rulite_cpu::{CachePolicy, CpuContext};
 use rulite_delegate::internal::Cutout;
 use rulite_delegate::{DelegateKernel, DelegateResult, Invocation, Subset};
-use rulite_graph::{Graph, Subgraph};
+use rulite_graph::internal::{Graph, Subgraph};
 use rulite_tensor::{Shape, Tensor};
 
 use crate::engine::Settings;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use rulite_cpu::Cpu;
 use rulite_delegate::{Candidates, Delegate, DelegateResult};
-use rulite_graph::{Builtin, Graph, Node, NodeSubset, OpCode, Options, Subgraph};
+use rulite_graph::internal::{Graph, Subgraph};
+use rulite_graph::{Builtin, Node, NodeSubset, OpCode, Options};
 use rulite_kernels::internal::Evaluator;
 use rulite_tensor::{DType, Shape};
 
@@ -63,7 +64,7 @@ impl Delegates {
         }
         for (number, site) in delegation.sites.iter().enumerate() {
             let (op, site) = (op_code(&*site.delegate, number), Arc::clone(site));
-            settings.registry_mut().add(op, 1..=1, move |_| Ok(Box::new(Step(Arc::clone(&site)))));
+            settings.registry_mut().add(op, 1..=1, move |_| Ok(Step(Arc::clone(&site))));
         }
         let program = (!delegation.sites.is_empty()).then(|| Program::new(graph));
         (delegation, program)

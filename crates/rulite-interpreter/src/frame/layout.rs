@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rulite_graph::Subgraph;
+use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::{Placement, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan};
 
 use super::{Binding, Frame, Home, Slot};

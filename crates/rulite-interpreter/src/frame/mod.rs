@@ -15,10 +15,12 @@ mod slot;
 use std::ops::Range;
 use std::time::Duration;
 
-use rulite_graph::{Evaluate, Graph, Node, Subgraph, TensorDef};
+use rulite_graph::internal::{Evaluate, Graph, Subgraph};
+use rulite_graph::{Node, TensorDef};
 use rulite_kernels::Operator;
 use rulite_kernels::internal::{Evaluator, NodePlan};
-use rulite_tensor::{Buffer, DType, Shape, Tensor, TensorInfo, TensorView};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{DType, Shape, Tensor, TensorInfo, TensorView};
 use smallvec::SmallVec;
 
 use self::deferred::Deferred;

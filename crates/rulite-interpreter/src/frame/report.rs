@@ -1,6 +1,6 @@
 //! Describes a frame's steps and arena.
 
-use rulite_graph::Graph;
+use rulite_graph::internal::Graph;
 
 use super::{Frame, Home};
 use crate::{ArenaSlot, StepProfile};

@@ -2,15 +2,15 @@
 
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingSub, Zero};
-use rulite_cpu::{Arithmetic, FloatBinary};
+use rulite_cpu::Arithmetic;
+use rulite_cpu::internal::FloatBinary;
 use rulite_tensor::{Bool, Complex32, DType, TensorInfo};
 
 use super::kernel::{Cost, Kernel, zip};
 use super::{Comparison, Plan, cast, quantized_binary};
 use crate::Result;
 use crate::error::{ensure, unsupported};
-use crate::types::UNBOUNDED;
-use crate::types::{require_type, with_type};
+use crate::types::{UNBOUNDED, require_type, with_type};
 
 pub(super) const ZERO_DIVISOR: &str = "is zero, and integers cannot be divided by zero";
 
@@ -76,14 +76,14 @@ pub(crate) enum Scaling {
 
 impl From<BinaryFunction> for Binary {
     fn from(function: BinaryFunction) -> Self {
-        Self::clamped(function, UNBOUNDED)
+        Self::clamped(function, f32::NEG_INFINITY, f32::INFINITY)
     }
 }
 
 impl Binary {
     /// The function with its results limited to `[min, max]`. Only `Add`, `Sub`, `Mul` and `Div` take finite limits.
-    pub fn clamped(function: BinaryFunction, bounds: [f32; 2]) -> Self {
-        Self { function, bounds, scaling: Scaling::General }
+    pub fn clamped(function: BinaryFunction, min: f32, max: f32) -> Self {
+        Self { function, bounds: [min, max], scaling: Scaling::General }
     }
 
     pub(crate) fn plan(self, inputs: [&TensorInfo; 2], output: &TensorInfo, arithmetic: Arithmetic) -> Result<Plan<2>> {

@@ -5,7 +5,8 @@
 use bytemuck::Pod;
 use half::slice::HalfFloatSliceExt;
 use num_traits::{AsPrimitive, Bounded};
-use rulite_cpu::{Isa, widen_halves};
+use rulite_cpu::Isa;
+use rulite_cpu::internal::widen_halves;
 use rulite_tensor::{DType, bf16, f16};
 
 use super::kernel::{Cost, Kernel, Run, elements, elements_mut};

@@ -1,7 +1,7 @@
 //! Comparisons.
 
 use bytemuck::Pod;
-use rulite_cpu::{Multiplier, Quantized};
+use rulite_cpu::internal::{Multiplier, Quantized};
 use rulite_tensor::{Bool, DType, TensorInfo, bf16, f16};
 
 use super::kernel::Kernel;
@@ -11,13 +11,18 @@ use crate::types::with_type;
 
 /// A relation between `a` and `b`. Only `NotEqual` holds if either is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "the plain names speak for themselves")]
 pub enum Comparison {
+    /// `a == b`.
     Equal,
+    /// `a != b`.
     NotEqual,
+    /// `a < b`.
     Less,
+    /// `a <= b`.
     LessEqual,
+    /// `a > b`.
     Greater,
+    /// `a >= b`.
     GreaterEqual,
 }
 

@@ -1,7 +1,8 @@
 //! The form that every element-wise computation takes, whatever its types: a function of runs of bytes.
 
 use bytemuck::Pod;
-use rulite_cpu::{InOut, Isa, Operands};
+use rulite_cpu::internal::BinaryOperands as Operands;
+use rulite_cpu::{InOut, Isa};
 
 pub(super) use crate::types::elements;
 

@@ -1,6 +1,7 @@
 //! Conversions between floats and quantized values, in every layout of scales.
 
-use rulite_cpu::{Arithmetic, Isa, Quantized};
+use rulite_cpu::internal::Quantized;
+use rulite_cpu::{Arithmetic, Isa};
 use rulite_tensor::{Affine, DType, Quantization, Shape, Tensor, TensorInfo};
 
 use super::cast::{self, by_way_of, f32_reader, f32_writer};
@@ -17,7 +18,7 @@ pub(super) fn quantizer(shape: &Shape, output: &TensorInfo, arithmetic: Arithmet
         let affine = affine_of("output", output)?;
         let arithmetic = if to == Quantized::I16 { Arithmetic::Exact } else { arithmetic };
         return Ok(Kernel::new(Cost::Light, move |run| {
-            rulite_cpu::quantize(run.isa, arithmetic, to, affine, run.input(0), run.output);
+            rulite_cpu::internal::quantize(run.isa, arithmetic, to, affine, run.input(0), run.output);
         }));
     }
     range_of(output.dtype)?;
@@ -41,7 +42,7 @@ pub(super) fn dequantizer(input: &TensorInfo, output: DType) -> Result<Kernel<1>
     let dtype = input.dtype;
     if let (Some(from), Some(affine)) = (Quantized::of(dtype), input.quantization.affine()) {
         return Ok(Kernel::new(Cost::Light, move |run| {
-            rulite_cpu::dequantize(run.isa, from, affine, run.input(0), elements_mut(run.output));
+            rulite_cpu::internal::dequantize(run.isa, from, affine, run.input(0), elements_mut(run.output));
         }));
     }
     if matches!(dtype, DType::F16 | DType::BF16 | DType::F8E4M3 | DType::F8E5M2) && input.quantization.is_none() {

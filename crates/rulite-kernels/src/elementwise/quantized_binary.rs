@@ -2,8 +2,8 @@
 
 use bytemuck::Pod;
 use num_traits::AsPrimitive;
-use rulite_cpu::internal::{mul_q31, rounding_shift_right};
-use rulite_cpu::{Arithmetic, Multiplier, Quantized, QuantizedBinary, QuantizedTypes};
+use rulite_cpu::Arithmetic;
+use rulite_cpu::internal::{Multiplier, Quantized, QuantizedBinary, QuantizedTypes, mul_q31, rounding_shift_right};
 use rulite_tensor::{DType, TensorInfo};
 
 use super::binary::ZERO_DIVISOR;

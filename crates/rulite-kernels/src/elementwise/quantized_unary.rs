@@ -2,8 +2,8 @@
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
-use rulite_cpu::internal::rounding_shift_right;
-use rulite_cpu::{Activation, Multiplier, Quantized, lookup, requantize};
+use rulite_cpu::Activation;
+use rulite_cpu::internal::{Multiplier, Quantized, lookup, requantize, rounding_shift_right};
 use rulite_tensor::{Affine, DType, TensorInfo};
 
 use super::cast::{Hub, by_way_of};

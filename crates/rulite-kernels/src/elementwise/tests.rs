@@ -1,9 +1,7 @@
-use std::sync::Arc;
-
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rulite_cpu::CpuContext;
-use rulite_tensor::{Affine, Blockwise, Bool, DType, Element, Quantization, Shape, Tensor, TensorInfo, f16};
+use rulite_tensor::{Affine, Bool, DType, Element, Quantization, Shape, Tensor, TensorInfo, f16};
 
 use super::BinaryFunction::*;
 use super::*;
@@ -45,7 +43,7 @@ fn binary_functions_hold_at_their_edges() {
     #[rustfmt::skip]
     let cases: [(_, Binary, _, _, _); 18] = [
         ("integers wrap", Add.into(), list(&[i32::MAX]), list(&[1]), list(&[least])),
-        ("limits apply to integers", Binary::clamped(Mul, [0.0, 6.0]), list(&[-2i64, 2, 9]), list(&[2i64]), list(&[0i64, 4, 6])),
+        ("limits apply to integers", Binary::clamped(Mul, 0.0, 6.0), list(&[-2i64, 2, 9]), list(&[2i64]), list(&[0i64, 4, 6])),
         ("division truncates", Div.into(), list(&[-7, least]), list(&[2, -1]), list(&[-3, least])),
         ("or rounds down", FloorDiv.into(), list(&[-7, 7, -6]), list(&[2, -2, 2]), list(&[-4, -4, -3])),
         ("a remainder follows the divisor", FloorMod.into(), list(&[-7, 7, least]), list(&[2, -2, -1]), list(&[1, -1, 0])),
@@ -108,7 +106,7 @@ fn what_has_no_result_is_refused() {
         (of_two(Add, [&integers, &list(&[1, 2])], &integers), "do not broadcast"),
         (of_two(Add, [&integers, &integers], &list(&[0])), "the output has shape [1]"),
         (of_two(Add, [&bytes, &list(&[1i8])], &bytes), "no scale and zero point"),
-        (of_two(Binary::clamped(Pow, [0.0, 1.0]), [&integers, &integers], &integers), "an activation after Pow"),
+        (of_two(Binary::clamped(Pow, 0.0, 1.0), [&integers, &integers], &integers), "an activation after Pow"),
     ] {
         let message = result.unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
@@ -192,11 +190,11 @@ fn quantized_activations_round_as_litert_does() {
 #[test]
 fn each_channel_and_block_has_its_own_scale() {
     let affines = [1.0, 2.0, 4.0].map(|scale| Affine { scale, zero_point: 1 });
-    let blocks = Blockwise { block: [2, 2].into(), scales: list(&[1f32, 2.0, 4.0, 8.0]), zero_points: None };
+    let blocks = Quantization::blockwise([2, 2], list(&[1f32, 2.0, 4.0, 8.0]), None);
     for (why, quantization, expected) in [
         ("rows", Quantization::per_channel(0, affines), [1f32, 1.0, 1.0, 2.0, 2.0, 2.0, 4.0, 4.0, 4.0]),
         ("columns", Quantization::per_channel(1, affines), [1.0, 2.0, 4.0, 1.0, 2.0, 4.0, 1.0, 2.0, 4.0]),
-        ("ragged blocks", Quantization::Blockwise(Arc::new(blocks)), [2.0, 2.0, 4.0, 2.0, 2.0, 4.0, 8.0, 8.0, 16.0]),
+        ("ragged blocks", blocks, [2.0, 2.0, 4.0, 2.0, 2.0, 4.0, 8.0, 8.0, 16.0]),
     ] {
         let info = TensorInfo::new(DType::I4, [3, 3]).with_quantization(quantization);
         let twos = Tensor::from_bytes(info, &[0x22, 0x22, 0x22, 0x22, 0x02]).unwrap();

@@ -1,7 +1,7 @@
 //! Plain, grouped and depthwise convolution of NHWC images.
 
-use rulite_cpu::internal::{Filter, Geometry};
-use rulite_cpu::{Arithmetic, Cpu, Padding, Sweep};
+use rulite_cpu::internal::{Filter, Geometry, Sweep};
+use rulite_cpu::{Arithmetic, Cpu, Padding};
 use rulite_tensor::{DType, Shape, TensorView, TensorViewMut};
 
 use super::{Dialect, Inputs, Problem, Reorder, Tensors, UNBOUNDED, call};

@@ -4,7 +4,8 @@ use std::sync::OnceLock;
 
 use rulite_cpu::internal::{CopyAxis, Filter, Geometry, StridedCopy};
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
-use rulite_tensor::{Buffer, Shape, TensorView, TensorViewMut};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Shape, TensorView, TensorViewMut};
 
 use super::{Dialect, Extras, Inputs, Linear, Problem, Reorder, Tensors, UNBOUNDED, require_shape};
 use crate::Result;

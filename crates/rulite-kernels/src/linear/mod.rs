@@ -25,7 +25,8 @@ pub use transposed::transpose_conv_2d;
 
 use rulite_cpu::internal::{Filter, Geometry};
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_tensor::{Buffer, Constant, Shape, TensorInfo, TensorView, TensorViewMut};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Constant, Shape, TensorInfo, TensorView, TensorViewMut};
 
 use self::reorder::Reorder;
 use crate::Result;

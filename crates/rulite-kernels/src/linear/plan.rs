@@ -3,10 +3,10 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use half::slice::HalfFloatSliceExt;
 use rulite_cpu::internal::{
-    BlockwiseOperands, DynamicRange, Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Residual,
-    Stage, Tail, quantize_rows,
+    BlockwiseOperands, DynamicRange, Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Quantized,
+    Residual, Stage, Tail, dequantize, quantize_rows, widen_halves,
 };
-use rulite_cpu::{Arithmetic, Cpu, Quantized, Scratch, dequantize, widen_halves};
+use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::{Affine, DType, TensorView, f16};
 
 use super::scheme::Scheme;
@@ -192,7 +192,7 @@ impl Linear {
         mut scratch: Scratch<'_>,
     ) -> Result<()> {
         let (input, depth) = (elements::<f32>(inputs.input), self.geometry.input_channels.max(1));
-        let (bytes, grids) = (scratch.take(input.len())?, scratch.take::<Affine>(self.geometry.pixels())?);
+        let (bytes, grids) = (scratch.take(input.len())?, scratch.take_plain::<Affine>(self.geometry.pixels())?);
         quantize_rows(cpu, DynamicRange::Asymmetric, input, bytes, grids);
         let stage = self.float_stage(inputs.bias(), extras);
         if let Scheme::Nibbles(nibbles) = &self.scheme {
@@ -225,7 +225,7 @@ impl Linear {
         let (input, batch) = (elements::<f32>(inputs.input), self.geometry.batch);
         let grids =
             if matches!(self.scheme, Scheme::Hybrid { by_rows: true, .. }) { self.geometry.pixels() } else { batch };
-        let (bytes, grids) = (scratch.take(input.len())?, scratch.take::<Affine>(grids)?);
+        let (bytes, grids) = (scratch.take(input.len())?, scratch.take_plain::<Affine>(grids)?);
         quantize_rows(cpu, range, input, bytes, grids);
         let (scratch, image_bytes) = (scratch.rest(), output.len() / batch);
         for (image, output) in output.chunks_mut(image_bytes).enumerate() {

@@ -3,9 +3,10 @@
 //! Outputs that lie a stride apart are reached through the same taps. So a stride-1 convolution with a set of channels for
 //! each such phase computes them all, and interleaving the phases gives the image.
 
-use rulite_cpu::internal::{Filter, Geometry};
-use rulite_cpu::{Cpu, Padding, Scratch, Sweep};
-use rulite_tensor::{Buffer, TensorView, TensorViewMut};
+use rulite_cpu::internal::{Filter, Geometry, Sweep};
+use rulite_cpu::{Cpu, Padding, Scratch};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{TensorView, TensorViewMut};
 
 use super::{ConvParams, Extras, Inputs, Linear, Problem, Reorder, Tensors, require_shape};
 use crate::Result;

@@ -1,8 +1,9 @@
 //! A layer together with the home of its weights: the cache, the model's file, or scratch.
 
-use rulite_cpu::internal::{Filter, Geometry, Layer, Operands, Stage, Tail};
-use rulite_cpu::{Arithmetic, Cpu, PackRequest, PackedWeights, Scratch, WeightKey};
-use rulite_tensor::{Buffer, Constant, TensorInfo, TensorView};
+use rulite_cpu::internal::{Filter, Geometry, Layer, Operands, PackRequest, PackedWeights, Stage, Tail, WeightKey};
+use rulite_cpu::{Arithmetic, Cpu, Scratch};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Constant, TensorInfo, TensorView};
 
 use super::{Problem, Reorder};
 use crate::Result;

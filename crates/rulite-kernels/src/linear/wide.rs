@@ -3,8 +3,8 @@
 //! An int16 is `256 * high + low`, with a signed high byte and an unsigned low one. So a product of int16s is a sum of two
 //! products of bytes, or of four if the filter is int16 too, each exact in 32 bits; they are combined in 64.
 
-use rulite_cpu::internal::{Finish, IntegerStage, Stage};
-use rulite_cpu::{Cpu, Multiplier, Scratch};
+use rulite_cpu::internal::{Finish, IntegerStage, Multiplier, Stage};
+use rulite_cpu::{Cpu, Scratch};
 use rulite_tensor::{Affine, DType};
 
 use super::weights::WeightedLayer;

@@ -1,4 +1,4 @@
-use std::mem;
+use std::{fmt, mem};
 
 use rulite_cpu::{Cpu, InOut, Scratch};
 use rulite_tensor::internal::capacity;
@@ -161,13 +161,14 @@ impl<'a> EvalNode<'a> {
     }
 
     /// A variant output, as `len` unspecified bytes.
+    #[doc(hidden)]
     pub fn variant_output(&mut self, index: usize, len: usize) -> Result<&'a mut [u8]> {
         let tensor = self.dynamic_output(index)?;
         self.claim_memory(tensor, len)?;
         Ok(tensor.resize_variant(len)?)
     }
 
-    /// An output that `prepare` gave no shape, or one of strings or variants, to be assigned as a whole.
+    /// An output that `prepare` gave no shape, or one of strings, to be assigned as a whole.
     pub fn dynamic_output(&mut self, index: usize) -> Result<&'a mut Tensor> {
         match self.take_output(index)? {
             EvalOutput::Dynamic(tensor) => Ok(tensor),
@@ -189,16 +190,19 @@ impl<'a> EvalNode<'a> {
     }
 
     /// The model's subgraphs, for calling them.
+    #[doc(hidden)]
     pub fn subgraphs(&mut self) -> &mut dyn Subgraphs {
         self.subgraphs
     }
 
     /// The model's resource variables and tables.
+    #[doc(hidden)]
     pub fn resources(&mut self) -> &mut dyn Resources {
         self.subgraphs.resources()
     }
 
     /// Calls a subgraph, and makes its outputs those of this node.
+    #[doc(hidden)]
     pub fn forward_to(&mut self, subgraph: usize, arguments: &[TensorView<'_>]) -> Result<()> {
         let outputs = &mut self.outputs;
         self.subgraphs.call(subgraph, arguments, &mut |index, value| assign(outputs, index, value))
@@ -229,6 +233,15 @@ impl<'a> EvalNode<'a> {
     fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {
         let slot = self.outputs.get_mut(index).ok_or_else(|| missing("output", index))?;
         Ok(mem::replace(slot, EvalOutput::Taken))
+    }
+}
+
+impl fmt::Debug for EvalNode<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EvalNode")
+            .field("inputs", &self.input_count())
+            .field("outputs", &self.output_count())
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,5 +1,6 @@
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_graph::{Evaluate, Node, TensorDef};
+use rulite_graph::internal::Evaluate;
+use rulite_graph::{Node, TensorDef};
 use rulite_tensor::Tensor;
 
 use super::subgraphs::Inert;
@@ -41,7 +42,7 @@ impl Evaluate for Evaluator<'_> {
 
     fn evaluate(&self, node: &Node, tensors: &[TensorDef], byte_limit: usize) -> Option<Vec<Tensor>> {
         let operator = self.registry.instantiate(node).ok()?;
-        let mut standalone = Standalone::of(operator).cpu(self.cpu.clone()).arithmetic(self.arithmetic);
+        let mut standalone = Standalone::boxed(operator).cpu(self.cpu.clone()).arithmetic(self.arithmetic);
         for input in &node.inputs {
             standalone = match input.map(|input| &tensors[input]) {
                 Some(input) => standalone.shared_constant(input.info.clone(), input.constant.clone()?),

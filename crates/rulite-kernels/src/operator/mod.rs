@@ -33,6 +33,16 @@ pub trait Operator: Send {
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()>;
 }
 
+impl<O: Operator + ?Sized> Operator for Box<O> {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        (**self).prepare(node)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        (**self).eval(node)
+    }
+}
+
 fn missing(kind: &str, index: usize) -> crate::Error {
     crate::error::invalid!("the operator needs {kind} {index}, but the node does not have it")
 }

@@ -1,7 +1,9 @@
+use std::fmt;
 use std::ops::RangeInclusive;
 
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
-use rulite_graph::{Subgraph, TensorDef};
+use rulite_graph::TensorDef;
+use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::Sharing;
 use rulite_tensor::{Constant, Shape, TensorInfo, TensorView};
 
@@ -72,6 +74,15 @@ impl NodePlan {
 pub struct OutputPlan {
     /// `None` if `eval` decides it.
     pub shape: Option<Shape>,
+}
+
+impl fmt::Debug for PrepareNode<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PrepareNode")
+            .field("inputs", &self.input_count())
+            .field("outputs", &self.output_count())
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> PrepareNode<'a> {
@@ -172,11 +183,13 @@ impl<'a> PrepareNode<'a> {
     }
 
     /// The tensors and nodes of the subgraph that an option names.
+    #[doc(hidden)]
     pub fn subgraph(&self, index: i32) -> Result<&Subgraph> {
         self.subgraphs.definition(index.try_into().map_err(|_| invalid!("there is no subgraph {index}"))?)
     }
 
     /// The model's subgraphs, for preparing those that `eval` will call.
+    #[doc(hidden)]
     pub fn subgraphs(&mut self) -> &mut dyn Subgraphs {
         self.subgraphs
     }

@@ -45,7 +45,6 @@ pub struct ResourceStore {
 
 impl ResourceStore {
     /// A store whose contents count towards a memory limit.
-    #[doc(hidden)]
     pub fn with_account(account: Account) -> Self {
         Self { account, ..Self::default() }
     }

@@ -1,6 +1,10 @@
+use std::fmt;
+
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_graph::{Node, OpCode, Options, Subgraph, TensorDef};
-use rulite_tensor::{Buffer, Constant, Tensor, TensorInfo, TensorView};
+use rulite_graph::internal::Subgraph;
+use rulite_graph::{Node, OpCode, Options, TensorDef};
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Constant, Tensor, TensorInfo, TensorView};
 
 use super::subgraphs::Inert;
 use super::{EvalInput, EvalNode, EvalOutput, Known, NodePlan, Operator, PrepareInput, PrepareNode, Subgraphs};
@@ -32,11 +36,15 @@ impl Standalone {
         let mut node = Node::new(op, options);
         let registry = Registry::builtin();
         node.version = registry.versions(&node.op).map_or(1, |versions| *versions.end());
-        Ok(Self::of(registry.instantiate(&node)?))
+        Ok(Self::boxed(registry.instantiate(&node)?))
     }
 
     /// Any operator.
-    pub fn of(operator: Box<dyn Operator>) -> Self {
+    pub fn of(operator: impl Operator + 'static) -> Self {
+        Self::boxed(Box::new(operator))
+    }
+
+    pub(super) fn boxed(operator: Box<dyn Operator>) -> Self {
         let (inputs, outputs, intermediates, cpu, arithmetic, subgraphs) = Default::default();
         Self { operator, inputs, outputs, intermediates, cpu, arithmetic, subgraphs }
     }
@@ -81,6 +89,7 @@ impl Standalone {
     }
 
     /// Adds a subgraph for the operator to look at. The first has index 0.
+    #[doc(hidden)]
     pub fn subgraph(mut self, subgraph: Subgraph) -> Self {
         self.subgraphs.definitions.push(subgraph);
         self
@@ -113,6 +122,7 @@ impl Standalone {
     }
 
     /// [`run`](Self::run), with subgraphs to call and resources to share.
+    #[doc(hidden)]
     pub fn run_with(&mut self, subgraphs: &mut dyn Subgraphs) -> Result<Vec<Tensor>> {
         let plan = self.prepare(subgraphs)?;
         self.eval(&plan, subgraphs)
@@ -156,6 +166,15 @@ impl Standalone {
     fn with_input(mut self, input: Input) -> Self {
         self.inputs.push(input);
         self
+    }
+}
+
+impl fmt::Debug for Standalone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Standalone")
+            .field("inputs", &self.inputs.len())
+            .field("outputs", &self.outputs.len())
+            .finish_non_exhaustive()
     }
 }
 

@@ -1,4 +1,4 @@
-use rulite_graph::Subgraph;
+use rulite_graph::internal::Subgraph;
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
 use super::{Account, ResourceStore, Resources};
@@ -28,7 +28,6 @@ pub trait Subgraphs {
     fn resources(&mut self) -> &mut dyn Resources;
 
     /// A new account, for the copies that an operator keeps of its subgraphs' results.
-    #[doc(hidden)]
     fn account(&self) -> Account {
         Account::default()
     }
@@ -65,5 +64,5 @@ impl Subgraphs for Inert {
 }
 
 fn out_of_reach() -> crate::Error {
-    unsupported!("calling a subgraph without an interpreter or `Standalone::run_with`")
+    unsupported!("calling a subgraph without an interpreter")
 }

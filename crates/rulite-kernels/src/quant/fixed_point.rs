@@ -3,8 +3,7 @@
 //! An argument with `integer_bits` bits before the point has all other bits but the sign after it. Results have none
 //! before it, and the greatest integer stands in for one.
 
-use rulite_cpu::Multiplier;
-use rulite_cpu::internal::rounding_shift_right;
+use rulite_cpu::internal::{Multiplier, rounding_shift_right};
 
 /// Arithmetic on signed integers of `BITS` bits, which are passed as `i32`.
 pub(crate) struct FixedPoint<const BITS: u32>;

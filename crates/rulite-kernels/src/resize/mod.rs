@@ -132,7 +132,7 @@ impl<'a> Resize<'a> {
         let taps_len = Scratch::bytes_for::<Tap>(rows.output + columns.output);
         let scratch_len = Bilinear::scratch_len(cpu, columns.output * channels).saturating_add(taps_len);
         Prepared::new(&self.shape, scratch_len, move |cpu, input, output, mut scratch| {
-            let (row_taps, column_taps) = scratch.take(rows.output + columns.output)?.split_at_mut(rows.output);
+            let (row_taps, column_taps) = scratch.take_plain(rows.output + columns.output)?.split_at_mut(rows.output);
             for (axis, taps) in [(rows, &mut *row_taps), (columns, &mut *column_taps)] {
                 taps.iter_mut().enumerate().for_each(|(place, slot)| *slot = tap(axis, place));
             }

@@ -1,8 +1,7 @@
 //! Softmax of bytes. A byte is one of 256 distances below its row's peak, so LiteRT's exponential becomes a table.
 
 use num_traits::AsPrimitive;
-use rulite_cpu::Multiplier;
-use rulite_cpu::internal::rounding_shift_right;
+use rulite_cpu::internal::{Multiplier, rounding_shift_right};
 use rulite_tensor::{Affine, DType, Element, TensorInfo};
 
 use super::{each_row, is_one_over, logarithm, require_quantization};

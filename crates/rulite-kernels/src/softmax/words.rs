@@ -1,6 +1,6 @@
 //! Softmax of `i16`, with the exponential and the reciprocal interpolated from tables as in LiteRT.
 
-use rulite_cpu::Multiplier;
+use rulite_cpu::internal::Multiplier;
 use rulite_tensor::TensorInfo;
 
 use super::{each_row, require_quantization};

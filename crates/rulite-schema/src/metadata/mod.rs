@@ -1,6 +1,6 @@
 //! What a model's publisher says about it in the `TFLITE_METADATA` entry, and the files that come with it.
 //!
-//! `Model::model_metadata` describes the inputs and outputs, and names their labels and vocabularies.
+//! `Model::metadata` describes the inputs and outputs, and names their labels and vocabularies.
 //! `Model::attached_files` gives the [`Archive`] that holds those. The interpreter uses neither.
 
 mod archive;
@@ -16,16 +16,32 @@ pub use archive::Archive;
 /// Why a model's metadata, or a file in an archive, could not be read. The model itself may still run.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-#[expect(missing_docs, reason = "each variant's message explains it")]
 pub enum MetadataError {
+    /// The `TFLITE_METADATA` entry is not well formed.
     #[error("the model's TFLITE_METADATA entry is damaged; download or export the model again")]
     Damaged,
+    /// The zip archive cannot be opened, or a file in it cannot be unpacked.
     #[error("the zip archive cannot be read ({reason}); download it again")]
-    Archive { reason: String },
+    Archive {
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// The archive lacks a file.
     #[error("there is no file {name:?} in the archive")]
-    NoSuchFile { name: String },
+    NoSuchFile {
+        /// The name that was asked for.
+        name: String,
+    },
+    /// A compressed file is too large to unpack. See [`Archive::with_unpacked_limit`].
     #[error("{name:?} unpacks to {bytes} bytes, over the limit of {limit} or the free memory; unpack it yourself")]
-    TooLarge { name: String, bytes: u64, limit: u64 },
+    TooLarge {
+        /// Its name.
+        name: String,
+        /// Its size, unpacked.
+        bytes: u64,
+        /// The limit.
+        limit: u64,
+    },
 }
 
 /// A publisher's account of a model. A text that it leaves out is empty.

@@ -13,8 +13,8 @@ type Tables<'a, T> = Option<Vector<'a, ForwardsUOffset<T>>>;
 
 impl Model {
     /// The publisher's account of the model, if it has one.
-    pub fn model_metadata(&self) -> Result<Option<ModelMetadata>, MetadataError> {
-        self.metadata().find(|(name, _)| *name == ENTRY_NAME).map(|(_, bytes)| model(bytes)).transpose()
+    pub fn metadata(&self) -> Result<Option<ModelMetadata>, MetadataError> {
+        self.metadata_entries().find(|(name, _)| *name == ENTRY_NAME).map(|(_, bytes)| model(bytes)).transpose()
     }
 }
 

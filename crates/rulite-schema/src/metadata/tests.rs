@@ -48,7 +48,7 @@ fn zipped() -> Vec<u8> {
 #[test]
 fn metadata_leads_to_the_attached_labels() {
     let model = model_with(&classifier_metadata(), &zipped());
-    let metadata = model.model_metadata().unwrap().unwrap();
+    let metadata = model.metadata().unwrap().unwrap();
     let labels = &metadata.outputs[0].files[0];
 
     assert_eq!(metadata.author, "someone");
@@ -60,7 +60,7 @@ fn metadata_leads_to_the_attached_labels() {
 #[test]
 fn a_plain_model_has_neither() {
     let model = Model::from_bytes(ModelWriter::from(Subgraph::default()).finish()).unwrap();
-    assert!(matches!((model.model_metadata(), model.attached_files()), (Ok(None), Ok(None))));
+    assert!(matches!((model.metadata(), model.attached_files()), (Ok(None), Ok(None))));
 }
 
 #[test]
@@ -79,7 +79,7 @@ proptest! {
     fn damaged_metadata_is_refused_or_stays_in_proportion(place: prop::sample::Index, byte: u8) {
         let mut metadata = classifier_metadata();
         *place.get_mut(&mut metadata) = byte;
-        if let Ok(read) = model_with(&metadata, &[]).model_metadata() {
+        if let Ok(read) = model_with(&metadata, &[]).metadata() {
             prop_assert!(read.is_some_and(|read| read.inputs.len() + read.author.len() < metadata.len()));
         }
     }

@@ -7,6 +7,11 @@ pub trait Variant {
     fn within(options: &Options) -> Option<&Self>;
 }
 
+/// Stands for the fields that a table may gain. Unlike `#[non_exhaustive]`, it lets other crates write
+/// `..Default::default()`.
+#[derive(Clone, Copy, PartialEq)]
+pub struct More;
+
 /// Takes, for each of an operator's two unions, the union's name and accessors and then its
 /// tables: `Table(generated builder arguments) { field: Type = default unless zero, }`.
 macro_rules! option_tables {
@@ -32,14 +37,22 @@ macro_rules! option_tables {
 
         $($(
             $(#[$doc])*
-            #[derive(Clone, Debug, PartialEq)]
+            #[derive(Clone, PartialEq)]
             pub struct $table {
                 $(#[doc = concat!("The format's `", stringify!($field), "`.")] pub $field: $type,)*
+                #[doc(hidden)]
+                pub _more: $crate::options::declare::More,
+            }
+
+            impl std::fmt::Debug for $table {
+                fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    f.debug_struct(stringify!($table))$(.field(stringify!($field), &self.$field))*.finish()
+                }
             }
 
             impl Default for $table {
                 fn default() -> Self {
-                    Self { $($field: option_tables!(@default $($default)?),)* }
+                    Self { $($field: option_tables!(@default $($default)?),)* _more: $crate::options::declare::More }
                 }
             }
 
@@ -66,7 +79,7 @@ macro_rules! option_tables {
                     $(fb::$union::$table => if let Some(table) = operator.$value() {
                         // SAFETY: the verifier checked `table` as the type that the union's tag names.
                         let table = unsafe { fb::$table::init_from_table(table) };
-                        return Ok($table { $($field: Field::read(table.$field())?,)* }.into());
+                        return Ok($table { $($field: Field::read(table.$field())?,)* _more: $crate::options::declare::More }.into());
                     })*
                     _ => {}
                 })*

@@ -8,8 +8,8 @@ use crate::generated as fb;
 
 macro_rules! format_enums {
     ($($(#[$doc:meta])* $name:ident($stored:ident) { $first:ident = $zero:ident, $($variant:ident = $value:ident,)* })*) => {$(
-        $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        $(#[$doc])*
         pub enum $name {
             #[default]
             #[doc = concat!("`", stringify!($zero), "`")]
@@ -41,6 +41,7 @@ macro_rules! format_enums {
 
 format_enums! {
     /// The type of a tensor's elements.
+    #[non_exhaustive]
     TensorType(TensorType) {
         Float32 = FLOAT32,
         Float16 = FLOAT16,
@@ -81,22 +82,26 @@ format_enums! {
         SignBit = SIGN_BIT,
     }
     /// How `LSH_PROJECTION` reports its hash bits.
+    #[non_exhaustive]
     LshProjectionType(LSHProjectionType) {
         Unknown = UNKNOWN,
         Sparse = SPARSE,
         Dense = DENSE,
     }
     /// The order of `FULLY_CONNECTED`'s weights in memory.
+    #[non_exhaustive]
     WeightsFormat(FullyConnectedOptionsWeightsFormat) {
         Default = DEFAULT,
         Shuffled4x16Int8 = SHUFFLED4x16INT8,
     }
     /// Which list of inputs `LSTM` takes.
+    #[non_exhaustive]
     LstmKernelType(LSTMKernelType) {
         Full = FULL,
         Basic = BASIC,
     }
     /// How `EMBEDDING_LOOKUP_SPARSE` combines the rows that it finds.
+    #[non_exhaustive]
     Combiner(CombinerType) {
         Sum = SUM,
         Mean = MEAN,
@@ -108,12 +113,14 @@ format_enums! {
         Symmetric = SYMMETRIC,
     }
     /// The generator behind `STABLEHLO_RNG_BIT_GENERATOR`.
+    #[non_exhaustive]
     RngAlgorithm(RngAlgorithm) {
         Default = DEFAULT,
         Philox = PHILOX,
         Threefry = THREEFRY,
     }
     /// What `REDUCE_WINDOW` computes over each window.
+    #[non_exhaustive]
     ReduceWindowFunction(ReduceWindowFunction) {
         Unsupported = UNSUPPORTED,
         Add = ADD,

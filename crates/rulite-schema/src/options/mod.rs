@@ -1,5 +1,7 @@
 //! Operators' options, owned and typed. Tables and fields carry the format's names.
 //!
+//! Tables gain fields as the format does, so end a literal with `..Default::default()` and a pattern with `..`.
+//!
 //! ```
 //! use rulite_schema::options::{Conv2DOptions, Options, SoftmaxOptions};
 //!
@@ -15,7 +17,7 @@ mod tables;
 pub use enums::*;
 pub use tables::*;
 
-/// One of the tables that [`Options`] can hold.
+/// One of the tables that [`Options`] can hold. It is sealed.
 pub trait OptionTable: Clone + Default + Into<Options> + declare::Variant {}
 
 impl Options {

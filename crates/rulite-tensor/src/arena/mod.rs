@@ -38,7 +38,7 @@ pub enum Sharing {
 pub struct TensorRequest {
     /// Its size.
     pub bytes: usize,
-    /// What its address must be a multiple of, at most [`ALIGNMENT`](crate::ALIGNMENT).
+    /// What its address must be a multiple of, at most [`ALIGNMENT`](crate::buffer::ALIGNMENT).
     pub alignment: usize,
     /// Who stores it, and for how long.
     pub role: Role,

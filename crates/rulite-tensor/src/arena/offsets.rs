@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-use crate::ALIGNMENT;
+use crate::buffer::ALIGNMENT;
 
 /// The most pairs of blocks alive together that [`largest_first`] may look at: this many, and so many for each block.
 const PAIRS: usize = 1 << 18;

@@ -1,7 +1,8 @@
 use rulite::Builtin::*;
 use rulite::{Arithmetic, CpuContext, Interpreter, Isa};
+use rulite_schema::TensorType;
+use rulite_schema::internal::Tensor;
 use rulite_schema::options::{BatchMatMulOptions, ShapeOptions, SoftmaxOptions};
-use rulite_schema::{Tensor, TensorType};
 
 use crate::net::{Net, assert_becomes, compare, noise};
 use crate::spellings::Spelling;
@@ -10,7 +11,7 @@ use crate::spellings::Spelling;
 const SHAPE: [i32; 4] = [2, 5, 3, 4];
 
 fn softmax(n: &Net, scores: i32) -> i32 {
-    n.op_with(Softmax, &[scores], SoftmaxOptions { beta: 0.5 })
+    n.op_with(Softmax, &[scores], SoftmaxOptions { beta: 0.5, ..Default::default() })
 }
 
 fn against(n: &Net, left: i32, right: i32) -> i32 {
@@ -68,7 +69,7 @@ const CASES: &[Spelling] = &[
             let shape = n.0.borrow_mut().apply(
                 Shape,
                 &[scores],
-                ShapeOptions { out_type: TensorType::Int32 },
+                ShapeOptions { out_type: TensorType::Int32, ..Default::default() },
                 Tensor::new(TensorType::Int32, &[4]),
             );
             let all = n.op_into(Fill, &[shape, n.tensor(flags(&[], vec![1]))], Tensor::new(TensorType::Bool, &[]));

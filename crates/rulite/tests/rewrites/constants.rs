@@ -2,7 +2,8 @@
 
 use rulite::Builtin::*;
 use rulite::{DType, f16};
-use rulite_schema::{ABSENT, SparseDimension, Sparsity, Tensor, TensorType};
+use rulite_schema::TensorType;
+use rulite_schema::internal::{ABSENT, SparseDimension, Sparsity, Tensor};
 
 use crate::net::{Net, assert_becomes, noise, rewrite, steps};
 use crate::spellings::Spelling;

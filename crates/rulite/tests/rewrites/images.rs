@@ -2,10 +2,11 @@
 
 use rulite::Arithmetic;
 use rulite::Builtin::{self, *};
+use rulite_schema::internal::Tensor;
 use rulite_schema::options::{
     Activation, ConcatenationOptions, Conv2DOptions, Padding, Pool2DOptions, ResizeBilinearOptions,
 };
-use rulite_schema::{Options, Tensor, TensorType};
+use rulite_schema::{Options, TensorType};
 
 use crate::layers::{CHANNELS, SHAPE, bytes, check, floats, operands, pad};
 use crate::net::{Net, assert_becomes, compare};

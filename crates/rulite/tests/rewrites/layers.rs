@@ -2,8 +2,9 @@
 
 use rulite::Builtin::*;
 use rulite::{Arithmetic, Interpreter, InterpreterOptions, Model};
+use rulite_schema::TensorType;
+use rulite_schema::internal::Tensor;
 use rulite_schema::options::{Activation, AddOptions, Conv2DOptions, DepthwiseConv2DOptions, Padding};
-use rulite_schema::{Tensor, TensorType};
 
 use crate::net::{Net, assert_becomes, compare, noise};
 use crate::spellings::Spelling;

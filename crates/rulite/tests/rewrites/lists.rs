@@ -2,7 +2,8 @@
 
 use rulite::Builtin::*;
 use rulite::Interpreter;
-use rulite_schema::{Tensor, TensorType};
+use rulite_schema::TensorType;
+use rulite_schema::internal::Tensor;
 
 use crate::net::{Net, assert_becomes};
 use crate::spellings::SHAPE;

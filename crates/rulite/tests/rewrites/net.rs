@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 
 use rulite::{Arithmetic, Builtin, DType, Interpreter, InterpreterOptions, Model, Tensor};
-use rulite_graph::{Graph, Subgraph as Lowered};
+use rulite_graph::internal::{Graph, Subgraph as Lowered};
 use rulite_kernels::internal::Evaluator;
 use rulite_kernels::{Cpu, Registry};
+use rulite_schema::internal::{ModelWriter, Subgraph, Tensor as Stored};
 use rulite_schema::options::ReducerOptions;
-use rulite_schema::{ModelWriter, Options, Subgraph, Tensor as Stored, TensorType};
+use rulite_schema::{Options, TensorType};
 
 /// A subgraph in the making. A result is declared like its first operand, which suits all that rewrites look at.
 #[derive(Default)]
@@ -71,7 +72,7 @@ impl Net {
     }
 
     pub(crate) fn reduce(&self, op: Builtin, x: i32, axes: &[i32], keep_dims: bool) -> i32 {
-        self.op_with(op, &[x, self.list(axes)], ReducerOptions { keep_dims })
+        self.op_with(op, &[x, self.list(axes)], ReducerOptions { keep_dims, ..Default::default() })
     }
 
     pub(crate) fn transpose(&self, x: i32, order: &[i32]) -> i32 {

@@ -1,7 +1,8 @@
 use rulite::Arithmetic;
 use rulite::Builtin::*;
 use rulite_kernels::Registry;
-use rulite_schema::{Tensor, TensorType};
+use rulite_schema::TensorType;
+use rulite_schema::internal::Tensor;
 
 use crate::net::{Net, assert_becomes, compare, rewrite, rewrite_with, steps};
 use crate::spellings::{SHAPE, SPELLINGS, Spelling};

@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use rulite::Arithmetic;
 use rulite::Builtin::{self, *};
+use rulite_schema::TensorType;
+use rulite_schema::internal::{OperatorCode, Tensor};
 use rulite_schema::options::Activation;
-use rulite_schema::{OperatorCode, Tensor, TensorType};
 
 use crate::images::{BORDER, join, max_pool, pointwise, resize};
 use crate::layers::{bytes, floats, pad};

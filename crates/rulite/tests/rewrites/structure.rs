@@ -1,8 +1,9 @@
 //! Transposes, dead code and composites.
 
 use rulite::Builtin::*;
+use rulite_schema::internal::Tensor;
 use rulite_schema::options::{BatchMatMulOptions, StableHLOCompositeOptions, UnpackOptions};
-use rulite_schema::{Options, Tensor, TensorType};
+use rulite_schema::{Options, TensorType};
 
 use crate::net::{Net, assert_becomes, model_of, rewrite, steps};
 use crate::spellings::Spelling;
@@ -77,7 +78,7 @@ fn composites_that_double_at_each_level_or_recur_stay_small() {
 fn wide_nodes_are_edited_one_tensor_at_a_time() {
     let net = Net::of(&[10_000, 1], |n, x| {
         let rows = Vec::from_iter((0..10_000).map(|_| n.tensor(n.declared(x))));
-        n.0.borrow_mut().node(Unpack, &[x], &rows, UnpackOptions { num: 10_000, axis: 0 });
+        n.0.borrow_mut().node(Unpack, &[x], &rows, UnpackOptions { num: 10_000, axis: 0, ..Default::default() });
         let order = n.list(&[0]);
         n.op(Concatenation, &Vec::from_iter(rows.iter().step_by(2).map(|&row| n.op(Transpose, &[row, order]))))
     });

@@ -33,8 +33,12 @@ fn a_steady_loop_has_static_outputs() {
 fn a_branch_that_cannot_take_the_shapes_fails_only_when_taken() {
     let [mut main, mut paired, mut plain] = std::array::from_fn(|_| Subgraph::default());
     let inputs = [main.input(Stored::new(TensorType::Bool, &[])), main.input(ints(&[3]))];
-    let chosen =
-        main.apply(Builtin::If, &inputs, IfOptions { then_subgraph_index: 1, else_subgraph_index: 2 }, ints(&[3]));
+    let chosen = main.apply(
+        Builtin::If,
+        &inputs,
+        IfOptions { then_subgraph_index: 1, else_subgraph_index: 2, ..Default::default() },
+        ints(&[3]),
+    );
     let inputs = [paired.input(ints(&[-1])), paired.int(&[2], &[-1, 2])];
     let (pairs, same) = (paired.op(Builtin::Reshape, &inputs), plain.input(ints(&[-1])));
     let subgraphs = [main.returning(&[chosen]), paired.returning(&[pairs]), plain.returning(&[same])];

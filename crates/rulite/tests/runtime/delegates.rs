@@ -183,7 +183,12 @@ fn nodes_of_data_dependent_shape_are_offered_only_with_the_flag() {
 fn shapes_propagate_through_a_shape_that_the_cpu_computes() {
     let mut graph = Subgraph::default();
     let [values, like] = [&[6][..], &[2, 3]].map(|shape| graph.input(ints(shape)));
-    let shape = graph.apply(Builtin::Shape, &[like], ShapeOptions { out_type: TensorType::Int32 }, ints(&[2]));
+    let shape = graph.apply(
+        Builtin::Shape,
+        &[like],
+        ShapeOptions { out_type: TensorType::Int32, ..Default::default() },
+        ints(&[2]),
+    );
     let reshaped = graph.op(Builtin::Reshape, &[values, shape]);
     let mut interpreter = with_delegate(&load(graph.returning(&[reshaped])), &Spy::new([Builtin::Reshape]));
 

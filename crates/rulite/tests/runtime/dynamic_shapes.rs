@@ -8,9 +8,19 @@ fn shape_arithmetic_is_done_in_advance() {
     let mut graph = Subgraph::default();
     let (x, zero, rest) = (graph.input(floats(&[-1, 2, 3])), graph.int(&[], &[0]), graph.int(&[], &[-1]));
     let negated = graph.op(Builtin::Neg, &[x]);
-    let shape = graph.apply(Builtin::Shape, &[negated], ShapeOptions { out_type: TensorType::Int32 }, ints(&[3]));
+    let shape = graph.apply(
+        Builtin::Shape,
+        &[negated],
+        ShapeOptions { out_type: TensorType::Int32, ..Default::default() },
+        ints(&[3]),
+    );
     let batch = graph.op(Builtin::Gather, &[shape, zero]);
-    let flat = graph.apply(Builtin::Pack, &[batch, rest], PackOptions { values_count: 2, axis: 0 }, ints(&[2]));
+    let flat = graph.apply(
+        Builtin::Pack,
+        &[batch, rest],
+        PackOptions { values_count: 2, axis: 0, ..Default::default() },
+        ints(&[2]),
+    );
     let rows = graph.op(Builtin::Reshape, &[negated, flat]);
     let model = load(graph.returning(&[rows]));
 

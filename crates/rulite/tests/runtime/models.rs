@@ -103,7 +103,12 @@ pub(crate) fn counted_loop(carried: &[Stored], body: impl FnOnce(&mut Subgraph, 
 
     let inputs = [vec![main.int(&[], &[0])], inputs_of(&mut main, &all[1..])].concat();
     let outputs = Vec::from_iter(all.iter().map(|tensor| main.tensor(tensor.clone())));
-    main.node(Builtin::While, &inputs, &outputs, WhileOptions { cond_subgraph_index: 1, body_subgraph_index: 2 });
+    main.node(
+        Builtin::While,
+        &inputs,
+        &outputs,
+        WhileOptions { cond_subgraph_index: 1, body_subgraph_index: 2, ..Default::default() },
+    );
 
     let inputs = inputs_of(&mut condition, &all);
     let goes_on = condition.apply(Builtin::Less, &inputs[..2], Options::None, Stored::new(TensorType::Bool, &[]));

@@ -39,14 +39,14 @@ fn address(interpreter: &Interpreter, tensor: usize) -> *const u8 {
 fn an_output_is_where_it_was_before_the_run() {
     let mut interpreter = Interpreter::new(&load(negated_sum())).unwrap();
     let before = [0, 3].map(|tensor| address(&interpreter, tensor));
-    interpreter.tensor_mut(0).unwrap().into_data().unwrap().fill(2.0f32);
-    interpreter.tensor_mut(3).unwrap().into_data().unwrap().fill(9.0f32);
+    interpreter.tensor_memory_mut(0).unwrap().into_data().unwrap().fill(2.0f32);
+    interpreter.tensor_memory_mut(3).unwrap().into_data().unwrap().fill(9.0f32);
     interpreter.invoke().unwrap();
 
     assert_eq!(interpreter.output::<f32>(0).unwrap(), [-2.0]);
     assert_eq!([0, 3].map(|tensor| interpreter.tensor(tensor).unwrap().bytes().as_ptr()), before);
     assert!(matches!(interpreter.tensor_memory(2), Err(Error::NotKept(2))));
-    assert!(matches!(interpreter.tensor_mut(4), Err(Error::NoSuchTensor { .. })));
+    assert!(matches!(interpreter.tensor_memory_mut(4), Err(Error::NoSuchTensor { .. })));
 }
 
 #[test]
@@ -124,6 +124,6 @@ fn what_has_no_place_or_does_not_fit_is_refused() {
     assert!(matches!(small, Err(Error::Tensor(TensorError::WrongSize { expected: 4, given: 3, .. }))));
     assert!(matches!(interpreter.supply_memory(text, [0; 64]), Err(Error::Tensor(TensorError::Invalid(_)))));
     assert!(matches!(interpreter.supply_memory(counted, lent(&[0; 9])), Err(Error::NotPlaced(_))));
-    assert!(matches!(interpreter.tensor_mut(rank), Err(Error::ReadOnly(_))));
+    assert!(matches!(interpreter.tensor_memory_mut(rank), Err(Error::ReadOnly(_))));
     assert_eq!(run(&mut interpreter, &[scalar(2)]).unwrap(), [vector(&[0, 1]), scalar(0)]);
 }

@@ -28,7 +28,7 @@ impl Step {
             Self::Reshape => graph.op(Builtin::Reshape, &[a, flat]),
             Self::Rotate => {
                 let halves = [(); 2].map(|()| graph.tensor(ints(&[-1])));
-                graph.node(Builtin::Split, &[axis, a], &halves, SplitOptions { num_splits: 2 });
+                graph.node(Builtin::Split, &[axis, a], &halves, SplitOptions { num_splits: 2, ..Default::default() });
                 graph.concat(&[halves[1], halves[0]])
             }
             Self::MakeDynamic => {

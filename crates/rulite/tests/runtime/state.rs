@@ -5,14 +5,14 @@ use crate::models::options::{CallOnceOptions, VarHandleOptions};
 use crate::models::*;
 
 fn handle(graph: &mut Subgraph) -> i32 {
-    let name = VarHandleOptions { container: String::new(), shared_name: "total".to_owned() };
+    let name = VarHandleOptions { container: String::new(), shared_name: "total".to_owned(), ..Default::default() };
     graph.apply(Builtin::VarHandle, &[], name, Stored::new(TensorType::Resource, &[]))
 }
 
 /// Adds the input to a resource variable that starts at 100, and returns the new total.
 pub(crate) fn accumulator() -> ModelWriter {
     let [mut add, mut initializer] = std::array::from_fn(|_| Subgraph::default());
-    add.node(Builtin::CallOnce, &[], &[], CallOnceOptions { init_subgraph_index: 1 });
+    add.node(Builtin::CallOnce, &[], &[], CallOnceOptions { init_subgraph_index: 1, ..Default::default() });
     let (x, variable) = (add.input(ints(&[])), handle(&mut add));
     let old = add.apply(Builtin::ReadVariable, &[variable], Options::None, ints(&[]));
     let new = add.op(Builtin::Add, &[old, x]);
@@ -73,7 +73,7 @@ fn variable_tensors_start_at_their_zero_point_and_survive_a_resize() {
             reset(&mut interpreter);
             assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[-4i8])]);
         }
-        interpreter.tensor_mut(state as usize).unwrap().into_data::<i8>().unwrap().fill(20);
+        interpreter.tensor_memory_mut(state as usize).unwrap().into_data::<i8>().unwrap().fill(20);
         assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[21i8])]);
         interpreter.supply_memory(state as usize, [40]).unwrap();
         assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[41i8])]);

@@ -57,12 +57,13 @@ impl Network {
         let resized = self.keep_scale(ResizeBilinear, &[x, size], Options::None);
         let planes = self.keep_scale(Transpose, &[resized, order], Options::None);
 
-        let x = self.apply(Mean, &[features, axes], ReducerOptions { keep_dims: false });
+        let x = self.apply(Mean, &[features, axes], ReducerOptions { keep_dims: false, ..Default::default() });
         let [weights, bias] = self.parameters(&[21, wide], 0);
         let logits = self.apply(FullyConnected, &[x, weights, bias], Options::None);
         let fractions =
             if self.kind == Int16 { self.activations(&[], 1.0, 0) } else { self.activations(&[], 0.5, -128) };
-        let scores = self.graph.apply(Softmax, &[logits], SoftmaxOptions { beta: 1.0 }, fractions);
+        let scores =
+            self.graph.apply(Softmax, &[logits], SoftmaxOptions { beta: 1.0, ..Default::default() }, fractions);
         self.graph.outputs.extend([gated, features, planes, logits, scores].into_iter().chain(pooled));
     }
 

@@ -16,8 +16,9 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
     });
     let operators =
         operators.iter().map(|(name, uses)| json!({ "name": name, "nodes": uses.nodes, "versions": uses.versions }));
-    let entries =
-        model.metadata().map(|(name, data)| json!({ "name": name, "bytes": data.len(), "text": short_text(data) }));
+    let entries = model
+        .metadata_entries()
+        .map(|(name, data)| json!({ "name": name, "bytes": data.len(), "text": short_text(data) }));
     json!({
         "description": model.description(),
         "file_bytes": model.bytes().len(),

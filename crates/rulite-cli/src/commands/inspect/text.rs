@@ -59,7 +59,7 @@ fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Ta
     row("size", &size(model.bytes().len()));
     row("converter", model.description());
     let entry = |(name, data)| format!("{name} ({})", short_text(data).map_or_else(|| size(data.len()), str::to_owned));
-    row("metadata", &listed(model.metadata().map(entry)));
+    row("metadata", &listed(model.metadata_entries().map(entry)));
     row("attached", &listed(attached_files.iter().map(|(name, bytes)| format!("{name} ({})", size(*bytes as usize)))));
     table
 }

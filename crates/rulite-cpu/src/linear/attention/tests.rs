@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
-use rulite_tensor::Buffer;
+use rulite_tensor::internal::Buffer;
 
 use super::*;
 use crate::linear::tests::{cpus, floats, numbers};

@@ -1,7 +1,7 @@
 use half::f16;
 use proptest::collection::vec;
 use proptest::prelude::*;
-use rulite_tensor::Buffer;
+use rulite_tensor::internal::Buffer;
 
 use super::*;
 use crate::linear::Residual;

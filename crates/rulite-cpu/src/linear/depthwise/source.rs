@@ -1,10 +1,10 @@
 //! Reading a band's input as lanes.
 
-use crate::Sweep;
 use crate::linear::Geometry;
 use crate::linear::layer::Band;
 use crate::linear::product::{Product, ProductKind};
 use crate::simd::{Ints, Simd};
+use crate::sweep::Sweep;
 
 /// The input of a band, with its padding.
 #[derive(Clone, Copy)]

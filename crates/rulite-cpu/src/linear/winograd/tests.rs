@@ -5,7 +5,8 @@ use rulite_tensor::DType;
 
 use crate::linear::tests::{cpus, dirty, encode, floats, numbers, pack, plain_sums};
 use crate::linear::{Filter, FloatStage, Geometry, Layer, Operands, Residual, Stage};
-use crate::{Isa, Padding, Sweep};
+use crate::sweep::Sweep;
+use crate::{Isa, Padding};
 
 fn convolution([rows, columns]: [usize; 2], padding: Padding, [inputs, outputs]: [usize; 2]) -> (Geometry, Filter) {
     let [rows, columns] = [rows, columns].map(|len| Sweep::new(len, 3, 1, 1, padding).unwrap());

@@ -6,13 +6,14 @@ use rulite_tensor::DType;
 
 use super::variable::{expect_handle, prepare_handle, read_handle, write_handle};
 use crate::error::{ensure, invalid};
+use crate::internal::LookupTable;
 use crate::ops::boxed;
 use crate::types::require_type;
-use crate::{EvalNode, LookupTable, Operator, PrepareNode, Result};
+use crate::{EvalNode, Operator, PrepareNode, Result};
 
 pub(super) fn handle(node: &Node) -> Result<Box<dyn Operator>> {
-    let HashtableOptions { table_id, key_dtype, value_dtype } = node.options.get();
-    LookupTable::check_types(rulite_graph::dtype(key_dtype), rulite_graph::dtype(value_dtype))?;
+    let HashtableOptions { table_id, key_dtype, value_dtype, .. } = node.options.get();
+    LookupTable::check_types(rulite_graph::internal::dtype(key_dtype), rulite_graph::internal::dtype(value_dtype))?;
     boxed(Handle(table_id))
 }
 

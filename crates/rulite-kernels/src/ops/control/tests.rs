@@ -1,12 +1,14 @@
 //! The operators without an interpreter: subgraphs are closures.
 
+use rulite_graph::internal::Subgraph;
 use rulite_graph::options::{
     CallOnceOptions, IfOptions, Options, StablehloCaseOptions, VarHandleOptions, WhileOptions,
 };
-use rulite_graph::{Builtin, Subgraph, TensorDef};
+use rulite_graph::{Builtin, TensorDef};
 use rulite_tensor::{Bool, DType, Shape, Tensor, TensorInfo, TensorView};
 
-use crate::{ResourceStore, Resources, Result, Standalone, Subgraphs};
+use crate::internal::{ResourceStore, Resources, Subgraphs};
+use crate::{Result, Standalone};
 
 type Function = Box<dyn FnMut(&[TensorView<'_>]) -> Vec<Tensor>>;
 
@@ -102,7 +104,7 @@ fn a_loop_may_swap_and_grow_what_it_carries() {
         ("an even number", ints(&[1]), [ints(&[1, 7, 7]), a.clone(), b.clone()]),
         ("an odd number", ints(&[]), [ints(&[7, 7, 7]), b.clone(), a.clone()]),
     ] {
-        let options = WhileOptions { cond_subgraph_index: 0, body_subgraph_index: 1 };
+        let options = WhileOptions { cond_subgraph_index: 0, body_subgraph_index: 1, ..Default::default() };
         assert_eq!(
             functions.run(Builtin::While, options, &[start, a.clone(), b.clone()], CARRIED).unwrap(),
             expected,
@@ -115,8 +117,14 @@ fn a_loop_may_swap_and_grow_what_it_carries() {
 fn the_selector_chooses_a_branch() {
     let constant = |functions: Functions, value| functions.with(&[], &[DType::I32], move |_| vec![ints(&[value])]);
     let mut functions = (0..3).fold(Functions::default(), constant);
-    let if_else = (Builtin::If, Options::from(IfOptions { then_subgraph_index: 1, else_subgraph_index: 0 }));
-    let case = (Builtin::StablehloCase, StablehloCaseOptions { branch_subgraph_indices: vec![0, 1, 2] }.into());
+    let if_else = (
+        Builtin::If,
+        Options::from(IfOptions { then_subgraph_index: 1, else_subgraph_index: 0, ..Default::default() }),
+    );
+    let case = (
+        Builtin::StablehloCase,
+        StablehloCaseOptions { branch_subgraph_indices: vec![0, 1, 2], ..Default::default() }.into(),
+    );
     for (why, (op, options), selector, expected) in [
         ("true", &if_else, flag(true), Some(1)),
         ("false", &if_else, flag(false), Some(0)),
@@ -140,7 +148,9 @@ fn an_initializer_runs_once_until_the_resources_are_reset() {
         if reset {
             functions.resources.reset();
         }
-        functions.run(Builtin::CallOnce, CallOnceOptions { init_subgraph_index: 0 }, &[], &[]).unwrap();
+        functions
+            .run(Builtin::CallOnce, CallOnceOptions { init_subgraph_index: 0, ..Default::default() }, &[], &[])
+            .unwrap();
         assert_eq!(functions.calls, calls);
     }
 }
@@ -149,7 +159,7 @@ fn an_initializer_runs_once_until_the_resources_are_reset() {
 fn variables_of_one_name_are_one_variable() {
     let mut functions = Functions::default();
     let [first, again, other] = ["v", "v", "w"].map(|name| {
-        let options = VarHandleOptions { container: String::new(), shared_name: name.to_owned() };
+        let options = VarHandleOptions { container: String::new(), shared_name: name.to_owned(), ..Default::default() };
         functions.run(Builtin::VarHandle, options, &[], &[DType::Resource]).unwrap().remove(0)
     });
     for value in [ints(&[1]), ints(&[2, 3])] {

@@ -55,7 +55,7 @@ struct VarHandle {
 
 impl Operator for VarHandle {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
-        let VarHandleOptions { container, shared_name } = &self.name;
+        let VarHandleOptions { container, shared_name, .. } = &self.name;
         self.handle = node.subgraphs().resources().variable_handle(container, shared_name);
         prepare_handle(node)
     }

@@ -6,12 +6,13 @@ use rulite_tensor::{DType, Tensor, TensorView};
 
 use super::callee::{self, ViewList};
 use crate::error::ensure;
+use crate::internal::Subgraphs;
 use crate::operator::Account;
 use crate::ops::boxed;
-use crate::{EvalNode, Operator, PrepareNode, Result, Subgraphs, shapes};
+use crate::{EvalNode, Operator, PrepareNode, Result, shapes};
 
 pub(super) fn new(node: &Node) -> Result<Box<dyn Operator>> {
-    let WhileOptions { cond_subgraph_index, body_subgraph_index } = node.options.get();
+    let WhileOptions { cond_subgraph_index, body_subgraph_index, .. } = node.options.get();
     boxed(While {
         condition: shapes::size("subgraph index", cond_subgraph_index)?,
         body: shapes::size("subgraph index", body_subgraph_index)?,

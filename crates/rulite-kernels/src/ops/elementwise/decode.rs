@@ -29,7 +29,7 @@ impl Unary {
             Builtin::Elu => Activation::Elu.into(),
             Builtin::Exp => Activation::Exp.into(),
             Builtin::FakeQuant => {
-                let FakeQuantOptions { min, max, num_bits, narrow_range } = options.get();
+                let FakeQuantOptions { min, max, num_bits, narrow_range, .. } = options.get();
                 Self::FakeQuantize { range: [min, max], bits: num_bits.try_into().unwrap_or(0), narrow: narrow_range }
             }
             Builtin::Floor => Self::Floor,
@@ -72,11 +72,11 @@ impl Binary {
         let unscaled = |function: BinaryFunction| Self { scaling: Scaling::Ignored, ..function.into() };
         Ok(Some(match builtin {
             Builtin::Add => {
-                let AddOptions { fused_activation_function, pot_scale_int16 } = options.get();
+                let AddOptions { fused_activation_function, pot_scale_int16, .. } = options.get();
                 activated(Add, fused_activation_function, pot_scale_int16)?
             }
             Builtin::Sub => {
-                let SubOptions { fused_activation_function, pot_scale_int16 } = options.get();
+                let SubOptions { fused_activation_function, pot_scale_int16, .. } = options.get();
                 activated(Sub, fused_activation_function, pot_scale_int16)?
             }
             Builtin::Mul => activated(Mul, options.get::<MulOptions>().fused_activation_function, false)?,

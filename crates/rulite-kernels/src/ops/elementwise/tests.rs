@@ -125,8 +125,8 @@ proptest! {
         for (entry, inputs) in OPERATORS.iter().flat_map(|entry| (1..=3).map(move |inputs| (entry, inputs))) {
             let Entry::Builtin(op, factory) = *entry else { continue };
             let node = Node::new(op, match op {
-                Builtin::LeakyRelu => LeakyReluOptions { alpha: -number }.into(),
-                Builtin::FakeQuant => FakeQuantOptions { min: 0.0, max: number, num_bits: 8, narrow_range: true }.into(),
+                Builtin::LeakyRelu => LeakyReluOptions { alpha: -number, ..Default::default() }.into(),
+                Builtin::FakeQuant => FakeQuantOptions { min: 0.0, max: number, num_bits: 8, narrow_range: true, ..Default::default() }.into(),
                 _ => Options::None,
             });
             let on = |isa| {

@@ -53,5 +53,6 @@ fn strided_slice(node: &Node) -> Result<Box<dyn Operator>> {
         new_axis_mask: mask("new_axis_mask"),
         shrink_axis_mask: mask("shrink_axis_mask"),
         offset: false,
+        ..Default::default()
     })
 }

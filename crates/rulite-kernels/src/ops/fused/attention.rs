@@ -2,7 +2,7 @@
 
 use rulite_cpu::Cpu;
 use rulite_cpu::internal::{self as cpu, AttentionLayout, Matrices};
-use rulite_graph::fused::{self, Operand, ScoreStep};
+use rulite_graph::internal::fused::{self, Operand, ScoreStep};
 use rulite_tensor::Shape;
 
 use crate::error::{invalid, unsupported};

@@ -3,8 +3,10 @@
 
 use std::sync::Arc;
 
-use rulite_graph::{Subgraph, TensorDef};
-use rulite_tensor::{Buffer, Tensor, TensorView};
+use rulite_graph::TensorDef;
+use rulite_graph::internal::Subgraph;
+use rulite_tensor::internal::Buffer;
+use rulite_tensor::{Tensor, TensorView};
 
 use crate::error::invalid;
 use crate::operator::{EvalInput, EvalOutput, Known, NodePlan, PrepareInput};

@@ -6,7 +6,7 @@ mod normalize;
 mod pointwise;
 
 use rulite_graph::Node;
-use rulite_graph::fused::Fused;
+use rulite_graph::internal::fused::Fused;
 
 pub(super) use self::pointwise::activation;
 use super::boxed;

@@ -1,5 +1,5 @@
-use rulite_cpu::LayerNorm;
-use rulite_graph::fused;
+use rulite_cpu::internal::LayerNorm;
+use rulite_graph::internal::fused;
 
 use crate::error::unsupported;
 use crate::{EvalNode, Operator, PrepareNode, Result};

@@ -1,6 +1,6 @@
 use std::iter;
 
-use rulite_graph::fused::Function;
+use rulite_graph::internal::fused::Function;
 use rulite_tensor::Shape;
 
 use crate::{EvalNode, InOut, Operator, PrepareNode, Result};
@@ -52,7 +52,7 @@ impl Operator for Table {
         let cpu = node.cpu();
         let input = if node.in_place(0) { None } else { Some(node.input(0)?.bytes()) };
         let bytes = InOut::join(input, node.output(0)?.into_bytes());
-        cpu.for_each_piece(bytes, 64, 1, |piece| rulite_cpu::lookup(cpu.isa(), &self.entries, piece));
+        cpu.for_each_piece(bytes, 64, 1, |piece| rulite_cpu::internal::lookup(cpu.isa(), &self.entries, piece));
         Ok(())
     }
 }

@@ -1,8 +1,9 @@
 //! The nodes that a rewrite has fused after a layer: a residual addition, then an activation.
 
-use rulite_cpu::{Activation, InOut, Isa, Operands, QuantizedBinary, lookup};
+use rulite_cpu::internal::{BinaryOperands as Operands, QuantizedBinary, lookup};
+use rulite_cpu::{Activation, InOut, Isa};
 use rulite_graph::Node;
-use rulite_graph::fused::{Follower, FusedLayer};
+use rulite_graph::internal::fused::{Follower, FusedLayer};
 use rulite_tensor::{DType, Shape, TensorInfo};
 
 use crate::elementwise::{Unary, quantized_types};

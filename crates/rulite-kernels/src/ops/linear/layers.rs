@@ -1,7 +1,7 @@
 //! `CONV_2D`, `DEPTHWISE_CONV_2D` and `FULLY_CONNECTED`: alone, or fused with their neighbours and with one another.
 
 use rulite_cpu::internal::{Chain, Residual, Tail};
-use rulite_graph::fused::{FusedLayer, LayerInput};
+use rulite_graph::internal::fused::{FusedLayer, LayerInput};
 use rulite_graph::options::{Conv2DOptions, DepthwiseConv2DOptions, FullyConnectedOptions, TensorType, WeightsFormat};
 use rulite_graph::{Builtin, Node};
 use rulite_tensor::{DType, TensorInfo};

@@ -18,7 +18,7 @@ pub(super) fn batch_matmul(node: &Node) -> Result<Box<dyn Operator>> {
 impl Operator for BatchMatMul {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         node.expect(2..=2, 1)?;
-        let BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs: asymmetric_inputs } = self.options;
+        let BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs: asymmetric_inputs, .. } = self.options;
         let params = MatMulParams { transposed: [adj_x, adj_y], arithmetic: node.arithmetic(), asymmetric_inputs };
         let (input, filter, output) = (node.input(0)?, node.input(1)?, node.output(0)?);
         let tensors = Tensors { input, filter, constant: node.constant(1), bias: None, output };

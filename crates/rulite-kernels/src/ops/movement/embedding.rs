@@ -130,7 +130,8 @@ fn widened<T: Element, Wide: From<T>>(tensor: &Tensor, index: usize) -> Result<O
 /// Each entry of a sparse tensor holds an id and a weight. Its last axis is summed over, and entries come in order.
 pub(super) fn embedding_lookup_sparse(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(5..=5, 1)?;
-    let (EmbeddingLookupSparseOptions { combiner }, weights, table) = (options.get(), node.input(3)?, node.input(4)?);
+    let (EmbeddingLookupSparseOptions { combiner, .. }, weights, table) =
+        (options.get(), node.input(3)?, node.input(4)?);
     require_type("list of weights", weights.dtype, &[DType::F32])?;
     require_type("table", table.dtype, &[DType::F32])?;
     ensure!(table.shape.rank() >= 2, "the table has shape {}, but must have at least 2 dimensions", table.shape);
@@ -161,6 +162,7 @@ pub(super) fn embedding_lookup_sparse(node: &mut PrepareNode<'_>, options: &Opti
                     Combiner::Sum => continue,
                     Combiner::Mean => weights.sum(),
                     Combiner::Sqrtn => weights.map(|weight| weight * weight).sum::<f32>().sqrt(),
+                    _ => return Err(unsupported!("the combiner {combiner:?}")),
                 };
                 sums.iter_mut().for_each(|sum| *sum /= divisor);
             }

@@ -19,7 +19,7 @@ use crate::{EvalNode, PrepareNode, Result};
 
 pub(super) fn gather(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(2..=2, 1)?;
-    let (GatherOptions { axis, batch_dims }, input, indices) =
+    let (GatherOptions { axis, batch_dims, .. }, input, indices) =
         (options.get(), &node.input(0)?.shape, index_shape(node, 1)?);
     let axis = resolve_axis(axis, input.rank())?;
     let batched = if batch_dims < 0 { resolve_axis(batch_dims, indices.rank())? } else { batch_dims as usize };
@@ -81,7 +81,7 @@ impl Gather {
     fn run(&self, node: &mut EvalNode<'_>) -> Result<()> {
         let Self { groups, run, picks, .. } = *self;
         let (source, indices) = (Source::of(node, self.inputs[0])?, Integers::of(node.input(self.inputs[1])?)?);
-        let (rows, cpu, mut target) = (node.scratch().take::<usize>(picks)?, node.cpu(), self.output.open(node)?);
+        let (rows, cpu, mut target) = (node.scratch().take_plain::<usize>(picks)?, node.cpu(), self.output.open(node)?);
         let group_len = self.indexed.elements() * run;
         for batch in 0..self.batches {
             self.find_rows(indices, batch * picks, rows)?;

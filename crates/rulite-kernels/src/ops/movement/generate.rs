@@ -17,7 +17,12 @@ pub(super) fn shape(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eva
     node.expect(1..=1, 1)?;
     node.reads_only_shapes();
     let dims = node.input(0)?.shape.clone();
-    constant_sizes(node, rulite_graph::dtype(options.get::<ShapeOptions>().out_type), [dims.rank()].into(), dims)
+    constant_sizes(
+        node,
+        rulite_graph::internal::dtype(options.get::<ShapeOptions>().out_type),
+        [dims.rank()].into(),
+        dims,
+    )
 }
 
 pub(super) fn rank(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use rulite_cpu::{InOut, lookup};
+use rulite_cpu::InOut;
+use rulite_cpu::internal::lookup;
 use rulite_graph::Options;
 use rulite_graph::options::{
     Activation, ConcatenationOptions, PackOptions, SplitOptions, SplitVOptions, UnpackOptions,
@@ -22,7 +23,7 @@ use crate::{PrepareNode, Result};
 
 pub(super) fn concatenation(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=usize::MAX, 1)?;
-    let ConcatenationOptions { axis, fused_activation_function: activation } = options.get();
+    let ConcatenationOptions { axis, fused_activation_function: activation, .. } = options.get();
     if activation != Activation::None {
         return Err(unsupported!("the fused activation {activation:?} on a concatenation"));
     }
@@ -33,7 +34,7 @@ pub(super) fn concatenation(node: &mut PrepareNode<'_>, options: &Options) -> Re
 }
 
 pub(super) fn pack(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
-    let PackOptions { values_count, axis } = options.get();
+    let PackOptions { values_count, axis, .. } = options.get();
     let count = size("number of inputs", values_count)?;
     node.expect(count..=count, 1)?;
     join(node, resolve_axis(axis, node.input(0)?.shape.rank() + 1)?, Along::NewAxis)
@@ -140,7 +141,7 @@ pub(super) fn split_v(node: &mut PrepareNode<'_>, options: &Options) -> Result<E
 }
 
 pub(super) fn unpack(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
-    let (UnpackOptions { num, axis }, input) = (options.get(), &node.input(0)?.shape);
+    let (UnpackOptions { num, axis, .. }, input) = (options.get(), &node.input(0)?.shape);
     let (parts, axis) = (size("number of parts", num)?, resolve_axis(axis, input.rank())?);
     node.expect(1..=1, parts)?;
     ensure!(input[axis] == parts, "axis {axis} of shape {input} does not unpack into {parts} parts");

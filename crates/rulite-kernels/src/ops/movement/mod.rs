@@ -86,7 +86,7 @@ pub(super) fn strided_slice(options: StridedSliceOptions) -> Result<Box<dyn Oper
     staged(&options.into(), slice::strided_slice)
 }
 
-/// The operator of [`Fused::SetRow`](rulite_graph::fused::Fused::SetRow).
+/// The operator of [`Fused::SetRow`](rulite_graph::internal::fused::Fused::SetRow).
 pub(super) fn set_row() -> Result<Box<dyn Operator>> {
     staged(&Options::None, slice::set_row)
 }

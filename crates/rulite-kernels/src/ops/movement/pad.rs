@@ -58,7 +58,7 @@ pub(super) fn dilate(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
 
 pub(super) fn stablehlo_pad(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(2..=2, 1)?;
-    let StablehloPadOptions { edge_padding_low: low, edge_padding_high: high, interior_padding } = options.get();
+    let StablehloPadOptions { edge_padding_low: low, edge_padding_high: high, interior_padding, .. } = options.get();
     let (input, lens) = (node.input(0)?, [low.len(), high.len(), interior_padding.len()]);
     ensure!(lens == [input.shape.rank(); 3], "the paddings have {lens:?} entries for shape {}", input.shape);
     let mut spacings = List::new();

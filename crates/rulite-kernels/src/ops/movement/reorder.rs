@@ -67,7 +67,7 @@ pub(super) fn reverse(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
 
 pub(super) fn reverse_sequence(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(2..=2, 1)?;
-    let (ReverseSequenceOptions { seq_dim, batch_dim }, input) = (options.get(), node.input(0)?);
+    let (ReverseSequenceOptions { seq_dim, batch_dim, .. }, input) = (options.get(), node.input(0)?);
     let axes =
         distinct_axes("pair of sequence and batch axes", [seq_dim.into(), batch_dim.into()], input.shape.rank())?;
     let [(_, steps, step_stride), (_, batches, batch_stride)] = [0, 1].map(|at| around_axis(&input.shape, axes[at]));

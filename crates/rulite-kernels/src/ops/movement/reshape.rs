@@ -15,7 +15,7 @@ use crate::{PrepareNode, Result};
 
 pub(super) fn reshape(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=2, 1)?;
-    let ReshapeOptions { new_shape } = options.get();
+    let ReshapeOptions { new_shape, .. } = options.get();
     let from_input = node.optional_input(1).is_some_and(|shape| {
         shape.shape.rank() == 1 && (shape.dtype == DType::I32 || shape.dtype == DType::I64 && new_shape.is_empty())
     });
@@ -49,7 +49,7 @@ fn resolve_shape(input: &Shape, wanted: &[i64]) -> Result<Shape> {
 
 pub(super) fn squeeze(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=1, 1)?;
-    let (SqueezeOptions { squeeze_dims }, input) = (options.get(), &node.input(0)?.shape);
+    let (SqueezeOptions { squeeze_dims, .. }, input) = (options.get(), &node.input(0)?.shape);
     let mut dropped: List<bool> = input.iter().map(|&dim| dim == 1 && squeeze_dims.is_empty()).collect();
     for axis in squeeze_dims {
         let axis = resolve_axis(axis, input.rank())?;

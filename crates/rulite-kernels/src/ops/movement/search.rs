@@ -38,7 +38,8 @@ fn find_true<T: Element>(node: &mut EvalNode<'_>) -> Result<()> {
 /// The distinct elements in the order in which they first appear, and the place of each element among them.
 pub(super) fn unique(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=1, 2)?;
-    let (input, index_type) = (node.input(0)?, rulite_graph::dtype(options.get::<UniqueOptions>().idx_out_type));
+    let (input, index_type) =
+        (node.input(0)?, rulite_graph::internal::dtype(options.get::<UniqueOptions>().idx_out_type));
     require_type("first output", node.output(0)?.dtype, &[input.dtype])?;
     require_type("second output", index_type, &[DType::I32, DType::I64])?;
     Output::declare(node, 1, index_type, dims::<1>("input", &input.shape)?)?;

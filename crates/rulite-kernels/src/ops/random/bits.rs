@@ -4,7 +4,7 @@ use rulite_graph::options::{RngAlgorithm, StablehloRngBitGeneratorOptions};
 use rulite_tensor::DType;
 
 use super::generators::{philox, threefry};
-use crate::error::ensure;
+use crate::error::{ensure, unsupported};
 use crate::shapes::dims;
 use crate::types::require_type;
 use crate::{EvalNode, Operator, PrepareNode, Result};
@@ -35,6 +35,7 @@ impl Operator for BitGenerator {
             RngAlgorithm::Philox | RngAlgorithm::Default => {
                 fill(bytes, &mut state[1], |counter| philox(key, upper | u128::from(counter)));
             }
+            other => return Err(unsupported!("the algorithm {other:?}")),
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ struct Stream {
 
 impl Stream {
     /// Two zero seeds ask for a different stream every time.
-    fn new(RandomOptions { seed, seed2 }: RandomOptions) -> Self {
+    fn new(RandomOptions { seed, seed2, .. }: RandomOptions) -> Self {
         // LiteRT keeps 32 bits of each seed.
         let [key, upper] = match [seed as i32, seed2 as i32] {
             [0, 0] => [0, 1].map(|index| RandomState::new().hash_one(index)),

@@ -21,6 +21,7 @@ use self::lstm::{BasicLstm, Lstm, Settings, Slots};
 use self::rnn::Rnn;
 use self::svdf::Svdf;
 use super::{Entry, boxed};
+use crate::error::unsupported;
 use crate::{Operator, Result};
 
 pub(super) const OPERATORS: &[Entry] = &[
@@ -34,7 +35,7 @@ pub(super) const OPERATORS: &[Entry] = &[
 ];
 
 fn rnn(node: &Node) -> Result<Box<dyn Operator>> {
-    let RNNOptions { fused_activation_function: activation, asymmetric_quantize_inputs: asymmetric } =
+    let RNNOptions { fused_activation_function: activation, asymmetric_quantize_inputs: asymmetric, .. } =
         node.options.get();
     boxed(Layer::forward(Order::OneStep, 5..=5, Rnn::new(1, None, activation, asymmetric)))
 }
@@ -61,6 +62,7 @@ fn lstm(node: &Node) -> Result<Box<dyn Operator>> {
     match options.kernel_type {
         LstmKernelType::Full => boxed(Layer::forward(Order::OneStep, 20..=24, Lstm::new(Slots::ONLY, settings)?)),
         LstmKernelType::Basic => boxed(BasicLstm::new(settings)?),
+        other => Err(unsupported!("the kernel type {other:?}")),
     }
 }
 

@@ -1,8 +1,7 @@
 //! Products of weights and float vectors. Quantized weights make them hybrid: the vector is quantized on the fly.
 
 use rulite_cpu::Isa;
-use rulite_cpu::gemv::{gemv_f32, gemv_i8};
-use rulite_cpu::internal::{DynamicRange, quantize_dynamically};
+use rulite_cpu::internal::{DynamicRange, gemv_f32, gemv_i8, quantize_dynamically};
 use rulite_tensor::{DType, TensorView};
 
 use super::integer::{centered, symmetric_scale};

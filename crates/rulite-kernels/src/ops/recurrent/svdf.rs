@@ -1,7 +1,6 @@
 //! SVDF: filters over the features whose last few answers are remembered, filtered over time, and summed in groups.
 
-use rulite_cpu::Multiplier;
-use rulite_cpu::gemv::gemv_i8;
+use rulite_cpu::internal::{Multiplier, gemv_i8};
 use rulite_graph::options::{Activation, SVDFOptions};
 use rulite_tensor::DType;
 

@@ -14,7 +14,7 @@ use crate::types::{Integers, require_type, with_type};
 use crate::{Operator, Result};
 
 pub(super) fn operator(node: &Node, extreme: Extreme) -> Result<Box<dyn Operator>> {
-    let index_type = rulite_graph::dtype(match extreme {
+    let index_type = rulite_graph::internal::dtype(match extreme {
         Extreme::Greatest => node.options.get::<ArgMaxOptions>().output_type,
         Extreme::Least => node.options.get::<ArgMinOptions>().output_type,
     });

@@ -25,7 +25,7 @@ pub(super) enum Reducer {
 }
 
 pub(super) fn operator(node: &Node, reducer: Reducer) -> Result<Box<dyn Operator>> {
-    let ReducerOptions { keep_dims } = node.options.get();
+    let ReducerOptions { keep_dims, .. } = node.options.get();
     unary(2, move |node| {
         let (input, output) = (node.input(0)?, node.output(0)?);
         require_type("output", output.dtype, &[input.dtype])?;

@@ -19,7 +19,7 @@ pub(super) fn pool(node: &Node, pool: Pool) -> Result<Box<dyn Operator>> {
     unary(1, move |node| pooling::prepare(node.cpu(), pool, &params, node.input(0)?, node.output(0)?))
 }
 
-/// The operator of [`Fused::PaddedMaxPool`](rulite_graph::fused::Fused::PaddedMaxPool).
+/// The operator of [`Fused::PaddedMaxPool`](rulite_graph::internal::fused::Fused::PaddedMaxPool).
 pub(crate) fn padded_max_pool(options: &Pool2DOptions, sides: [[usize; 2]; 2]) -> Result<Box<dyn Operator>> {
     let params = pool_params(options)?.padding(sides.map(|[before, after]| Padding::Explicit(before, after)));
     unary(1, move |node| {
@@ -39,12 +39,12 @@ pub(super) fn pool_params(options: &Pool2DOptions) -> Result<PoolParams> {
 }
 
 pub(super) fn resize_bilinear(node: &Node) -> Result<Box<dyn Operator>> {
-    let ResizeBilinearOptions { align_corners, half_pixel_centers } = node.options.get();
+    let ResizeBilinearOptions { align_corners, half_pixel_centers, .. } = node.options.get();
     resize(align_corners, half_pixel_centers, |resize, cpu| resize.bilinear(cpu))
 }
 
 pub(super) fn resize_nearest(node: &Node) -> Result<Box<dyn Operator>> {
-    let ResizeNearestNeighborOptions { align_corners, half_pixel_centers } = node.options.get();
+    let ResizeNearestNeighborOptions { align_corners, half_pixel_centers, .. } = node.options.get();
     resize(align_corners, half_pixel_centers, |resize, _| resize.nearest())
 }
 

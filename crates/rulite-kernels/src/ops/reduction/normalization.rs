@@ -1,8 +1,7 @@
 //! Operators that rescale along the last axis.
 
 use num_traits::AsPrimitive;
-use rulite_cpu::Multiplier;
-use rulite_cpu::internal::RowFunction;
+use rulite_cpu::internal::{Multiplier, RowFunction};
 use rulite_graph::Node;
 use rulite_graph::options::{Activation, L2NormOptions, LocalResponseNormalizationOptions, SoftmaxOptions};
 use rulite_tensor::{DType, Element, TensorInfo};
@@ -21,7 +20,7 @@ use crate::{Operator, Result};
 const LEAST_LENGTH: f32 = 1e-6;
 
 pub(super) fn softmax(node: &Node) -> Result<Box<dyn Operator>> {
-    let SoftmaxOptions { beta } = node.options.get();
+    let SoftmaxOptions { beta, .. } = node.options.get();
     unary(1, move |node| softmax::prepare(beta, node.input(0)?, node.output(0)?))
 }
 
@@ -30,7 +29,7 @@ pub(super) fn log_softmax(_: &Node) -> Result<Box<dyn Operator>> {
 }
 
 pub(super) fn l2(node: &Node) -> Result<Box<dyn Operator>> {
-    let L2NormOptions { fused_activation_function: activation } = node.options.get();
+    let L2NormOptions { fused_activation_function: activation, .. } = node.options.get();
     if activation != Activation::None {
         return Err(unsupported!("the fused activation {activation:?}"));
     }
@@ -66,7 +65,7 @@ where
 }
 
 pub(super) fn local_response(node: &Node) -> Result<Box<dyn Operator>> {
-    let LocalResponseNormalizationOptions { radius, bias, alpha, beta } = node.options.get();
+    let LocalResponseNormalizationOptions { radius, bias, alpha, beta, .. } = node.options.get();
     let radius = size("radius", radius)?;
     unary(1, move |node| {
         require_type("input", node.input(0)?.dtype, &[DType::F32])?;

@@ -1,8 +1,7 @@
 //! Sums, means and products of quantized integers, rounded as LiteRT's reference kernels round.
 
 use num_traits::AsPrimitive;
-use rulite_cpu::internal::{Number, Sum, rescale_sums};
-use rulite_cpu::{Multiplier, Quantized};
+use rulite_cpu::internal::{Multiplier, Number, Quantized, Sum, rescale_sums};
 use rulite_tensor::Affine;
 
 use super::axes::Totals;

@@ -34,7 +34,15 @@ pub(super) fn params(node: &Node) -> Result<PoolParams> {
         3 => Activation::Relu6,
         other => return Err(invalid!("the activation is {other}, but must be from 0 (none) to 3 (ReLU6)")),
     };
-    pool_params(&Pool2DOptions { padding, stride_w, stride_h, filter_width, filter_height, fused_activation_function })
+    pool_params(&Pool2DOptions {
+        padding,
+        stride_w,
+        stride_h,
+        filter_width,
+        filter_height,
+        fused_activation_function,
+        ..Default::default()
+    })
 }
 
 /// Gives each window's greatest element, and its row-major index in the window.

@@ -26,7 +26,7 @@ fn fingerprints_are_tensorflow_s_in_every_range_of_lengths() {
 #[test]
 fn a_sparse_projection_packs_the_dense_bits_and_negated_weights_flip_them() {
     let project = |kind, sign: f32| {
-        let outputs = Standalone::new(Builtin::LshProjection, LSHProjectionOptions { kind })
+        let outputs = Standalone::new(Builtin::LshProjection, LSHProjectionOptions { kind, ..Default::default() })
             .unwrap()
             .constant(Tensor::from_slice([2, 3], &[0.1f32, 0.2, 0.3, 0.4, 0.5, 0.6]).unwrap())
             .input(Tensor::from_slice([2], &[12, 34]).unwrap())
@@ -42,8 +42,10 @@ fn a_sparse_projection_packs_the_dense_bits_and_negated_weights_flip_them() {
 }
 
 fn skip_gram(sentence: &str, ngram_size: i32, max_skip_size: i32, include_all_ngrams: bool) -> Result<Tensor> {
-    let operator =
-        Standalone::new(Builtin::SkipGram, SkipGramOptions { ngram_size, max_skip_size, include_all_ngrams })?;
+    let operator = Standalone::new(
+        Builtin::SkipGram,
+        SkipGramOptions { ngram_size, max_skip_size, include_all_ngrams, ..Default::default() },
+    )?;
     Ok(operator.input(Tensor::from_strings([1], &[sentence])?).output(DType::String).run()?.remove(0))
 }
 

@@ -4,8 +4,8 @@ mod planes;
 #[cfg(test)]
 mod tests;
 
-use rulite_cpu::internal::{Filter, Geometry, Residual};
-use rulite_cpu::{Activation, InOut, Sweep};
+use rulite_cpu::internal::{Filter, Geometry, Residual, Sweep};
+use rulite_cpu::{Activation, InOut};
 use rulite_graph::options::Conv3DOptions;
 use rulite_graph::{Builtin, Node};
 use rulite_tensor::DType;

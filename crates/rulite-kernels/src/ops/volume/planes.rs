@@ -1,7 +1,8 @@
 //! A three-dimensional filter as a stack of planes, each the weights of the same two-dimensional layer.
 
-use rulite_cpu::internal::{Filter, FloatStage, Geometry, Layer, Operands, Residual, Stage};
-use rulite_cpu::{PackRequest, PackedWeights, WeightKey};
+use rulite_cpu::internal::{
+    Filter, FloatStage, Geometry, Layer, Operands, PackRequest, PackedWeights, Residual, Stage, WeightKey,
+};
 use rulite_tensor::TensorView;
 
 use crate::{Cpu, PrepareNode, Result, Scratch};

@@ -87,6 +87,7 @@ fn check_convolution(
             fused_activation_function,
             dilation_w_factor,
             dilation_h_factor,
+            ..Default::default()
         }
         .into()
     } else {

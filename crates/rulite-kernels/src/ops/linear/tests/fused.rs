@@ -1,4 +1,4 @@
-use rulite_graph::fused::{Follower, FusedLayer, FusedSum};
+use rulite_graph::internal::fused::{Follower, FusedLayer, FusedSum};
 use rulite_graph::options::{Activation, AddOptions, Conv2DOptions, DepthwiseConv2DOptions};
 use rulite_graph::{Builtin, Options};
 
@@ -54,7 +54,7 @@ proptest! {
             last.follower = Some((Follower::Builtin(op, Options::None), setting.output()));
         }
 
-        let fused = Standalone::of(Box::new(Layers::fused(&layers))).input(inputs.remove(0).unwrap());
+        let fused = Standalone::of(Layers::fused(&layers)).input(inputs.remove(0).unwrap());
         let fused = setting.run(inputs.into_iter().fold(fused, |node, input| match input {
             Some(tensor) => node.constant(tensor),
             None => node.omitted(),

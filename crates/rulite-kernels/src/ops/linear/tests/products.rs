@@ -82,7 +82,7 @@ proptest! {
             };
             (0..depth).map(product).sum::<f64>()
         }));
-        let options = BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs };
+        let options = BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs, ..Default::default() };
         let node = Standalone::new(Builtin::BatchMatmul, options).unwrap().input(left.tensor);
         setting.check(setting.with_filter(node, &right), &shape, &sums, depth);
     }

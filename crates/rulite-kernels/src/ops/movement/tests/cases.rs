@@ -15,10 +15,10 @@ fn reshaping() -> Vec<Case> {
         Case::new("-1 takes the rest", Reshape, &[counting(&[2, 3]), list(&[-1, 2])], &[counting(&[3, 2])]),
         Case::new("-1 beside a zero", Reshape, &[counting(&[4, 0]), list(&[0, -1, 2])], &[counting(&[0, 2, 2])]),
         Case::new("an option of [0] is a scalar", Reshape, &[counting(&[1])], &[counting(&[])])
-            .with(ReshapeOptions { new_shape: vec![0] }),
+            .with(ReshapeOptions { new_shape: vec![0], ..Default::default() }),
         Case::new("no axes means all", Squeeze, &[counting(&[1, 3, 1])], &[counting(&[3])]),
         Case::new("only those named", Squeeze, &[counting(&[1, 3, 1])], &[counting(&[1, 3])])
-            .with(SqueezeOptions { squeeze_dims: vec![-1, 2] }),
+            .with(SqueezeOptions { squeeze_dims: vec![-1, 2], ..Default::default() }),
         Case::new("-1 is a new last axis", ExpandDims, &[counting(&[3]), ints(&[], &[-1])], &[counting(&[3, 1])]),
         Case::new("its input is dense already", Densify, &[counting(&[3])], &[counting(&[3])]),
     ]
@@ -35,9 +35,9 @@ fn reordering() -> Vec<Case> {
         Case::new("no copies", Tile, &[matrix(), list(&[0, 1])], &[counting(&[0, 3])]),
         Case::new("axes that are apart", ReverseV2, &[counting(&[2; 3]), list(&[2, 0])], &[data(&[2; 3], "6587 2143")]),
         Case::new("the tail stays", ReverseSequence, &[matrix(), list(&[2, 3])], &[data(&[2, 3], "213 654")])
-            .with(ReverseSequenceOptions { seq_dim: 1, batch_dim: 0 }),
+            .with(ReverseSequenceOptions { seq_dim: 1, batch_dim: 0, ..Default::default() }),
         Case::new("time first", ReverseSequence, &[matrix(), list(&[2, 0, 1])], &[data(&[2, 3], "423 156")])
-            .with(ReverseSequenceOptions { seq_dim: 0, batch_dim: 1 }),
+            .with(ReverseSequenceOptions { seq_dim: 0, batch_dim: 1, ..Default::default() }),
     ]
 }
 
@@ -74,12 +74,12 @@ fn joining() -> Vec<Case> {
             .with(ConcatenationOptions { axis: -1, ..Default::default() }),
         Case::new("scalars make a vector", Concatenation, &[data(&[], "1"), data(&[], "2")], &[counting(&[2])]),
         Case::new("more than one pass", Concatenation, &vec![counting(&[1]); 9], &[data(&[9], "111 111 111")]),
-        Case::new("a new last axis", Pack, &vectors, &[matrix()]).with(PackOptions { values_count: 3, axis: -1 }),
-        Case::new("the last axis", Unpack, &[matrix()], &vectors).with(UnpackOptions { num: 3, axis: -1 }),
+        Case::new("a new last axis", Pack, &vectors, &[matrix()]).with(PackOptions { values_count: 3, axis: -1, ..Default::default() }),
+        Case::new("the last axis", Unpack, &[matrix()], &vectors).with(UnpackOptions { num: 3, axis: -1, ..Default::default() }),
         Case::new("the axis comes first", Split, &[list(&[1]), matrix()], &["14", "25", "36"].map(column))
-            .with(SplitOptions { num_splits: 3 }),
+            .with(SplitOptions { num_splits: 3, ..Default::default() }),
         Case::new("-1 is the rest", SplitV, &[matrix(), list(&[1, 0, -1]), list(&[1])], &ragged)
-            .with(SplitVOptions { num_splits: 3 }),
+            .with(SplitVOptions { num_splits: 3, ..Default::default() }),
     ]
 }
 
@@ -89,7 +89,7 @@ fn padding() -> Vec<Case> {
     let stablehlo = |why, [low, high, interior]: [i64; 3], expected| {
         let [edge_padding_low, edge_padding_high, interior_padding] = [low, high, interior].map(|last| vec![0, last]);
         Case::new(why, StablehloPad, &[row(), f()], &[expected])
-            .with(StablehloPadOptions { edge_padding_low, edge_padding_high, interior_padding })
+            .with(StablehloPadOptions { edge_padding_low, edge_padding_high, interior_padding, ..Default::default() })
     };
     vec![
         Case::new("zeros", Pad, &[row(), pairs(&[[1, 0], [0, 2]])], &[data(&[2, 5], "00000 12300")]),
@@ -100,7 +100,7 @@ fn padding() -> Vec<Case> {
         stablehlo("all dimensions are emptied", [-2, -1, 0], counting(&[0, 0])),
         Case::new("edges once", MirrorPad, &[row(), pairs(&[[0, 0], [2, 1]])], &[data(&[1, 6], "32 123 2")]),
         Case::new("edges twice", MirrorPad, &[row(), pairs(&[[1, 0], [1, 3]])], &[data(&[2, 7], "1123321 1123321")])
-            .with(MirrorPadOptions { mode: MirrorPadMode::Symmetric }),
+            .with(MirrorPadOptions { mode: MirrorPadMode::Symmetric, ..Default::default() }),
     ]
 }
 
@@ -109,8 +109,8 @@ fn blocking() -> Vec<Case> {
     let (wide, deep) = (|| counting(&[1, 2, 4, 1]), || data(&[1, 1, 2, 4], "1256 3478"));
     let (line, batches, block) = (|| counting(&[1, 6, 1]), || data(&[3, 3, 1], "036 140 250"), || list(&[3]));
     vec![
-        Case::new("two blocks", SpaceToDepth, &[wide()], &[deep()]).with(SpaceToDepthOptions { block_size: 2 }),
-        Case::new("two blocks", DepthToSpace, &[deep()], &[wide()]).with(DepthToSpaceOptions { block_size: 2 }),
+        Case::new("two blocks", SpaceToDepth, &[wide()], &[deep()]).with(SpaceToDepthOptions { block_size: 2, ..Default::default() }),
+        Case::new("two blocks", DepthToSpace, &[deep()], &[wide()]).with(DepthToSpaceOptions { block_size: 2, ..Default::default() }),
         Case::new("padding cuts blocks", SpaceToBatchNd, &[line(), block(), pairs(&[[1, 2]])], &[batches()]),
         Case::new("cropping cuts blocks", BatchToSpaceNd, &[batches(), block(), pairs(&[[1, 2]])], &[line()]),
         Case::new("rows count before columns", SpaceToBatchNd, &[wide(), list(&[2, 2]), pairs(&[[0; 2]; 2])],
@@ -124,9 +124,9 @@ fn picking() -> Vec<Case> {
     vec![
         Case::new("a scalar drops the axis", Gather, &[matrix(), ints(&[], &[1])], &[data(&[3], "456")]),
         Case::new("columns", Gather, &[matrix(), list(&[2, 0])], &[data(&[2, 2], "31 64")])
-            .with(GatherOptions { axis: -1, batch_dims: 0 }),
+            .with(GatherOptions { axis: -1, batch_dims: 0, ..Default::default() }),
         Case::new("each batch has its picks", Gather, &[matrix(), pairs(&[[2, 0], [1, 1]])], &[data(&[2, 2], "31 55")])
-            .with(GatherOptions { axis: 1, batch_dims: -1 }),
+            .with(GatherOptions { axis: 1, batch_dims: -1, ..Default::default() }),
         Case::new("elements", GatherNd, &[matrix(), pairs(&[[1, 0], [0, 2]])], &[data(&[2], "43")]),
         Case::new("empty vectors pick all", GatherNd, &[counting(&[2]), ints(&[2, 0], &[])], &[data(&[2, 2], "12 12")]),
         Case::new("rows", EmbeddingLookup, &[list(&[1, 0]), matrix()], &[data(&[2, 3], "456 123")]),
@@ -137,7 +137,7 @@ fn picking() -> Vec<Case> {
                 start_index_map: vec![1, 0],
                 index_vector_dim: 0,
                 slice_sizes: vec![1, 2],
-                indices_are_sorted: false,
+                indices_are_sorted: false, ..Default::default()
             }),
     ]
 }
@@ -155,7 +155,7 @@ fn making() -> Vec<Case> {
         Case::new("batches", MatrixDiag, &[counting(&[2, 2])], &[data(&[2; 3], "1002 3004")]),
         Case::new("a tall matrix", MatrixSetDiag, &[counting(&[3, 2]), data(&[2], "ab")], &[data(&[3, 2], "a2 3b 56")]),
         Case::new("an empty input", Shape, &[counting(&[2, 0])], &[list(&[2, 0])])
-            .with(ShapeOptions { out_type: TensorType::Int64 }),
+            .with(ShapeOptions { out_type: TensorType::Int64, ..Default::default() }),
         Case::new("ranks differ", BroadcastArgs, &[list(&[2, 1]), list(&[3])], &[list(&[2, 3])]),
         Case::new("downwards", Range, &[5, 0, -2].map(|value| ints(&[], &[value])), &[list(&[5, 3, 1])]),
     ]

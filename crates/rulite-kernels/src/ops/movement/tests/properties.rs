@@ -34,7 +34,7 @@ proptest! {
         let expected = mapped(input, &shape, |index| Some([source(0, index / shape[1])?, source(1, index % shape[1])?]));
         let [edge_padding_low, edge_padding_high, interior_padding] = [low, high, interior].map(Vec::from);
         Case::new("at random", Builtin::StablehloPad, &[counting(&input), data(&[], "0")], &[expected])
-            .with(StablehloPadOptions { edge_padding_low, edge_padding_high, interior_padding })
+            .with(StablehloPadOptions { edge_padding_low, edge_padding_high, interior_padding, ..Default::default() })
             .check();
     }
 

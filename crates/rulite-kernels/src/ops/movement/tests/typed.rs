@@ -1,11 +1,10 @@
 //! What depends on the type or the quantization of the elements.
 
-use std::sync::Arc;
-
 use rulite_cpu::CpuContext;
+use rulite_graph::internal::Subgraph;
 use rulite_graph::options::*;
-use rulite_graph::{Builtin, Node, Subgraph};
-use rulite_tensor::{Affine, Blockwise, Bool, DType, Element, Quantization, Tensor, TensorInfo, f16};
+use rulite_graph::{Builtin, Node};
+use rulite_tensor::{Affine, Bool, DType, Element, Quantization, Tensor, TensorInfo, f16};
 
 use crate::Standalone;
 
@@ -57,7 +56,7 @@ fn padding_stands_for_zero() {
 fn embeddings_are_dequantized() {
     let by_row = Quantization::per_channel(0, [1.0, 0.5].map(|scale| Affine { scale, zero_point: 0 }));
     let scales = vector(&[9.0, 9.0, 2.0, 4.0].map(f16::from_f32));
-    let by_block = Quantization::Blockwise(Arc::new(Blockwise { block: [1, 2].into(), scales, zero_points: None }));
+    let by_block = Quantization::blockwise([1, 2], scales, None);
     for (why, dtype, quantization, bytes, row) in [
         ("a scale for each row", DType::I8, by_row.clone(), &[9, 0xFD][..], &[-1.5][..]),
         ("signed weights labelled uint8", DType::U8, Quantization::per_tensor(2.0, 0), &[9, 0xFF], &[-2.0]),
@@ -81,7 +80,11 @@ fn sparse_embeddings_are_combined_by_bag() {
     for (combiner, bags) in
         [(Combiner::Sum, [35.0f32, 0.0, 16.0]), (Combiner::Mean, [5.0, 0.0, 8.0]), (Combiner::Sqrtn, [7.0, 0.0, 8.0])]
     {
-        let node = node(Builtin::EmbeddingLookupSparse, EmbeddingLookupSparseOptions { combiner }, &inputs);
+        let node = node(
+            Builtin::EmbeddingLookupSparse,
+            EmbeddingLookupSparseOptions { combiner, ..Default::default() },
+            &inputs,
+        );
         check("the middle bag is empty", node, &[tensor(&[3, 1], &bags)]);
     }
 }
@@ -153,7 +156,7 @@ fn operators_without_options_compute_by_type() {
 fn threads_share_a_gather_even_in_the_middle_of_a_row() {
     let (table, columns): (Vec<i32>, Vec<i32>) = ((0..7 * 5).collect(), (0..9_001).map(|pick| pick % 5).collect());
     let expected: Vec<_> = (0..7).flat_map(|row| columns.iter().map(move |column| row * 5 + column)).collect();
-    let options = GatherOptions { axis: 1, batch_dims: 0 };
+    let options = GatherOptions { axis: 1, batch_dims: 0, ..Default::default() };
     let cpu = CpuContext::builder().threads(2).build().unwrap().cpu(2);
     let node = node(Builtin::Gather, options, &[tensor(&[7, 5], &table), vector(&columns)]).cpu(cpu);
     check("the rows do not divide among the chunks", node, &[tensor(&[7, columns.len()], &expected)]);

@@ -1,8 +1,7 @@
 //! The basic LSTM: one matrix for all four gates, with the states as both inputs and outputs.
 
-use rulite_cpu::gemv::gemv_f32;
-use rulite_cpu::internal::rounding_shift_right;
-use rulite_cpu::{Isa, Multiplier};
+use rulite_cpu::Isa;
+use rulite_cpu::internal::{Multiplier, gemv_f32, rounding_shift_right};
 use rulite_graph::options::Activation;
 use rulite_tensor::{DType, Element};
 

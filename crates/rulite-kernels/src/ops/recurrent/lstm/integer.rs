@@ -1,8 +1,7 @@
 //! The LSTM cell on int8, with 16-bit gates and cell state. It rounds as LiteRT does in both arithmetic modes.
 
-use rulite_cpu::gemv::gemv_i8;
-use rulite_cpu::internal::rounding_shift_right;
-use rulite_cpu::{Isa, Multiplier};
+use rulite_cpu::Isa;
+use rulite_cpu::internal::{Multiplier, gemv_i8, rounding_shift_right};
 use rulite_tensor::DType;
 
 use super::super::activation::{GATE_INTEGER_BITS, fixed_sigmoid, fixed_tanh};

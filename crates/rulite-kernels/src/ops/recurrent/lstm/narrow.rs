@@ -2,9 +2,7 @@
 //!
 //! It always has a projection and layer normalization, and never an input gate or peepholes.
 
-use rulite_cpu::Multiplier;
-use rulite_cpu::gemv::gemv_i8;
-use rulite_cpu::internal::rounding_shift_right;
+use rulite_cpu::internal::{Multiplier, gemv_i8, rounding_shift_right};
 use rulite_tensor::DType;
 
 use super::super::integer::{centered, saturate_i16, symmetric_scale};

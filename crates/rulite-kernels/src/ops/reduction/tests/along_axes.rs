@@ -5,7 +5,9 @@ use rulite_tensor::{Bool, DType, f16};
 
 use super::*;
 
-const DROP: ReducerOptions = ReducerOptions { keep_dims: false };
+fn drop_dims() -> ReducerOptions {
+    ReducerOptions { keep_dims: false, ..Default::default() }
+}
 
 #[test]
 fn axes_decide_the_shape() {
@@ -16,10 +18,16 @@ fn axes_decide_the_shape() {
         ("all of them give a scalar", &[2, 0, 1], false, tensor(&[], &[10])),
         ("none changes nothing", &[], false, input.clone()),
     ] {
-        check(why, Builtin::Sum, ReducerOptions { keep_dims }, &[&input, &vector::<i32>(axes)], expected);
+        check(
+            why,
+            Builtin::Sum,
+            ReducerOptions { keep_dims, ..Default::default() },
+            &[&input, &vector::<i32>(axes)],
+            expected,
+        );
     }
-    check("a scalar ignores them", Builtin::Sum, DROP, &[&tensor(&[], &[7]), &vector(&[0])], tensor(&[], &[7]));
-    check_refused(run(Builtin::Sum, DROP, &[&input, &vector(&[3])], &input), "axis 3");
+    check("a scalar ignores them", Builtin::Sum, drop_dims(), &[&tensor(&[], &[7]), &vector(&[0])], tensor(&[], &[7]));
+    check_refused(run(Builtin::Sum, drop_dims(), &[&input, &vector(&[3])], &input), "axis 3");
 }
 
 #[test]
@@ -50,17 +58,19 @@ fn each_type_is_combined_in_its_own_way() {
             quantized(vector(&[30_000i16]), 1.0, 0),
         ),
     ] {
-        check(why, op, ReducerOptions { keep_dims: true }, &[&input, &vector(&[0])], expected);
+        check(why, op, ReducerOptions { keep_dims: true, ..Default::default() }, &[&input, &vector(&[0])], expected);
     }
     let empty = vector::<f32>(&[]);
-    assert!(run(Mean, DROP, &[&empty, &vector(&[0])], &empty).unwrap().data::<f32>().unwrap()[0].is_nan());
+    assert!(run(Mean, drop_dims(), &[&empty, &vector(&[0])], &empty).unwrap().data::<f32>().unwrap()[0].is_nan());
 }
 
 #[test]
 fn arg_max_and_arg_min_give_the_first_index() {
     let input = tensor(&[2, 3], &[i32::MAX - 1, i32::MAX, i32::MAX, 0, i32::MAX, -1]);
-    let (wide, narrow) =
-        (ArgMaxOptions { output_type: TensorType::Int64 }, ArgMinOptions { output_type: TensorType::Int32 });
+    let (wide, narrow) = (
+        ArgMaxOptions { output_type: TensorType::Int64, ..Default::default() },
+        ArgMinOptions { output_type: TensorType::Int32, ..Default::default() },
+    );
     check("along rows", Builtin::ArgMax, wide.clone(), &[&input, &vector(&[-1])], vector(&[1i64, 1]));
     check("down columns", Builtin::ArgMin, narrow, &[&input, &vector(&[0i64])], vector(&[1, 0, 1]));
     check_refused(run(Builtin::ArgMax, wide, &[&vector::<f32>(&[]), &vector(&[0])], &vector(&[0i64])), "no element");
@@ -75,7 +85,7 @@ fn cumsum_runs_either_way_with_or_without_the_element() {
         ("reverse", false, true, [6, 60, 5, 50, 3, 30]),
         ("both", true, true, [5, 50, 3, 30, 0, 0]),
     ] {
-        let options = CumsumOptions { exclusive, reverse };
+        let options = CumsumOptions { exclusive, reverse, ..Default::default() };
         check(why, Builtin::Cumsum, options, &[&input, &vector(&[0])], tensor(&[3, 2], &expected));
     }
 }

@@ -43,9 +43,9 @@ fn resizing_places_pixels_by_its_options() {
         ("and last ones", true, false, [0.0, 4.0, 8.0, 12.0], [0.0, 0.0, 12.0, 12.0]),
         ("edges coincide", false, true, [0.0, 3.0, 9.0, 12.0], [0.0, 0.0, 12.0, 12.0]),
     ] {
-        let options = ResizeBilinearOptions { align_corners, half_pixel_centers };
+        let options = ResizeBilinearOptions { align_corners, half_pixel_centers, ..Default::default() };
         check(why, Builtin::ResizeBilinear, options, &[&input, &size], row(&blended));
-        let options = ResizeNearestNeighborOptions { align_corners, half_pixel_centers };
+        let options = ResizeNearestNeighborOptions { align_corners, half_pixel_centers, ..Default::default() };
         check(why, Builtin::ResizeNearestNeighbor, options, &[&input, &size], row(&copied));
     }
     for (why, align_corners, half_pixel_centers, expected) in [
@@ -54,7 +54,7 @@ fn resizing_places_pixels_by_its_options() {
         ("or the one under the centre", false, true, [0, 2, 4]),
         ("both options shift the image", true, true, [1, 3, 4]),
     ] {
-        let options = ResizeNearestNeighborOptions { align_corners, half_pixel_centers };
+        let options = ResizeNearestNeighborOptions { align_corners, half_pixel_centers, ..Default::default() };
         check(
             why,
             Builtin::ResizeNearestNeighbor,

@@ -27,7 +27,7 @@ fn check_near_floats(op: Builtin, options: Options, input: &Tensor, like: &Tenso
 }
 
 fn softmax(beta: f32) -> Options {
-    SoftmaxOptions { beta }.into()
+    SoftmaxOptions { beta, ..Default::default() }.into()
 }
 
 #[test]
@@ -68,7 +68,8 @@ fn local_response_reaches_both_ends_of_its_window() {
         ("two to either side", 2, [5.0, 13.0, 13.0, 160f32.sqrt()]),
         ("more than there are", i32::MAX, [13.0; 4]),
     ] {
-        let options = LocalResponseNormalizationOptions { radius, bias: 1e-20, alpha: 1.0, beta: 0.5 };
+        let options =
+            LocalResponseNormalizationOptions { radius, bias: 1e-20, alpha: 1.0, beta: 0.5, ..Default::default() };
         let expected =
             Vec::from_iter(input.data::<f32>().unwrap().iter().zip(lengths).map(|(value, length)| value / length));
         check(why, Builtin::LocalResponseNormalization, options, &[&input], tensor(&[1, 1, 1, 4], &expected));

@@ -1,6 +1,7 @@
 use proptest::prelude::*;
+use rulite_graph::internal::Subgraph;
 use rulite_graph::options::{ReduceWindowFunction, ReduceWindowOptions, StablehloReduceWindowOptions};
-use rulite_graph::{Builtin, Node, Subgraph};
+use rulite_graph::{Builtin, Node};
 
 use super::*;
 
@@ -22,7 +23,8 @@ fn the_initial_value_joins_each_window() {
         (ReduceWindowFunction::All, [1, 0, 1]),
         (ReduceWindowFunction::Any, [1, 1, 1]),
     ] {
-        let (why, options) = (format!("{reduce_function:?}"), ReduceWindowOptions { reduce_function });
+        let (why, options) =
+            (format!("{reduce_function:?}"), ReduceWindowOptions { reduce_function, ..Default::default() });
         check(&why, Builtin::ReduceWindow, options, &inputs.each_ref(), vector(&expected));
     }
 }
@@ -66,7 +68,7 @@ proptest! {
             window_dilations: axes.map(|axis| axis.3).into(),
             base_dilations: axes.map(|axis| axis.4).into(),
             padding: axes.map(|axis| axis.5).concat(),
-            body_subgraph_index: 0,
+            body_subgraph_index: 0, ..Default::default()
         };
         let output = stablehlo(Builtin::StablehloAdd, options, &tensor(&[height, width], &values), 1000).unwrap();
         prop_assert_eq!(output, tensor(&[rows.len(), columns.len()], &sums));

@@ -3,10 +3,11 @@
 mod plan;
 
 use plan::{Axis, Plan};
+use rulite_graph::internal::Subgraph;
 use rulite_graph::options::{
     Activation, AddOptions, MulOptions, ReduceWindowFunction, ReduceWindowOptions, StablehloReduceWindowOptions,
 };
-use rulite_graph::{Builtin, Node, OpCode, Subgraph};
+use rulite_graph::{Builtin, Node, OpCode};
 use rulite_tensor::DType;
 
 use super::Combiner;
@@ -24,6 +25,7 @@ pub(super) fn builtin(node: &Node) -> Result<Box<dyn Operator>> {
         ReduceWindowFunction::All => Combiner::All,
         ReduceWindowFunction::Any => Combiner::Any,
         ReduceWindowFunction::Unsupported => return Err(unsupported!("a window reduction without a function")),
+        other => return Err(unsupported!("the window reduction {other:?}")),
     };
     boxed(ReduceWindow { window: Window::InInputs(combiner), plan: None })
 }
