@@ -135,7 +135,8 @@ impl Clone for Buffer {
     fn clone(&self) -> Self {
         let mut storage = vec![0; self.len + ALIGNMENT - 1];
         let start = storage.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        storage[start..][..self.len].copy_from_slice(self);
+        storage.truncate(start + self.len);
+        storage[start..].copy_from_slice(self);
         Self { storage: Storage::Own(storage), start, len: self.len }
     }
 }
@@ -157,11 +158,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn buffers_and_their_clones_are_aligned() {
+    fn buffers_and_their_clones_are_aligned_and_have_no_room_to_spare() {
         for len in [1, 63, 64, 1000, HUGE_PAGE + 1] {
             let buffer = Buffer::copy_of(&vec![7; len]).unwrap();
             for each in [&buffer, &buffer.clone()] {
                 assert_eq!((each.as_ptr().addr() % ALIGNMENT, &each[..]), (0, &vec![7; len][..]));
+                assert_eq!(each.capacity(), len);
             }
         }
     }
