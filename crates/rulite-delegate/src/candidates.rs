@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
 use rulite_graph::internal::Subgraph;
 use rulite_graph::{Node, NodeSubset, TensorDef};
 use rulite_tensor::Shape;
@@ -14,6 +17,7 @@ pub struct Candidates<'a> {
     offered: &'a [bool],
     shapes: &'a [Option<Shape>],
     clustering: bool,
+    reasons: BTreeMap<usize, String>,
 }
 
 impl<'a> Candidates<'a> {
@@ -25,7 +29,13 @@ impl<'a> Candidates<'a> {
         shapes: &'a [Option<Shape>],
         clustering: bool,
     ) -> Self {
-        Self { index, subgraph, offered, shapes, clustering }
+        Self { index, subgraph, offered, shapes, clustering, reasons: BTreeMap::new() }
+    }
+
+    /// The declined nodes, each with its reason.
+    #[doc(hidden)]
+    pub fn into_reasons(self) -> BTreeMap<usize, String> {
+        self.reasons
     }
 
     /// Which of the model's subgraphs this is.
@@ -57,6 +67,14 @@ impl<'a> Candidates<'a> {
         let mut is_claimed = vec![false; self.offered.len()];
         claimed.iter().filter(|&&node| self.is_offered(node)).for_each(|&node| is_claimed[node] = true);
         self.subgraph.partition(|node| is_claimed[node], self.clustering)
+    }
+
+    /// Tells the user, through the interpreter's `delegate_failures`, why a node is not claimed. Nodes with one reason
+    /// are listed together. It has no effect on a node that is claimed after all, or is not on offer.
+    pub fn decline(&mut self, node: usize, reason: impl Display) {
+        if self.is_offered(node) {
+            self.reasons.insert(node, reason.to_string());
+        }
     }
 
     /// Whether the node with this index may be claimed.

@@ -16,7 +16,7 @@ pub trait Delegate: Send + Sync + 'static {
     }
 
     /// Chooses nodes to run, by the indices that [`Candidates::nodes`] gives. It is called once for each subgraph.
-    fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>>;
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>>;
 
     /// Makes the kernel for a subset of the claimed nodes. This is the place to take in the weights.
     fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>>;
@@ -31,7 +31,7 @@ impl<D: Delegate + ?Sized> Delegate for Arc<D> {
         D::flags(self)
     }
 
-    fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>> {
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
         D::claim(self, candidates)
     }
 
@@ -49,9 +49,11 @@ pub trait DelegateKernel: Send {
     /// [`Subset::set_output_shape`], or else in each run.
     fn prepare(&mut self, subset: &mut Subset) -> DelegateResult;
 
-    /// Computes every output. An error fails the run, and [`prepare`](Self::prepare) is called again before the next:
-    /// if the device is lost, say so there, and the CPU takes over.
-    fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult;
+    /// Computes every output.
+    ///
+    /// After an error [`prepare`](Self::prepare) is called again. If the device is lost, say so there, and the CPU takes
+    /// over: even this run, unless an output or a variable was already given out. Otherwise the run fails.
+    fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult;
 
     /// The asynchronous form of this kernel, for the shapes it was last prepared with.
     fn async_kernel(&mut self) -> DelegateResult<Box<dyn AsyncKernel>> {
@@ -59,7 +61,7 @@ pub trait DelegateKernel: Send {
     }
 }
 
-/// What a [`Delegate`] can do and what it needs. All are off by default.
+/// What a [`Delegate`] can do and what it needs. By default it takes static shapes only, and is not profiled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct DelegateFlags {

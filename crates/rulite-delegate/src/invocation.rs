@@ -1,7 +1,8 @@
 use std::cell::OnceCell;
+use std::fmt;
 use std::time::Duration;
 
-use rulite_kernels::EvalNode;
+use rulite_kernels::{EvalNode, Result};
 use rulite_tensor::{Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 
 use crate::{BufferHandle, DelegateResult};
@@ -12,11 +13,47 @@ use crate::{BufferHandle, DelegateResult};
 /// A kernel that knows nothing of buffer handles just reads [`input`](Self::input) and writes [`output`](Self::output):
 /// the interpreter makes any copies that takes. Views outlive the call that gave them, so each output is given out
 /// once.
-pub struct Invocation<'a, 'tensors> {
-    node: &'a mut EvalNode<'tensors>,
+pub struct Invocation<'a> {
+    node: &'a mut dyn HostTensors<'a>,
     inputs: &'a [InputPlace],
     outputs: &'a mut [OutputPlace],
     times: Option<&'a mut [Duration]>,
+}
+
+/// What an invocation needs of an [`EvalNode`], whose own lifetime this hides.
+trait HostTensors<'a> {
+    fn input_info(&self, position: usize) -> Result<&'a TensorInfo>;
+    fn input(&mut self, position: usize) -> Result<TensorView<'a>>;
+    fn variable(&mut self, position: usize) -> Result<TensorViewMut<'a>>;
+    fn output(&mut self, position: usize) -> Result<TensorViewMut<'a>>;
+    fn resize_output(&mut self, position: usize, shape: Shape) -> Result<TensorViewMut<'a>>;
+    fn assign_output(&mut self, position: usize, value: TensorView<'_>) -> Result<()>;
+}
+
+impl<'a, 'tensors: 'a> HostTensors<'a> for EvalNode<'tensors> {
+    fn input_info(&self, position: usize) -> Result<&'a TensorInfo> {
+        self.input_info(position)
+    }
+
+    fn input(&mut self, position: usize) -> Result<TensorView<'a>> {
+        self.input(position)
+    }
+
+    fn variable(&mut self, position: usize) -> Result<TensorViewMut<'a>> {
+        self.variable(position)
+    }
+
+    fn output(&mut self, position: usize) -> Result<TensorViewMut<'a>> {
+        self.output(position)
+    }
+
+    fn resize_output(&mut self, position: usize, shape: Shape) -> Result<TensorViewMut<'a>> {
+        self.resize_output(position, shape)
+    }
+
+    fn assign_output(&mut self, position: usize, value: TensorView<'_>) -> Result<()> {
+        self.assign_output(position, value)
+    }
 }
 
 /// Where an input's elements are.
@@ -35,14 +72,16 @@ pub struct InputPlace {
 pub struct OutputPlace {
     /// The buffer that the user bound.
     pub wanted: Option<BufferHandle>,
+    /// Whether they are needed in host memory, even if the kernel leaves them in a buffer.
+    pub is_needed_on_host: bool,
     /// The buffer that the kernel left them in, if it did not write them to the host.
     pub left_in: Option<BufferHandle>,
 }
 
-impl<'a, 'tensors> Invocation<'a, 'tensors> {
+impl<'a> Invocation<'a> {
     #[doc(hidden)]
     pub fn new(
-        node: &'a mut EvalNode<'tensors>,
+        node: &'a mut EvalNode<'_>,
         inputs: &'a [InputPlace],
         outputs: &'a mut [OutputPlace],
         times: Option<&'a mut [Duration]>,
@@ -85,7 +124,7 @@ impl<'a, 'tensors> Invocation<'a, 'tensors> {
 
     /// An output that got no shape in `prepare`, in this one, in host memory. Its elements are unspecified.
     pub fn resize_output(&mut self, position: usize, shape: impl Into<Shape>) -> DelegateResult<TensorViewMut<'a>> {
-        Ok(self.node.resize_output(position, shape)?)
+        Ok(self.node.resize_output(position, shape.into())?)
     }
 
     /// Copies a whole value to an output in host memory, which takes its shape if it got none in `prepare`. Strings are
@@ -98,6 +137,12 @@ impl<'a, 'tensors> Invocation<'a, 'tensors> {
     /// copies.
     pub fn output_handle(&self, position: usize) -> Option<&BufferHandle> {
         self.outputs.get(position)?.wanted.as_ref()
+    }
+
+    /// Whether an output is sure to be read in host memory, by a CPU step or by the user. A kernel can then fetch it as
+    /// part of its own work, which spares a round trip to the device.
+    pub fn is_needed_on_host(&self, position: usize) -> bool {
+        self.outputs.get(position).is_some_and(|place| place.is_needed_on_host)
     }
 
     /// Says that an output whose shape was fixed in `prepare` is in this buffer instead of host memory, and will be
@@ -118,5 +163,12 @@ impl<'a, 'tensors> Invocation<'a, 'tensors> {
         if let Some(total) = self.times.as_mut().and_then(|times| times.get_mut(node)) {
             *total = total.saturating_add(time);
         }
+    }
+}
+
+impl fmt::Debug for Invocation<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Invocation");
+        fields.field("inputs", &self.inputs.len()).field("outputs", &self.outputs.len()).finish_non_exhaustive()
     }
 }

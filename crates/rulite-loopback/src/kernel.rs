@@ -21,14 +21,14 @@ impl Kernel {
         Ok(Self { device, subset: subset.clone(), program, results: Vec::new() })
     }
 
-    fn load_input(&mut self, position: usize, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn load_input(&mut self, position: usize, invocation: &mut Invocation<'_>) -> DelegateResult {
         match invocation.input_handle(position).and_then(|handle| self.device.memory(handle)) {
             Some(memory) => memory.load(self.program.input_tensor_mut(position)?.into_bytes()),
             None => Ok(self.program.set_input(position, invocation.input(position)?)?),
         }
     }
 
-    fn deliver_output(&self, position: usize, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn deliver_output(&self, position: usize, invocation: &mut Invocation<'_>) -> DelegateResult {
         let value = self.program.output_tensor(position)?;
         let Some(own) = &self.results[position] else { return invocation.assign_output(position, value) };
         let wanted = invocation.output_handle(position).filter(|handle| self.device.memory(handle).is_some());
@@ -37,7 +37,7 @@ impl Kernel {
         invocation.leave_output(position, handle)
     }
 
-    fn report_times(&self, invocation: &mut Invocation<'_, '_>) {
+    fn report_times(&self, invocation: &mut Invocation<'_>) {
         for step in self.program.profile().iter().filter(|step| step.subgraph == 0) {
             // A fused step's time goes to the first of its nodes.
             let mut nodes = self.subset.nodes().iter();
@@ -65,7 +65,7 @@ impl DelegateKernel for Kernel {
         Ok(())
     }
 
-    fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult {
         let mut variables = Vec::new();
         for position in 0..self.subset.inputs().len() {
             if self.subset.tensors()[self.subset.inputs()[position]].is_variable {

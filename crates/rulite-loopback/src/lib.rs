@@ -63,7 +63,7 @@ impl Delegate for Loopback {
         DelegateFlags::default().with_dynamic_tensors(true).with_operator_profiling(true)
     }
 
-    fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>> {
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
         Ok(candidates.nodes().filter(|(_, node)| self.operators.contains(&node.op)).map(|(index, _)| index).collect())
     }
 

@@ -12,7 +12,7 @@ impl Delegate for PreluDelegate {
         "prelu"
     }
 
-    fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>> {
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
         let suits = |node: &Node| {
             let [Some(_), Some(slopes)] = node.inputs[..] else { return false };
             let slopes = &candidates.tensors()[slopes];
@@ -48,7 +48,7 @@ impl DelegateKernel for Prelu {
         }
     }
 
-    fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult {
         let (input, output) = (invocation.input(0)?.data::<f32>()?, invocation.output(0)?.into_data::<f32>()?);
         for ((y, &x), slope) in output.iter_mut().zip(input).zip(self.slopes.iter().cycle()) {
             *y = if x >= 0.0 { x } else { slope * x };

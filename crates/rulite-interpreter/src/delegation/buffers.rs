@@ -39,14 +39,18 @@ impl Whereabouts {
     }
 
     pub(super) fn output(&self, tensor: TensorId) -> OutputPlace {
-        OutputPlace { wanted: self.wanted.get(&tensor).cloned(), left_in: None }
+        let wanted = self.wanted.get(&tensor).cloned();
+        OutputPlace { is_needed_on_host: self.is_needed_on_host(tensor, wanted.is_some()), wanted, left_in: None }
+    }
+
+    fn is_needed_on_host(&self, tensor: TensorId, is_where_wanted: bool) -> bool {
+        self.unread.get(&tensor).is_none_or(|&is_returned| is_returned && !is_where_wanted)
     }
 
     /// Notes that a tensor's elements are in `handle`, and copies them to `host` if they will be needed there.
     pub(super) fn settle(&mut self, tensor: TensorId, handle: BufferHandle, host: TensorViewMut<'_>) -> DelegateResult {
         handle.check_fits(host.info())?;
-        let is_where_wanted = self.wanted.get(&tensor) == Some(&handle);
-        let is_stale = self.unread.get(&tensor).is_some_and(|&is_returned| !is_returned || is_where_wanted);
+        let is_stale = !self.is_needed_on_host(tensor, self.wanted.get(&tensor) == Some(&handle));
         if !is_stale {
             handle.read(host.into_bytes())?;
         }

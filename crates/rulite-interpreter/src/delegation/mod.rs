@@ -46,7 +46,7 @@ pub(crate) struct Delegation {
     pub(crate) buffers: Buffers,
 }
 
-/// Why nodes that a delegate might have run are on the CPU.
+/// Why a delegate does not run some nodes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DelegateFailure {
@@ -54,7 +54,7 @@ pub struct DelegateFailure {
     pub delegate: String,
     /// The subgraph concerned.
     pub subgraph: usize,
-    /// The file's nodes that it claimed but cannot run. Empty if it failed before claiming any.
+    /// The file's nodes that it declined, or claimed but cannot run. Empty if it failed for the whole subgraph.
     pub nodes: Vec<usize>,
     /// What it said.
     pub reason: String,
@@ -63,17 +63,20 @@ pub struct DelegateFailure {
 impl fmt::Display for DelegateFailure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { delegate, subgraph, nodes, reason } = self;
-        write!(f, "delegate {delegate} leaves ")?;
-        if !nodes.is_empty() {
-            write!(f, "nodes {nodes:?} of ")?;
+        write!(f, "delegate {delegate} does not run ")?;
+        match nodes[..] {
+            [] => {}
+            [node] => write!(f, "node {node} of ")?,
+            [first, _, _, _, _, _, _, .., last] => write!(f, "{} nodes, from {first} to {last}, of ", nodes.len())?,
+            _ => write!(f, "nodes {nodes:?} of ")?,
         }
-        write!(f, "subgraph {subgraph} to the CPU: {reason}")
+        write!(f, "subgraph {subgraph}: {reason}")
     }
 }
 
 impl Interpreter {
-    /// Where and why delegates have fallen back on the CPU, as of now: a subset that a delegate could not prepare is
-    /// offered to it again after each resize.
+    /// What delegates have declined or failed to run, and why, as of now: a subset that a delegate could not prepare
+    /// runs on the CPU, and is offered to it again after each resize.
     pub fn delegate_failures(&self) -> Vec<DelegateFailure> {
         let Delegation { sites, failed_claims, .. } = &self.delegation;
         failed_claims.iter().cloned().chain(sites.iter().filter_map(|site| site.failure())).collect()

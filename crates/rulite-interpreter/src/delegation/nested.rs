@@ -105,7 +105,7 @@ impl DelegateKernel for Fallback {
         Ok(())
     }
 
-    fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult {
         let graph = Arc::clone(&self.0.program.lowered);
         let Subgraph { tensors, inputs, outputs, .. } = &graph.subgraphs[0];
         let mut variables = Vec::new();

@@ -1,6 +1,6 @@
 //! Lets delegates claim nodes, and puts one node in the place of each subset.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use rulite_cpu::Cpu;
@@ -47,7 +47,7 @@ impl Delegates {
         for index in open_subgraphs(&plain) {
             let subgraph = &mut graph.subgraphs[index];
             for delegate in &self.list {
-                match offer.claim(&**delegate, index, subgraph) {
+                match offer.claim(&**delegate, (index, subgraph), &mut delegation.failed_claims) {
                     Ok(subsets) => subgraph.replace_delegated(&subsets, |subgraph, subset| {
                         offer.stand_in(delegate, (index, subgraph), subset, &mut delegation)
                     }),
@@ -82,7 +82,13 @@ struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    fn claim(&self, delegate: &dyn Delegate, index: usize, subgraph: &Subgraph) -> DelegateResult<Vec<NodeSubset>> {
+    /// How a delegate's claim splits a subgraph. Its reasons for leaving nodes go to `declined`.
+    fn claim(
+        &self,
+        delegate: &dyn Delegate,
+        (index, subgraph): (usize, &Subgraph),
+        declined: &mut Vec<DelegateFailure>,
+    ) -> DelegateResult<Vec<NodeSubset>> {
         let (flags, settings) = (delegate.flags(), self.host.settings);
         let shapes = match &self.first_shapes {
             Some(shapes) if flags.propagated_shapes() && index == settings.first_subgraph => shapes.clone(),
@@ -97,12 +103,21 @@ impl Offer<'_> {
         };
         let offered = Vec::from_iter(subgraph.nodes.iter().map(is_offered));
         let clustering = !settings.options.delegate_clustering_disabled();
-        let candidates = Candidates::new(index, subgraph, &offered, &shapes, clustering);
-        let claimed = delegate.claim(&candidates)?;
-        match claimed.iter().find(|&&node| !candidates.is_offered(node)) {
-            Some(node) => Err(format!("it claimed node {node}, which was not on offer").into()),
-            None => Ok(candidates.preview(&claimed)),
+        let mut candidates = Candidates::new(index, subgraph, &offered, &shapes, clustering);
+        let claimed = delegate.claim(&mut candidates)?;
+        if let Some(node) = claimed.iter().find(|&&node| !candidates.is_offered(node)) {
+            return Err(format!("it claimed node {node}, which was not on offer").into());
         }
+        let (subsets, mut reasons) = (candidates.preview(&claimed), candidates.into_reasons());
+        claimed.iter().for_each(|node| drop(reasons.remove(node)));
+        let mut by_reason = BTreeMap::<String, Vec<usize>>::new();
+        for (node, reason) in reasons {
+            by_reason.entry(reason).or_default().extend(&subgraph.nodes[node].sources);
+        }
+        let name = || delegate.name().to_owned();
+        let failure = |(reason, nodes)| DelegateFailure { delegate: name(), subgraph: index, nodes, reason };
+        declined.extend(by_reason.into_iter().map(failure));
+        Ok(subsets)
     }
 
     /// Makes the site for a subset, and the node that runs it.

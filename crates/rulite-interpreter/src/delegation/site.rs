@@ -32,7 +32,7 @@ struct State {
     kernel: Option<Box<dyn DelegateKernel>>,
     /// While the delegate cannot run the subset: why, and what runs it instead.
     fallback: Option<(String, Fallback)>,
-    /// False after a failed run, so that the next finds out whether the kernel can still work.
+    /// False after a failed run, until it is known who can do the next.
     is_prepared: bool,
     input_places: Vec<InputPlace>,
     output_places: Vec<OutputPlace>,
@@ -63,11 +63,13 @@ impl Operator for Step {
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
-        let state = &mut *lock(&self.0.state);
-        let result = self.0.run(state, node);
-        state.is_prepared = result.is_ok();
-        state.input_places.clear();
-        state.output_places.clear();
+        let (site, state) = (&*self.0, &mut *lock(&self.0.state));
+        let mut result = site.run(state, node);
+        let kernel_failed = result.is_err() && state.fallback.is_none();
+        if kernel_failed && site.choose_kernel(state).is_ok() && state.fallback.is_some() {
+            // Its device is gone. The CPU's attempt fails in turn if the kernel had begun to write.
+            result = site.run(state, node).or(result);
+        }
         result.map_err(Error::Other)
     }
 }
@@ -161,6 +163,14 @@ impl Site {
         if !state.is_prepared {
             self.choose_kernel(state)?;
         }
+        let result = self.invoke(state, node);
+        state.is_prepared = result.is_ok();
+        state.input_places.clear();
+        state.output_places.clear();
+        result
+    }
+
+    fn invoke(&self, state: &mut State, node: &mut EvalNode<'_>) -> DelegateResult {
         let State { subset, kernel, fallback, input_places, output_places, is_profiled, times, .. } = state;
         let whereabouts = &mut *lock(&self.whereabouts);
         input_places.extend(self.inputs.iter().map(|&input| whereabouts.input((self.subgraph, input))));

@@ -47,9 +47,12 @@ impl Delegate for Spy {
         self.flags
     }
 
-    fn claim(&self, candidates: &Candidates<'_>) -> DelegateResult<Vec<usize>> {
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
         self.enter("claim")?;
         self.offered.lock().unwrap().extend(candidates.nodes().map(|(_, node)| node.op.clone()));
+        if let Err(reason) = self.enter("more") {
+            (0..9).for_each(|node| candidates.decline(node, &reason));
+        }
         self.inner.claim(candidates)
     }
 
@@ -68,8 +71,11 @@ impl DelegateKernel for SpyKernel {
         self.1.prepare(subset)
     }
 
-    fn invoke(&mut self, invocation: &mut Invocation<'_, '_>) -> DelegateResult {
+    fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult {
         self.0.enter("invoke")?;
+        if let Err(error) = self.0.enter("written") {
+            return invocation.output(0).and(Err(error));
+        }
         self.1.invoke(invocation)
     }
 }
@@ -144,14 +150,31 @@ fn a_delegate_that_fails_leaves_a_working_interpreter_and_a_reason() {
 }
 
 #[test]
-fn a_lost_device_fails_one_run_and_gets_another_chance_at_a_resize() {
+fn a_reason_for_declining_is_kept_for_the_nodes_that_stay_unclaimed() {
+    let spy = Spy::new([Builtin::Add]);
+    spy.fail_at(&["more"]);
+    let failures = with_delegate(&load(negated_sum()), &spy).delegate_failures();
+    let texts = Vec::from_iter(failures.iter().map(ToString::to_string));
+    assert_eq!(texts, ["delegate spy does not run node 1 of subgraph 0: no more today"]);
+}
+
+#[test]
+fn a_lost_device_costs_no_run_and_gets_another_chance_at_a_resize() {
     let spy = Spy::new([Builtin::Add]);
     let mut interpreter = with_delegate(&load(negated_sum()), &spy);
     assert_negates_sums(&mut interpreter, 3);
 
-    spy.fail_at(&["invoke", "prepare"]);
+    spy.fail_at(&["invoke"]);
     assert!(interpreter.invoke().unwrap_err().to_string().contains("no invoke today"));
-    assert_negates_sums(&mut interpreter, 3);
+    assert_eq!(interpreter.delegate_failures(), []);
+
+    spy.fail_at(&["written", "prepare"]);
+    assert!(interpreter.invoke().unwrap_err().to_string().contains("no written today"));
+    spy.fail_at(&[]);
+    assert_negates_sums(&mut interpreter, 2);
+
+    spy.fail_at(&["invoke", "prepare"]);
+    assert_eq!(run(&mut interpreter, &[vector(&[1f32, 2.0]), vector(&[3f32, 4.0])]).unwrap(), [vector(&[-4f32, -6.0])]);
     assert_eq!(interpreter.delegate_failures().len(), 1);
 
     spy.fail_at(&[]);
