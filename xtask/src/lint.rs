@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::packages;
 use crate::python::{MYPY, Python, RUFF};
 use crate::shell::{Run, cargo};
 
@@ -12,6 +13,7 @@ pub(crate) fn run() -> Result<()> {
     cargo("clippy --workspace --all-targets -- --deny warnings").run()?;
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
+    packages::check()?;
 
     let python = Python::with("lint", &[RUFF, MYPY, "numpy==2.4.6"])?;
     python.command("-m ruff format --check").run()?;

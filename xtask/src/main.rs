@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod api;
 mod bench;
 mod c;
 mod codegen;
@@ -10,6 +11,7 @@ mod cross;
 mod fuzz;
 mod lint;
 mod operators;
+mod packages;
 mod python;
 mod sanitize;
 mod shell;
@@ -38,6 +40,12 @@ enum Chore {
         #[arg(long)]
         check: bool,
     },
+    /// Write each library's public API into its api.txt
+    Api {
+        /// Change nothing, and fail if an API differs from its snapshot
+        #[arg(long)]
+        check: bool,
+    },
     /// Build the C library and run its tests. Needs a C compiler and valgrind
     CTest(c::Arguments),
     /// Time models beside LiteRT, and matrix products beside faer
@@ -59,6 +67,7 @@ enum Chore {
 }
 
 fn main() -> Result<()> {
+    api::stand_in_for_rustdoc()?;
     match Chore::parse() {
         Chore::Test { arguments } => {
             cargo("test --workspace --exclude gemm-bench --exclude rulite-c --exclude rulite-python")
@@ -67,6 +76,7 @@ fn main() -> Result<()> {
         }
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
+        Chore::Api { check } => api::run(check),
         Chore::CTest(arguments) => c::run(&arguments),
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
