@@ -4,6 +4,7 @@
 
 mod bundle;
 mod commands;
+mod cures;
 mod delegation;
 mod input;
 mod nodes;
@@ -83,8 +84,7 @@ fn main() -> ExitCode {
         // The reader, such as `head`, has all that it wants.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::report(&error);
-            settings::note_flag_for(&error);
+            terminal::report(&cures::reworded(format_args!("{error:#}")));
             ExitCode::FAILURE
         }
     }

@@ -5,10 +5,11 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rulite::{
-    Arithmetic, CachePolicy, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Isa,
-    Limits, Model, Tensor,
+    Arithmetic, CachePolicy, CpuContext, EntryPoint, Interpreter, InterpreterBuilder, InterpreterOptions, Isa, Limits,
+    Model, Tensor,
 };
 
+use crate::cures::reworded;
 use crate::delegation::Delegation;
 use crate::terminal::{listed, note};
 
@@ -48,6 +49,12 @@ pub(crate) struct Settings {
     /// Refuse a step of over 128 MiB that is this many times larger than the weights and inputs
     #[arg(long, value_name = "N", default_value_t = Limits::default().growth())]
     growth_limit: usize,
+    /// Refuse a tensor of more dimensions than this
+    #[arg(long, value_name = "N", default_value_t = Limits::default().rank())]
+    rank_limit: usize,
+    /// Refuse subgraphs that call one another deeper than this
+    #[arg(long, value_name = "N", default_value_t = Limits::default().nesting())]
+    nesting_limit: usize,
     #[command(flatten)]
     delegation: Delegation,
 }
@@ -66,7 +73,11 @@ impl Settings {
             .with_large_tensor_threshold(self.large_tensor_threshold)
             .with_delegate_clustering_disabled(self.no_delegate_clustering);
         let arithmetic = if self.exact { Arithmetic::Exact } else { Arithmetic::Fast };
-        let limits = Limits::default().with_memory(self.memory_limit).with_growth(self.growth_limit);
+        let limits = Limits::default()
+            .with_memory(self.memory_limit)
+            .with_growth(self.growth_limit)
+            .with_rank(self.rank_limit)
+            .with_nesting(self.nesting_limit);
 
         let mut builder = Interpreter::builder(model)
             .context(&context.build()?)
@@ -91,7 +102,7 @@ impl Settings {
             builder = builder.input_shape(position, input.shape());
         }
         let mut interpreter = builder.build()?;
-        interpreter.delegate_failures().iter().for_each(note);
+        interpreter.delegate_failures().iter().map(reworded).for_each(note);
         set_inputs(&mut interpreter, inputs)?;
         Ok(interpreter)
     }
@@ -99,15 +110,6 @@ impl Settings {
 
 pub(crate) fn set_inputs(interpreter: &mut Interpreter, inputs: &[Tensor]) -> rulite::Result<()> {
     inputs.iter().enumerate().try_for_each(|(position, input)| interpreter.set_input(position, input.view()))
-}
-
-/// The library's errors name the method that raises a limit. This names the flag.
-pub(crate) fn note_flag_for(error: &anyhow::Error) {
-    match error.downcast_ref() {
-        Some(Error::MemoryLimit { .. }) => note("in this program, --memory-limit raises it"),
-        Some(Error::GrowthLimit { .. }) => note("in this program, --growth-limit raises it"),
-        _ => {}
-    }
 }
 
 fn isa(name: &str) -> Result<Isa, String> {

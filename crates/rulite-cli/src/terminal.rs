@@ -28,10 +28,10 @@ pub(crate) fn note(message: impl Display) {
     tell("note", AnsiColor::Cyan, &escaped(&message.to_string()));
 }
 
-/// Prints an error and its causes on standard error.
-pub(crate) fn report(error: &anyhow::Error) {
+/// Prints why the program failed on standard error.
+pub(crate) fn report(error: &str) {
     // Lines after the first are indented, so that a name cannot pose as a message of its own.
-    tell("error", AnsiColor::Red, &format!("{error:#}").lines().map(escaped).collect::<Vec<_>>().join("\n  "));
+    tell("error", AnsiColor::Red, &error.lines().map(escaped).collect::<Vec<_>>().join("\n  "));
 }
 
 fn tell(kind: &str, colour: AnsiColor, message: &str) {

@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     #[arg(value_hint = ValueHint::FilePath)]
     other: Option<PathBuf>,
     /// The relative error above which two tensors have parted
-    #[arg(long, value_name = "X", default_value_t = 0.0)]
+    #[arg(long, value_name = "X", default_value_t = 0.0, value_parser = tolerance)]
     tolerance: f64,
     /// Print one JSON object
     #[arg(long)]
@@ -39,6 +39,11 @@ pub(crate) struct Arguments {
     inputs: Inputs,
     #[command(flatten)]
     settings: Settings,
+}
+
+/// No error is above NaN, so with that any two models would agree.
+fn tolerance(text: &str) -> Result<f64> {
+    text.parse().ok().filter(|&tolerance| tolerance >= 0.0).context("it must be a number from 0 up, such as 0.05")
 }
 
 #[derive(Parser)]

@@ -8,13 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
-use rulite::metadata::{Content, FileKind};
+use rulite::metadata::FileKind;
 use rulite::{EntryPoint, Interpreter, Model};
 
+use crate::cures::reworded;
 use crate::published::Published;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::terminal::{self, counted, note};
+use crate::terminal::{self, note};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -46,7 +47,7 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
             .map_or(Vec::new(), |all| all.files().collect()),
         operators: operators(&model),
         interpreter: builder.clone().build().ok(),
-        obstacles: builder.obstacles().iter().map(ToString::to_string).collect(),
+        obstacles: builder.obstacles().iter().map(reworded).collect(),
     };
     if arguments.json {
         terminal::write_json(out, &json::report(&findings))?;
@@ -87,17 +88,6 @@ fn operators(model: &Model) -> Vec<(String, Uses)> {
     let mut operators = Vec::from_iter(by_name);
     operators.sort_by_key(|(_, uses)| std::cmp::Reverse(uses.nodes));
     operators
-}
-
-fn content_name(content: Content) -> String {
-    match content {
-        Content::Image => "image".into(),
-        Content::BoundingBoxes => "bounding boxes".into(),
-        Content::Audio { sample_rate, channels } => {
-            format!("audio, {sample_rate} Hz, {}", counted(channels as usize, "channel"))
-        }
-        _ => "features".into(),
-    }
 }
 
 fn file_kind_name(kind: FileKind) -> &'static str {

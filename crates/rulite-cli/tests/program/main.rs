@@ -8,4 +8,6 @@ mod images;
 mod inputs;
 mod reports;
 mod sandbox;
+#[cfg(feature = "images")]
+mod surface;
 mod usage;

@@ -36,6 +36,7 @@ fn classes_are_named_by_the_model_or_by_a_file() {
     assert_eq!(column(&top("--labels four"), "label"), ["c", "a"]);
     sandbox.write("four", "a\nb\nc\nd").refuse("run model -i x.bin --labels four", "has 4 labels");
     sandbox.refuse("run model -i x.bin --labels none", "it is empty");
+    sandbox.write("gap", "a\n\nb\nc").refuse("run model -i x.bin --labels gap", "an empty line counts");
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn inspect_shows_ports_operators_and_metadata() {
         (&report["inputs"][0]["name"], &report["signatures"][0]["inputs"][0]["name"]),
         (&json!("x"), &json!("in"))
     );
-    assert_eq!(report["operators"], json!([{ "name": "ADD", "nodes": 2, "versions": [1] }]));
+    assert_eq!(report["operators"], json!([{ "name": "ADD", "node_count": 2, "versions": [1] }]));
     assert_eq!(report["obstacles"], json!([]));
     assert!(report["arena_lower_bound_bytes"].as_u64().unwrap() <= report["arena_bytes"].as_u64().unwrap());
 
@@ -128,6 +129,7 @@ fn inspect_lists_every_obstacle() {
 
     let obstacles = report["obstacles"].to_string();
     assert!(obstacles.contains("First") && obstacles.contains("Second"), "{obstacles}");
+    assert!(obstacles.contains("supply a kernel from Rust or C"), "{obstacles}");
     assert!(report["arena_bytes"].is_null());
 }
 

@@ -1,8 +1,9 @@
 //! Exit codes, flags and the shell.
 
+use rulite::internal::schema::options::CallOnceOptions;
 use rulite::internal::schema::{Builtin, ModelWriter, Options, Subgraph, Tensor};
 
-use crate::sandbox::{Sandbox, affine, bytes, float};
+use crate::sandbox::{Sandbox, affine, bytes, echo, float};
 
 #[test]
 fn wrong_usage_exits_with_two() {
@@ -16,6 +17,7 @@ fn wrong_usage_exits_with_two() {
         "run model --cache-policy sometimes",
         "bench model --seconds=-1",
         "diff model",
+        "diff model model --tolerance nan",
         "diff model -- --imaginary",
     ] {
         assert_eq!(sandbox.run(words).code, Some(2), "{words}");
@@ -65,6 +67,29 @@ fn a_refusal_at_a_limit_names_its_flag() {
 
     sandbox.refuse("run model", "--growth-limit");
     sandbox.refuse("run model --growth-limit 100000000 --memory-limit 100000000", "--memory-limit");
+    assert!(sandbox.succeed("inspect model").out.contains("raise it with --growth-limit"));
+
+    sandbox.write("model", echo([float(&[1; 33])]).finish()).refuse("run model", "--rank-limit");
+    sandbox.succeed("run model --rank-limit 33");
+
+    let caller = |callee| {
+        let mut graph = Subgraph::default();
+        let options = CallOnceOptions { init_subgraph_index: callee, ..Default::default() };
+        graph.node(Builtin::CallOnce, &[], &[], options);
+        graph
+    };
+    sandbox.write("model", ModelWriter::new((1..=33).map(caller).chain([Subgraph::default()])).finish());
+    sandbox.refuse("run model", "--nesting-limit");
+    sandbox.succeed("run model --nesting-limit 33");
+}
+
+#[test]
+fn placeholder_shapes_name_a_cure_of_this_program() {
+    let mut graph = Subgraph::default();
+    let (x, halves) = (graph.input(float(&[-1])), graph.tensor(Tensor::constant(&[2], &[2, -1])));
+    graph.outputs = vec![graph.apply(Builtin::Reshape, &[x, halves], Options::None, float(&[2, -1]))];
+    let report = Sandbox::with_model(ModelWriter::from(graph).finish()).succeed("inspect model").out;
+    assert!(report.contains("give `rulite run` inputs"), "{report}");
 }
 
 #[test]

@@ -92,7 +92,7 @@ impl Profile {
                 "subgraph": step.subgraph, "nodes": step.sources, "operator": step.operator,
                 "time_us": micros(Duration::from_secs_f64(cost.seconds)), "share": cost.seconds / self.total.seconds,
                 "multiply_adds": cost.multiply_adds, "share_of_peak": cost.ideal_seconds / cost.seconds,
-                "bytes": cost.bytes, "inputs": shapes(&step.inputs), "outputs": shapes(&step.outputs),
+                "bytes_moved": cost.bytes, "input_shapes": shapes(&step.inputs), "output_shapes": shapes(&step.outputs),
             })
         };
         self.steps.iter().map(step).collect()

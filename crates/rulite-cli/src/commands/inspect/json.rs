@@ -1,10 +1,10 @@
 //! The findings, for programs.
 
-use rulite::metadata::{AssociatedFile, ModelMetadata, TensorMetadata};
+use rulite::metadata::{AssociatedFile, Content, ModelMetadata, TensorMetadata};
 use rulite::{Interpreter, Port, Quantization};
 use serde_json::{Value, json};
 
-use super::{Findings, content_name, file_kind_name, short_text};
+use super::{Findings, file_kind_name, short_text};
 
 pub(super) fn report(findings: &Findings<'_>) -> Value {
     let Findings { model, entry_point, published, attached_files, operators, interpreter, obstacles } = findings;
@@ -14,8 +14,9 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
             "inputs": ports(signature.inputs()), "outputs": ports(signature.outputs()),
         })
     });
-    let operators =
-        operators.iter().map(|(name, uses)| json!({ "name": name, "nodes": uses.nodes, "versions": uses.versions }));
+    let operators = operators
+        .iter()
+        .map(|(name, uses)| json!({ "name": name, "node_count": uses.nodes, "versions": uses.versions }));
     let entries = model
         .metadata_entries()
         .map(|(name, data)| json!({ "name": name, "bytes": data.len(), "text": short_text(data) }));
@@ -48,12 +49,12 @@ fn ports(ports: &[Port]) -> Value {
 
 fn model_metadata(metadata: &ModelMetadata) -> Value {
     let files = |files: &[AssociatedFile]| {
-        let file = |file: &AssociatedFile| json!({ "name": file.name, "kind": file_kind_name(file.kind), "locale": file.locale });
+        let file = |file: &AssociatedFile| json!({ "name": file.name, "kind": file_kind_name(file.kind).replace(' ', "_"), "locale": file.locale });
         Value::from_iter(files.iter().map(file))
     };
     let tensor = |tensor: &TensorMetadata| {
         json!({
-            "name": tensor.name, "description": tensor.description, "content": tensor.content.map(content_name),
+            "name": tensor.name, "description": tensor.description, "content": tensor.content.map(content),
             "normalization": tensor.normalization.as_ref().map(|it| json!({ "mean": it.mean, "std": it.std })),
             "files": files(&tensor.files),
         })
@@ -64,6 +65,17 @@ fn model_metadata(metadata: &ModelMetadata) -> Value {
         "inputs": Value::from_iter(metadata.inputs.iter().map(tensor)),
         "outputs": Value::from_iter(metadata.outputs.iter().map(tensor)),
     })
+}
+
+fn content(content: Content) -> Value {
+    match content {
+        Content::Image => json!({ "kind": "image" }),
+        Content::BoundingBoxes => json!({ "kind": "bounding_boxes" }),
+        Content::Audio { sample_rate, channels, .. } => {
+            json!({ "kind": "audio", "sample_rate": sample_rate, "channels": channels })
+        }
+        _ => json!({ "kind": "features" }),
+    }
 }
 
 fn quantization(quantization: &Quantization) -> Value {

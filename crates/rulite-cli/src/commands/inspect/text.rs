@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use rulite::metadata::{Content, TensorMetadata};
 use rulite::{Interpreter, Port, Quantization};
 
-use super::{Findings, content_name, file_kind_name, short_text};
-use crate::terminal::{BOLD, Table, escaped, listed, size};
+use super::{Findings, file_kind_name, short_text};
+use crate::terminal::{BOLD, Table, counted, escaped, listed, size};
 
 pub(super) fn write(out: &mut dyn Write, findings: &Findings<'_>) -> io::Result<()> {
     overview(findings).iter().chain([&operators(findings)]).try_for_each(|table| writeln!(out, "{table}"))?;
@@ -82,6 +82,17 @@ fn facts(metadata: &TensorMetadata) -> impl Iterator<Item = String> {
     let scaling = metadata.normalization.iter().map(|it| format!("mean {}, std {}", listed(&it.mean), listed(&it.std)));
     let files = metadata.files.iter().map(|file| format!("{} in {}", file_kind_name(file.kind), file.name));
     name.into_iter().chain(content).chain(scaling).chain(files)
+}
+
+fn content_name(content: Content) -> String {
+    match content {
+        Content::Image => "image".into(),
+        Content::BoundingBoxes => "bounding boxes".into(),
+        Content::Audio { sample_rate, channels } => {
+            format!("audio, {sample_rate} Hz, {}", counted(channels as usize, "channel"))
+        }
+        _ => "features".into(),
+    }
 }
 
 /// With `?` for each dimension that may vary.

@@ -84,7 +84,11 @@ fn given(mut labels: Vec<String>, outputs: &[TensorView<'_>]) -> Result<Vec<Opti
         }
         count => {
             let (count, shapes) = (counted(count, "label"), listed(outputs.iter().map(|output| output.shape())));
-            bail!("the file has {count}, but no output is one row of as many scores; the shapes are {shapes}");
+            let first: String = labels[0].chars().take(40).collect();
+            bail!(
+                "the file has {count}, starting with {first:?}, but no output is one row of as many scores; the \
+                 shapes are {shapes}; give one label a line, and no heading"
+            );
         }
     }
     Ok(counts.iter().map(|&count| (count == Some(labels.len())).then(|| labels.clone())).collect())
