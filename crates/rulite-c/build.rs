@@ -1,15 +1,47 @@
-//! Compiles the shim for variadic functions, and names the shared library.
+//! Compiles the shim for variadic functions, and names the shared library and its symbols' version.
 
-fn main() {
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src/boundary/variadic.c");
     cc::Build::new().file("src/boundary/variadic.c").compile("rulite_variadic");
 
-    match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
-        // Workers end a moment after their interpreter, so `dlclose` must leave their code in place.
-        Ok("linux" | "android") => {
+    match variable("CARGO_CFG_TARGET_OS").as_str() {
+        "linux" | "android" => {
+            // Workers end a moment after their interpreter, so `dlclose` must leave their code in place.
             println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libtensorflowlite_c.so,-z,nodelete");
+            define_version()?;
         }
-        Ok("macos") => println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libtensorflowlite_c.dylib"),
+        "macos" => println!("cargo::rustc-link-arg-cdylib=-Wl,-install_name,@rpath/libtensorflowlite_c.dylib"),
         _ => {}
     }
+    Ok(())
+}
+
+/// A program that was linked to LiteRT's library asks for `VERS_1.0`, and the loader warns unless that is defined. It
+/// may be empty, since a symbol without a version answers for any.
+fn define_version() -> io::Result<()> {
+    let script = Path::new(&variable("OUT_DIR")).join("version.lds");
+    fs::write(&script, "VERS_1.0 {};\n")?;
+    let argument = format!("-Wl,--version-script={}", script.display());
+    // LLD takes a named version beside rustc's own, anonymous one. GNU ld refuses to.
+    if links_with(&argument)? {
+        println!("cargo::rustc-link-arg-cdylib={argument}");
+    }
+    Ok(())
+}
+
+/// Whether an empty library links with this argument, as cargo would link it.
+fn links_with(argument: &str) -> io::Result<bool> {
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["-", "--crate-type=cdylib", "--target", &variable("TARGET"), "--out-dir", &variable("OUT_DIR")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    Ok(rustc.arg(format!("-Clink-arg={argument}")).stdin(Stdio::null()).output()?.status.success())
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
 }

@@ -1,4 +1,4 @@
-// rulite's C interface, which is LiteRT's. See docs/c.md.
+// rulite's C interface, which is LiteRT's and a few functions that start with `Rulite`. See docs/c.md.
 //
 // Generated from crates/rulite-c/src by `cargo xtask codegen`; do not edit.
 //
@@ -1256,6 +1256,25 @@ TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault(void);
 TfLiteDelegate *TfLiteXNNPackDelegateCreate(const TfLiteXNNPackDelegateOptions *options);
 
 void TfLiteXNNPackDelegateDelete(TfLiteDelegate *delegate);
+
+// ---- rulite's own options -------------------------------------------------------------------------------------------
+//
+// LiteRT has none of these. Past a limit, allocating or running fails with a message that names its function.
+
+// Whether quantized operators round bit for bit as LiteRT's reference kernels do. They do not by default.
+void RuliteInterpreterOptionsSetExactArithmetic(TfLiteInterpreterOptions *options, bool exact);
+
+// The most bytes for an interpreter's tensors, without the weights: 16 GiB by default.
+void RuliteInterpreterOptionsSetMemoryLimit(TfLiteInterpreterOptions *options, size_t bytes);
+
+// How many times larger than the weights and inputs a step of over 128 MiB may be: 1,000 by default.
+void RuliteInterpreterOptionsSetGrowthLimit(TfLiteInterpreterOptions *options, size_t factor);
+
+// The most dimensions of a tensor: 32 by default.
+void RuliteInterpreterOptionsSetRankLimit(TfLiteInterpreterOptions *options, size_t rank);
+
+// How deep subgraphs may call one another: 32 by default. Each level takes some of the thread's stack.
+void RuliteInterpreterOptionsSetNestingLimit(TfLiteInterpreterOptions *options, size_t depth);
 
 // ---- Interpreters ---------------------------------------------------------------------------------------------------
 

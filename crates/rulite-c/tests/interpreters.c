@@ -117,6 +117,41 @@ static void the_xnnpack_delegate_sets_the_thread_count(void) {
   TfLiteXNNPackDelegateDelete(delegate);
 }
 
+static int quarter_of_five(bool exact) {
+  TfLiteInterpreterOptions *options = new_options();
+  RuliteInterpreterOptionsSetExactArithmetic(options, exact);
+  TfLiteInterpreter *interpreter = open_model("quarter", options);
+  OK(TfLiteInterpreterAllocateTensors(interpreter));
+  TfLiteInterpreterGetInputTensor(interpreter, 0)->data.int8[0] = 5;
+  OK(TfLiteInterpreterInvoke(interpreter));
+  int quarter = TfLiteInterpreterGetOutputTensor(interpreter, 0)->data.int8[0];
+  TfLiteInterpreterDelete(interpreter);
+  return quarter;
+}
+
+static void exact_arithmetic_rounds_twice(void) { CHECK(quarter_of_five(false) == 1 && quarter_of_five(true) == 2); }
+
+// Allocates a model with these options, and says whether that was refused with this text.
+static bool is_refused(const char *model, TfLiteInterpreterOptions *options, const char *text) {
+  forget_reports();
+  TfLiteInterpreter *interpreter = open_model(model, options);
+  TfLiteStatus status = TfLiteInterpreterAllocateTensors(interpreter);
+  TfLiteInterpreterDelete(interpreter);
+  return status == kTfLiteError && was_reported(text);
+}
+
+static void each_limit_names_the_function_that_sets_it(void) {
+  CHECK(is_refused("tiled", new_options(), "RuliteInterpreterOptionsSetGrowthLimit"));
+  TfLiteInterpreterOptions *options = new_options();
+  RuliteInterpreterOptionsSetGrowthLimit(options, SIZE_MAX);
+  RuliteInterpreterOptionsSetMemoryLimit(options, 1 << 20);
+  CHECK(is_refused("tiled", options, "RuliteInterpreterOptionsSetMemoryLimit"));
+  RuliteInterpreterOptionsSetRankLimit(options = new_options(), 3);
+  CHECK(is_refused("quarter", options, "RuliteInterpreterOptionsSetRankLimit"));
+  RuliteInterpreterOptionsSetNestingLimit(options = new_options(), 0);
+  CHECK(is_refused("loop", options, "RuliteInterpreterOptionsSetNestingLimit"));
+}
+
 void test_interpreters(void) {
   RUN(the_xnnpack_delegate_sets_the_thread_count);
   RUN(a_model_runs_from_a_callers_bytes_at_any_alignment);
@@ -124,4 +159,6 @@ void test_interpreters(void) {
   RUN(misuse_is_reported_and_leaves_the_interpreter_working);
   RUN(shapes_need_to_fit_only_when_tensors_are_allocated);
   RUN(another_thread_cancels_an_endless_loop);
+  RUN(exact_arithmetic_rounds_twice);
+  RUN(each_limit_names_the_function_that_sets_it);
 }

@@ -20,6 +20,8 @@ fn main() -> io::Result<()> {
         ("stateful", stateful()),
         ("placeholders", placeholders()),
         ("loop", endless_loop()),
+        ("quarter", quarter()),
+        ("tiled", tiled()),
     ];
     models
         .into_iter()
@@ -147,4 +149,22 @@ fn endless_loop() -> ModelWriter {
     condition.output(Tensor::constant(&[], &[true]));
     let options = WhileOptions { cond_subgraph_index: 1, body_subgraph_index: 2, ..Default::default() };
     ModelWriter::new([unary(Builtin::While, options.into()), condition, unary(Builtin::Neg, Options::None)])
+}
+
+/// A quantized convolution that divides by four, where the two arithmetics round differently.
+fn quarter() -> ModelWriter {
+    let mut graph = Subgraph::default();
+    let byte = |scale| Tensor::new(TensorType::Int8, &[1; 4]).quantized(scale, 0);
+    let (x, one) = (graph.input(byte(1.0)), graph.tensor(Tensor::constant(&[1; 4], &[1i8]).quantized(1.0, 0)));
+    let options = Conv2DOptions { stride_w: 1, stride_h: 1, ..Default::default() };
+    graph.outputs = vec![graph.apply(Builtin::Conv2d, &[x, one, ABSENT], options, byte(4.0))];
+    graph.into()
+}
+
+/// Repeats one float to fill 256 MiB.
+fn tiled() -> ModelWriter {
+    let mut graph = Subgraph::default();
+    let (x, copies) = (graph.input(floats("x")), graph.tensor(Tensor::constant(&[1], &[1 << 26])));
+    graph.outputs = vec![graph.apply(Builtin::Tile, &[x, copies], Options::None, floats("y"))];
+    graph.into()
 }

@@ -2,6 +2,7 @@
 
 mod declaration;
 mod header;
+mod symbols;
 
 use std::fs;
 use std::path::Path;
@@ -30,6 +31,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         cargo("build --release --package rulite-c").run()?;
     }
     let libraries = target().join(if arguments.release { "release" } else { "debug" });
+    symbols::compare(&libraries)?;
+    // Only there does Rust link with LLD by default.
+    if cfg!(target_arch = "x86_64") {
+        symbols::check_version(&libraries, &folder)?;
+    }
     let link_shared = |mut compiler: Command| {
         let search = [format!("-L{}", libraries.display()), format!("-Wl,-rpath,{}", libraries.display())];
         compiler.args(search).arg("-ltensorflowlite_c").run()

@@ -1,4 +1,4 @@
-// rulite's C interface, which is LiteRT's. See docs/c.md.
+// rulite's C interface, which is LiteRT's and a few functions that start with `Rulite`. See docs/c.md.
 //
 // Generated from crates/rulite-c/src by `cargo xtask codegen`; do not edit.
 //

@@ -4,6 +4,7 @@ mod asynchronous;
 mod common;
 mod context;
 mod delegate;
+mod extensions;
 mod interpreter;
 mod model;
 mod node;

@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use rulite::{Arithmetic, Limits};
+
 use super::resolver::Operators;
 use crate::abi::*;
 use crate::boundary::{Kept, Report, Reporter, Reports, required, status};
@@ -17,6 +19,8 @@ pub(crate) struct TfLiteInterpreterOptions {
     pub(crate) operators: Operators,
     pub(crate) is_cancellable: bool,
     pub(crate) falls_back: bool,
+    pub(crate) arithmetic: Arithmetic,
+    pub(crate) limits: Limits,
 }
 
 impl Reports for TfLiteInterpreterOptions {

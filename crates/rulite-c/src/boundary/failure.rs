@@ -7,6 +7,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::{Report, c_string, required, variadic};
 use crate::abi::{TfLiteStatus, kTfLiteCancelled, kTfLiteError, kTfLiteOk, kTfLiteUnresolvedOps};
 
+/// The methods that rulite's errors name as cures, and their counterparts in C.
+const CURES: [(&str, &str); 5] = [
+    ("InterpreterBuilder::operator", "TfLiteInterpreterOptionsAddOperator"),
+    ("Limits::with_memory", "RuliteInterpreterOptionsSetMemoryLimit"),
+    ("Limits::with_growth", "RuliteInterpreterOptionsSetGrowthLimit"),
+    ("Limits::with_rank", "RuliteInterpreterOptionsSetRankLimit"),
+    ("Limits::with_nesting", "RuliteInterpreterOptionsSetNestingLimit"),
+];
+
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
 pub(crate) struct Failure {
@@ -41,8 +50,7 @@ impl From<rulite::TensorError> for Failure {
 
 impl From<rulite::Error> for Failure {
     fn from(error: rulite::Error) -> Self {
-        // Some of rulite's cures name Rust methods.
-        let message = error.to_string().replace("InterpreterBuilder::operator", "TfLiteInterpreterOptionsAddOperator");
+        let message = CURES.iter().fold(error.to_string(), |message, (rust, c)| message.replace(rust, c));
         match error {
             rulite::Error::Cancelled => Self { status: kTfLiteCancelled, message },
             rulite::Error::Unclaimed(_) => Self { status: kTfLiteUnresolvedOps, message },

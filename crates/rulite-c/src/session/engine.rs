@@ -21,7 +21,7 @@ impl TfLiteInterpreter {
 
     /// Starts an interpreter of the present plan, for a signature in its present shapes.
     pub(super) fn builder(&self, signature: &Signature) -> Result<InterpreterBuilder> {
-        let mut builder = graph::builder(&self.contexts);
+        let mut builder = graph::builder(&self.contexts).arithmetic(self.arithmetic).limits(self.limits);
         if let Some(key) = self.entry_point(signature).key() {
             builder = builder.signature(key);
         }

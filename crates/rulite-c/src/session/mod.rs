@@ -12,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use rulite::{Canceller, CpuContext, Interpreter};
+use rulite::{Arithmetic, Canceller, CpuContext, Interpreter, Limits};
 
 pub(crate) use self::signature::Signature;
 use crate::abi::*;
@@ -34,6 +34,8 @@ pub(crate) struct TfLiteInterpreter {
     /// It outlasts the engines, and with it the packed weights.
     cpu: CpuContext,
     threads: usize,
+    arithmetic: Arithmetic,
+    limits: Limits,
     /// `None` unless cancellation is enabled; then the engine's, if there is one.
     canceller: Option<Mutex<Option<Canceller>>>,
     falls_back: bool,
@@ -62,6 +64,8 @@ impl TfLiteInterpreter {
             is_resized: Cell::default(),
             cpu: CpuContext::builder().threads(1).build().map_err(rulite::Error::from)?,
             threads: options.threads.try_into().unwrap_or(1).max(1),
+            arithmetic: options.arithmetic,
+            limits: options.limits,
             canceller: options.is_cancellable.then(Mutex::default),
             falls_back: options.falls_back,
             allows_stale_outputs: Cell::default(),
