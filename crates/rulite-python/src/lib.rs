@@ -4,29 +4,20 @@
 
 mod array;
 mod details;
+mod errors;
+mod limits;
 mod model;
 mod session;
 mod signals;
 mod value;
 
-use pyo3::PyErr;
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use crate::errors::{runtime_error, value_error};
 
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::{model::Model, session::Session};
+    use crate::{limits::default_limits, model::Model, session::Session};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
-}
-
-/// What LiteRT raises when it cannot load a model, or set or get a tensor.
-fn value_error(cause: impl ToString) -> PyErr {
-    PyValueError::new_err(cause.to_string())
-}
-
-/// What LiteRT raises when it cannot prepare or run.
-fn runtime_error(cause: impl ToString) -> PyErr {
-    PyRuntimeError::new_err(cause.to_string())
 }

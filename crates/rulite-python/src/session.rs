@@ -13,6 +13,7 @@ use rulite::{
 };
 
 use crate::array::{self, Array};
+use crate::limits::Limits;
 use crate::model::Model;
 use crate::value::{Value, to_array};
 use crate::{runtime_error, signals, value_error};
@@ -37,10 +38,17 @@ struct Lease {
 #[pymethods]
 impl Session {
     #[new]
-    fn new(model: Py<Model>, threads: usize, exact: bool, preserve_all_tensors: bool) -> PyResult<Self> {
+    fn new(
+        model: Py<Model>,
+        threads: usize,
+        exact: bool,
+        preserve_all_tensors: bool,
+        limits: Limits,
+    ) -> PyResult<Self> {
         let builder = Interpreter::builder(&model.get().inner)
             .context(&CpuContext::builder().threads(threads).build().map_err(value_error)?)
             .arithmetic(if exact { Arithmetic::Exact } else { Arithmetic::default() })
+            .limits(limits.into())
             .options(InterpreterOptions::default().with_preserve_all_tensors(preserve_all_tensors));
         Ok(Self { model, builder, slot: Arc::default() })
     }
@@ -218,14 +226,14 @@ impl Session {
             None => {
                 let builder = entry.key().into_iter().fold(self.builder.clone(), InterpreterBuilder::signature);
                 let builder = shapes.iter().fold(builder, |builder, (input, shape)| builder.input_shape(*input, shape));
-                slot.insert(builder.build().map_err(explain)?)
+                slot.insert(builder.build().map_err(runtime_error)?)
             }
         };
-        let mut runner = address(interpreter, entry).map_err(explain)?;
+        let mut runner = address(interpreter, entry).map_err(runtime_error)?;
         let is_new =
             |(input, shape): &(usize, Shape)| !runner.input_tensor(*input).is_ok_and(|old| old.shape() == shape);
         let is_resized = shapes.iter().any(is_new);
-        runner.resize_inputs(shapes).map_err(explain)?;
+        runner.resize_inputs(shapes).map_err(runtime_error)?;
         if is_resized {
             runner.reset_variable_tensors();
         }
@@ -249,14 +257,4 @@ fn read(interpreter: &Interpreter, index: usize) -> PyResult<TensorView<'_>> {
         Error::NotPlaced(_) => value_error(format!("tensor {index} has no value until a run has succeeded")),
         other => value_error(other),
     })
-}
-
-/// Why a preparation failed, with a cure that Python offers.
-fn explain(error: Error) -> PyErr {
-    match error {
-        Error::StoredShapes(cause) => runtime_error(format!(
-            "{cause}; the model's stored input shapes may be mere placeholders, so call `resize_tensor_input` first"
-        )),
-        other => runtime_error(other),
-    }
 }

@@ -167,6 +167,13 @@ def loop() -> bytes:
     return write(*graphs)
 
 
+def tiled() -> bytes:
+    """Repeats one float to fill 256 MiB."""
+    graph = Graph()
+    inputs = [graph.input("FLOAT32", [1]), graph.constant(np.array([1 << 26], np.int32))]
+    return write(graph.returning(graph.apply("TILE", inputs, "FLOAT32", [-1])))
+
+
 def unknown_operator() -> bytes:
     graph = Graph()
     return write(graph.returning(graph.apply("Mystery", [graph.input("FLOAT32", [1])], "FLOAT32", [1])))

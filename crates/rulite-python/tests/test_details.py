@@ -51,7 +51,8 @@ def both(content: bytes, **options: bool) -> list[Any]:
 
 def test_every_public_name_has_litert_s_parameters_and_defaults() -> None:
     def parameters(function: Any) -> list[tuple[str, bool, str]]:
-        listed = inspect.signature(function).parameters.values()
+        # `limits` is rulite's own, and goes only by name.
+        listed = [each for each in inspect.signature(function).parameters.values() if each.name != "limits"]
         return [(each.name, each.kind is each.VAR_KEYWORD, str(each.default)) for each in listed]
 
     defined = {name: item for name, item in vars(litert).items() if getattr(item, "__module__", "") == litert.__name__}

@@ -6,7 +6,8 @@ For code written for LiteRT, `rulite.interpreter` stands in for `ai_edge_litert.
 """
 
 from . import interpreter
+from ._limits import Limits
 from ._model import Model, Outputs, Port
 from ._native import VERSION as __version__
 
-__all__ = ["Model", "Outputs", "Port", "__version__", "interpreter"]
+__all__ = ["Limits", "Model", "Outputs", "Port", "__version__", "interpreter"]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._limits import Limits
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Model:
         signature: The signature to run, in place of the main subgraph.
         threads: How many threads a run may use.
         exact: Whether quantized operators equal LiteRT's reference kernels bit for bit.
+        limits: How much each run may ask for, in place of the defaults.
 
     Raises:
         ValueError: The file cannot be read or is no valid model, or it has no such signature.
@@ -81,6 +83,7 @@ class Model:
         signature: str | None = None,
         threads: int = 1,
         exact: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         if threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
@@ -88,7 +91,8 @@ class Model:
             self._path, self._file = None, _native.Model.from_bytes(bytes(source))
         else:
             self._path, self._file = os.path.abspath(source), _native.Model.from_file(source)
-        self._signature, self._threads, self._exact = signature, threads, exact
+        self._signature = signature
+        self._options: dict[str, Any] = {"threads": threads, "exact": exact, "limits": limits}
 
         entries = self._file.entry_points()
         self.signatures = tuple(key for key, *_ in entries if key is not None)
@@ -103,7 +107,7 @@ class Model:
         self._positions.update((port.name, position) for position, port in enumerate(self.inputs))
 
         self._has_state = self._file.has_state()
-        self._prototype = _native.Session(self._file, threads, exact, False)
+        self._prototype = _native.Session(self._file, threads, exact, False, limits or Limits())
         # A run takes a session out, and puts it back. Both steps are atomic, so a fork finds no lock held.
         self._idle: list[_native.Session] = []
 
@@ -166,7 +170,7 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The bytes travel, since the other side may not have the file. Weights in files of their own cannot.
-        load = functools.partial(type(self), signature=self._signature, threads=self._threads, exact=self._exact)
+        load = functools.partial(type(self), signature=self._signature, **self._options)
         return load, (self._file.content() or self._path,)
 
     def __repr__(self) -> str:

@@ -5,11 +5,15 @@ from typing import Any, SupportsIndex, TypeAlias, final
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self
 
-__all__ = ["VERSION", "Model", "Session"]
+from ._limits import Limits
+
+__all__ = ["VERSION", "Model", "Session", "default_limits"]
 
 _Ports: TypeAlias = list[tuple[str, int]]
 
 VERSION: str
+
+def default_limits() -> tuple[int, int, int, int]: ...
 
 @final
 class Model:
@@ -26,7 +30,7 @@ class Model:
 
 @final
 class Session:
-    def __new__(cls, model: Model, threads: int, exact: bool, preserve_all_tensors: bool) -> Self: ...
+    def __new__(cls, model: Model, threads: int, exact: bool, preserve_all_tensors: bool, limits: Limits) -> Self: ...
     def sibling(self) -> Session: ...
     def check_exclusive(self) -> None: ...
     def allocate(self, shapes: Sequence[tuple[int, Sequence[int]]]) -> None: ...

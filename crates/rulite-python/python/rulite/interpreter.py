@@ -15,10 +15,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
+from ._limits import Limits
 
 __all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
 
-Details = dict[str, Any]
+_Details = dict[str, Any]
 
 
 class OpResolverType(enum.Enum):
@@ -60,6 +61,7 @@ class Interpreter:
         experimental_op_resolver_type: `BUILTIN_REF` for the answers of LiteRT's reference kernels.
         experimental_preserve_all_tensors: Lets `get_tensor` read any tensor after a run. Nothing is then fused.
         experimental_compress_quantization_zero_points: Reports a tensor's zero points as one, if they are equal.
+        limits: How much the model may ask for, in place of the defaults. LiteRT has no such argument.
 
     The other arguments steer delegates, so they change nothing.
 
@@ -80,6 +82,8 @@ class Interpreter:
         experimental_compress_quantization_zero_points: bool = False,
         experimental_disable_delegate_node_fusion: bool = False,
         experimental_force_delegate_node_profiling: bool = False,
+        *,
+        limits: Limits | None = None,
     ) -> None:
         if experimental_op_resolver_type not in list(OpResolverType):
             raise ValueError(f"{experimental_op_resolver_type!r} is no member of rulite.interpreter.OpResolverType")
@@ -97,7 +101,8 @@ class Interpreter:
             raise ValueError("give either `model_path` or `model_content`")
 
         exact = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
-        self._session = _native.Session(self._model, num_threads or 1, exact, bool(experimental_preserve_all_tensors))
+        preserves = bool(experimental_preserve_all_tensors)
+        self._session = _native.Session(self._model, num_threads or 1, exact, preserves, limits or Limits())
         self._compresses_zero_points = experimental_compress_quantization_zero_points
 
         (_, _, inputs, outputs), *signatures = self._model.entry_points()
@@ -231,16 +236,16 @@ class Interpreter:
         """How many subgraphs the model has."""
         return len(self._model.tensor_counts())
 
-    def get_input_details(self) -> list[Details]:
+    def get_input_details(self) -> list[_Details]:
         """For each input: its `name`, `index`, `shape`, `shape_signature`, `dtype`, `quantization` (a scale and a zero
         point), `quantization_parameters` and `sparsity_parameters`."""
         return [self._get_tensor_details(tensor, 0) for tensor in self._inputs]
 
-    def get_output_details(self) -> list[Details]:
+    def get_output_details(self) -> list[_Details]:
         """As `get_input_details`, for each output."""
         return [self._get_tensor_details(tensor, 0) for tensor in self._outputs]
 
-    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+    def get_tensor_details(self, subgraph_index: int = 0) -> list[_Details]:
         """As `get_input_details`, for each tensor of a subgraph."""
         counts = self._model.tensor_counts()
         if not 0 <= subgraph_index < len(counts):
@@ -263,7 +268,7 @@ class Interpreter:
 
     # These four are private in LiteRT too, but its own tools and many scripts call them.
 
-    def _get_tensor_details(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> Details:
+    def _get_tensor_details(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> _Details:
         details = self._model.details(tensor_index, subgraph_index)
         shape = self._session.shape(tensor_index, subgraph_index)
         if subgraph_index == 0:
@@ -281,16 +286,16 @@ class Interpreter:
     def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
         return {key: {"inputs": dict(ins), "outputs": dict(outs)} for key, (_, ins, outs) in self._signatures.items()}
 
-    def _get_op_details(self, op_index: int) -> Details:
+    def _get_op_details(self, op_index: int) -> _Details:
         nodes = self._model.nodes()
         if not 0 <= op_index < len(nodes):
             raise ValueError(f"there is no node {op_index}; there are {len(nodes)}")
         return self._describe_node(op_index, *nodes[op_index])
 
-    def _get_ops_details(self) -> list[Details]:
+    def _get_ops_details(self) -> list[_Details]:
         return [self._describe_node(index, *node) for index, node in enumerate(self._model.nodes())]
 
-    def _describe_node(self, index: int, name: str, inputs: list[int], outputs: list[int]) -> Details:
+    def _describe_node(self, index: int, name: str, inputs: list[int], outputs: list[int]) -> _Details:
         def types(tensors: list[int]) -> list[type]:
             return [self._model.details(tensor, 0)["dtype"] for tensor in tensors if tensor >= 0]
 
@@ -341,15 +346,15 @@ class SignatureRunner:
             interpreter._note_allocation()
         return dict(zip(self._outputs, map(_scalar_or_array, results), strict=True))
 
-    def get_input_details(self) -> dict[str, Details]:
+    def get_input_details(self) -> dict[str, _Details]:
         """As `Interpreter.get_input_details`, by the signature's names."""
         return self._details(self._inputs)
 
-    def get_output_details(self) -> dict[str, Details]:
+    def get_output_details(self) -> dict[str, _Details]:
         """As `Interpreter.get_output_details`, by the signature's names."""
         return self._details(self._outputs)
 
-    def _details(self, ports: dict[str, int]) -> dict[str, Details]:
+    def _details(self, ports: dict[str, int]) -> dict[str, _Details]:
         return {name: self._interpreter._get_tensor_details(tensor, self._subgraph) for name, tensor in ports.items()}
 
 
