@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     /// .tflite files, or folders to search for them [default: the demo's model]
     models: Vec<PathBuf>,
     /// The threads that each engine may use
-    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     threads: u32,
     /// How many times the engines take turns on each model
     #[arg(long, value_name = "N", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
@@ -144,6 +144,13 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn the_flags_are_those_promised() {
+        let command = <Arguments as clap::Args>::augment_args(clap::Command::new("bench"));
+        let flags = Vec::from_iter(command.get_arguments().filter_map(clap::Arg::get_long));
+        assert_eq!(flags, ["threads", "rounds", "seconds", "chart", "no-gemm"]);
+    }
 
     #[test]
     fn a_ratio_pairs_the_figures_of_one_round() {
