@@ -7,13 +7,13 @@ use crate::python::{MYPY, Python, RUFF};
 use crate::shell::{Run, cargo};
 
 pub(crate) fn run() -> Result<()> {
+    packages::check()?;
     cargo("fmt --all --check").run()?;
     cargo("fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings").run()?;
     cargo("clippy --workspace --all-targets -- --deny warnings").run()?;
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
-    packages::check()?;
 
     let python = Python::with("lint", &[RUFF, MYPY, "numpy==2.4.6"])?;
     python.command("-m ruff format --check").run()?;

@@ -26,13 +26,13 @@ use crate::shell::{Run, cargo};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
-    /// Run every test. Needs only Rust
+    /// Run every test. The GPU delegate's need a Vulkan driver
     Test {
         /// Passed on to `cargo test`, such as a filter
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Check formatting, clippy, documentation, dependencies and Python source
+    /// Check formatting, clippy, documentation, packages, dependencies and Python source
     Lint,
     /// Make the generated files again. Needs flatc
     Codegen {

@@ -56,9 +56,8 @@ impl fmt::Display for OpCode {
 /// One use of an operator.
 ///
 /// ```
-/// use rulite_graph::options::SoftmaxOptions;
-/// use rulite_graph::{Builtin, Node};
-///
+/// # use rulite_graph::options::SoftmaxOptions;
+/// # use rulite_graph::{Builtin, Node};
 /// let node = Node::new(Builtin::Softmax, SoftmaxOptions { beta: 2.0, ..Default::default() });
 /// assert_eq!(node.builtin(), Some(Builtin::Softmax));
 /// assert_eq!(node.options.get::<SoftmaxOptions>().beta, 2.0);

@@ -15,6 +15,20 @@ use crate::program::Program;
 use crate::{Error, Interpreter, InterpreterOptions, Limits, Port, PortKey, Result, unclaimed};
 
 /// The settings of a new [`Interpreter`], in any order.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// # let model = rulite::Model::from_file("model.tflite")?;
+/// use rulite::{Interpreter, Limits};
+///
+/// let interpreter = Interpreter::builder(&model)
+///     .threads(4)
+///     .signature("encode")
+///     .input_shape("tokens", [1, 128])
+///     .limits(Limits::default().with_memory(1 << 30))
+///     .build()?;
+/// # Ok::<(), rulite::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct InterpreterBuilder {

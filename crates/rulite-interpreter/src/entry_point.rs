@@ -119,7 +119,7 @@ impl Port {
     }
 }
 
-/// Names an input or output: a position (`usize`) or a name (`&str`, `&String`).
+/// Names an input or output: a position (`usize`) or a name (`&str`, `&String`). It is sealed.
 pub trait PortKey: sealed::Sealed {}
 
 impl PortKey for usize {}

@@ -10,7 +10,21 @@ use crate::Unclaimed;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a model could not be loaded, prepared or run. An interpreter stays usable after any of these.
-#[derive(Debug, thiserror::Error)]
+///
+/// The text names the cause and the cure, and includes that of any error inside. Its wording may change; match on
+/// variants.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// # let model = rulite::Model::from_file("model.tflite")?;
+/// match rulite::Interpreter::new(&model) {
+///     Err(rulite::Error::Unclaimed(missing)) => missing.iter().for_each(|one| eprintln!("{one}: {}", one.cure())),
+///     Err(other) => eprintln!("{other}"),
+///     Ok(mut interpreter) => interpreter.invoke()?,
+/// }
+/// # Ok::<(), rulite::Error>(())
+/// ```
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The file cannot be read, or is no usable model.
@@ -184,6 +198,13 @@ impl Error {
     /// The inverse of [`of_node`](Self::of_node), for the way through an operator.
     pub(crate) fn nested(self) -> rulite_kernels::Error {
         rulite_kernels::Error::Other(Box::new(self))
+    }
+}
+
+/// The same text as `Display`, so that `unwrap` and a `?` in `main` show the cure too.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
     }
 }
 

@@ -60,6 +60,18 @@ impl Interpreter {
 
     /// The steps of every subgraph that has been prepared, in order. Nodes that need no step are missing: those that were
     /// evaluated in advance, and those whose outputs are views or empty.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// interpreter.set_profiling(true);
+    /// interpreter.invoke()?;
+    /// for step in interpreter.profile() {
+    ///     println!("{:20} {:?}", step.operator, step.time);
+    /// }
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn profile(&self) -> Vec<StepProfile> {
         let frames = self.engine.state.frames.iter().flatten();
         self.delegation.detail(frames.flat_map(|frame| frame.profile(&self.engine.graph)))

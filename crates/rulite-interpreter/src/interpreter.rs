@@ -18,6 +18,22 @@ use crate::{Canceller, EntryPoint, Error, InterpreterBuilder, InterpreterOptions
 /// Runs a model: write the inputs, [`invoke`](Self::invoke), read the outputs.
 ///
 /// It is always ready to run, also after a failure. Inputs keep their values from one run to the next.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// # let frames: [&[f32]; 0] = [];
+/// let model = rulite::Model::from_file("mobilenet.tflite")?;
+/// let mut interpreter = rulite::Interpreter::new(&model)?;
+/// for pixels in frames {
+///     interpreter.input_mut::<f32>(0)?.copy_from_slice(pixels);
+///     interpreter.invoke()?;
+///     let scores: &[f32] = interpreter.output(0)?;
+/// }
+/// # Ok::<(), rulite::Error>(())
+/// ```
+///
+/// It can be sent to another thread. To run a model on several at once, give each an interpreter of the same [`Model`],
+/// and give those one [context](InterpreterBuilder::context), so that they share their packed weights.
 pub struct Interpreter {
     pub(crate) program: Arc<Program>,
     pub(crate) engine: Engine,
@@ -83,6 +99,17 @@ impl Interpreter {
 
     /// This interpreter, addressing another signature for as long as the result lives. Signatures share resource
     /// variables and tables. Each keeps its own inputs and results, and is prepared when it is first resized or run.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// let mut decode = interpreter.signature("decode")?;
+    /// decode.input_mut::<i32>("token")?.fill(7);
+    /// decode.invoke()?;
+    /// let logits: &[f32] = decode.output("logits")?;
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn signature(&mut self, key: &str) -> Result<SignatureRunner<'_>> {
         self.address(self.program.signature(key)?)
     }
@@ -115,6 +142,19 @@ impl Interpreter {
 
     /// [`invoke`](Self::invoke), but asks `goes_on` before each step, on this thread, and fails with
     /// [`Error::Cancelled`] once it says no.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// # let (budget, window_is_closed) = (std::time::Duration::ZERO, || false);
+    /// let start = std::time::Instant::now();
+    /// match interpreter.invoke_while(|| start.elapsed() < budget && !window_is_closed()) {
+    ///     Err(rulite::Error::Cancelled) => println!("stopped; the interpreter can run again"),
+    ///     other => other?,
+    /// }
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn invoke_while(&mut self, mut goes_on: impl FnMut() -> bool) -> Result<()> {
         let mut watch = || if goes_on() { Ok(()) } else { Err(Error::Cancelled) };
         self.with_buffers(|this| this.run(Some(&mut watch)))

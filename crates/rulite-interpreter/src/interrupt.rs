@@ -6,6 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crate::{Error, Result};
 
 /// Stops an interpreter's run from any thread. Clones stop the same interpreter.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// # let model = rulite::Model::from_file("model.tflite")?;
+/// # let mut interpreter = rulite::Interpreter::new(&model)?;
+/// let canceller = interpreter.canceller();
+/// let run = std::thread::spawn(move || interpreter.invoke());
+/// // Later:
+/// canceller.cancel();
+/// # Ok::<(), rulite::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Canceller(Arc<AtomicBool>);
 

@@ -9,6 +9,14 @@ use crate::{Error, Result};
 const FREE_GROWTH_BYTES: usize = 128 << 20;
 
 /// How much a model may ask of an interpreter. The defaults are well above what real models need.
+///
+/// Give them to [`InterpreterBuilder::limits`](crate::InterpreterBuilder::limits).
+///
+/// ```
+/// # use rulite_interpreter as rulite;
+/// let limits = rulite::Limits::default().with_memory(512 << 20).with_nesting(4);
+/// assert_eq!((limits.memory(), limits.nesting()), (512 << 20, 4));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     memory: usize,

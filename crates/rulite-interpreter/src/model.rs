@@ -10,6 +10,15 @@ use crate::program::Program;
 use crate::{EntryPoint, Result};
 
 /// A verified `.tflite` model. It is cheap to clone, and any number of interpreters on any threads can share it.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// let model = rulite::Model::from_file("mobilenet.tflite")?;
+/// for input in model.main().inputs() {
+///     println!("{}: {} {}", input.name(), input.info().dtype, input.info().shape);
+/// }
+/// # Ok::<(), rulite::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Model {
     pub(crate) file: rulite_schema::internal::Model,
@@ -42,7 +51,7 @@ impl Model {
         self.file.description()
     }
 
-    /// The metadata entries, sorted by name.
+    /// The file's metadata entries as names and raw bytes, sorted by name.
     pub fn metadata_entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
         self.file.metadata_entries()
     }
@@ -54,6 +63,16 @@ impl Model {
     }
 
     /// The labels, vocabularies and other files that follow the model, if any do.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// if let Some(files) = model.attached_files()? {
+    ///     let labels = files.read("labels.txt")?;
+    ///     println!("{} labels", String::from_utf8_lossy(&labels).lines().count());
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[cfg(feature = "metadata")]
     pub fn attached_files(&self) -> Result<Option<Archive>, MetadataError> {
         self.file.attached_files()

@@ -1,4 +1,14 @@
 /// Trades between memory, speed and insight. All are off by default, and none changes an integer result.
+///
+/// ```no_run
+/// # use rulite_interpreter as rulite;
+/// # let model = rulite::Model::from_file("model.tflite")?;
+/// let options = rulite::InterpreterOptions::default().with_kept_tensors([17]);
+/// let mut interpreter = rulite::Interpreter::builder(&model).options(options).build()?;
+/// interpreter.invoke()?;
+/// let features = interpreter.tensor(17)?.data::<f32>()?;
+/// # Ok::<(), rulite::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct InterpreterOptions {
     preserve_all_tensors: bool,

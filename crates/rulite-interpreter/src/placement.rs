@@ -36,6 +36,17 @@ impl Interpreter {
     ///
     /// The memory is dropped when other memory takes its place, when its input is resized, or when its tensor outgrows
     /// it. Supplying a result's ends the last run's results, and the first time it lays the arena out again.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// # let frame = vec![0u8; 224 * 224 * 3];
+    /// let pixels = interpreter.entry_point().input("uint8_image")?.tensor();
+    /// interpreter.supply_memory(pixels, frame)?;
+    /// interpreter.invoke()?; // reads `frame` where it is
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn supply_memory(
         &mut self,
         index: usize,

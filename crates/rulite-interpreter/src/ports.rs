@@ -48,7 +48,7 @@ impl Inputs {
 }
 
 impl Interpreter {
-    /// An input's elements, for writing.
+    /// An input's elements, for writing, by position or by name. It fails unless `T` is the input's type.
     pub fn input_mut<T: Element>(&mut self, input: impl PortKey) -> Result<&mut [T]> {
         let port = self.entry_point().input(input)?;
         let tensor = port.tensor();
@@ -67,6 +67,16 @@ impl Interpreter {
     }
 
     /// Copies a value of the input's type to it, and resizes it if the shapes differ. Strings are set this way.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// # use rulite_tensor::Tensor;
+    /// let words = Tensor::from_strings([2], &["hello", "world"])?;
+    /// interpreter.set_input("text", words.view())?;
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn set_input(&mut self, input: impl PortKey, value: TensorView<'_>) -> Result<()> {
         let port = self.entry_point().input(input)?;
         let (tensor, actual, requested) = (port.tensor(), port.info().dtype, value.dtype());
@@ -89,7 +99,16 @@ impl Interpreter {
 
     /// Gives some inputs new shapes, all at once, and prepares for them. Those whose shapes change become zero.
     ///
-    /// If the model cannot take the shapes, every input stays as it was.
+    /// If the model cannot take the shapes, every input stays as it was. Even then, the last run's results are gone.
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # let model = rulite::Model::from_file("model.tflite")?;
+    /// # let mut interpreter = rulite::Interpreter::new(&model)?;
+    /// interpreter.resize_inputs([("tokens", [1, 64]), ("mask", [1, 64])])?;
+    /// assert_eq!(interpreter.input_mut::<i32>("tokens")?.len(), 64);
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
     pub fn resize_inputs<K: PortKey, S: Into<Shape>>(
         &mut self,
         shapes: impl IntoIterator<Item = (K, S)>,
@@ -130,7 +149,7 @@ impl Interpreter {
         result
     }
 
-    /// An output's elements, after a run.
+    /// An output's elements after a run, by position or by name. It fails unless `T` is the output's type.
     pub fn output<T: Element>(&self, output: impl PortKey) -> Result<&[T]> {
         let port = self.entry_point().output(output)?;
         self.tensor(port.tensor())?.data().map_err(|cause| port.blame("output", cause))

@@ -2,6 +2,22 @@
 //!
 //! The common ones are plain functions on tensor views. With the default feature `operators`, every one is also an
 //! [`Operator`] in the [`Registry`], which [`Standalone`] runs on tensors of your own.
+//!
+//! A function takes a [`Cpu`], which says how many threads it may use, views of its inputs, and a view of an output that
+//! already has its shape. It checks them all, and refuses with an [`Error`] what does not fit.
+//!
+//! ```
+//! use rulite_kernels::tensor::{DType, TensorInfo, TensorView, TensorViewMut};
+//! use rulite_kernels::{CpuContext, MatMulParams, batch_matmul};
+//!
+//! let cpu = CpuContext::builder().threads(2).build()?.cpu(2);
+//! let square = TensorInfo::new(DType::F32, [2, 2]);
+//! let matrix = TensorView::new(&square, &[1.0f32, 2.0, 3.0, 4.0])?;
+//! let mut product = [0.0f32; 4];
+//! batch_matmul(&cpu, &MatMulParams::default(), matrix, matrix, TensorViewMut::new(&square, &mut product)?)?;
+//! assert_eq!(product, [7.0, 10.0, 15.0, 22.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
 #![cfg_attr(not(feature = "operators"), allow(dead_code, unused_imports, reason = "only operators use some helpers"))]

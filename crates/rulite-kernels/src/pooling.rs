@@ -11,7 +11,7 @@ use crate::quant::{affine_of, quantized_bounds, range_of};
 use crate::shapes::dims;
 use crate::types::{UNBOUNDED, require_type, with_type};
 
-/// The window of [`max_pool_2d`] and [`average_pool_2d`]. Pairs are height first.
+/// The window of [`max_pool_2d`], [`average_pool_2d`] and [`l2_pool_2d`]. Pairs are height first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct PoolParams {

@@ -14,6 +14,15 @@ use crate::{Operator, Result};
 type Factory = Arc<dyn Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync>;
 
 /// Factories of operators, by code and version.
+///
+/// The default is empty.
+///
+/// ```
+/// # use rulite_kernels::{Builtin, Registry};
+/// let no_loops = Registry::builtin().only(|op| *op != Builtin::While.into());
+/// assert_eq!(no_loops.versions(&Builtin::While.into()), None);
+/// assert!(no_loops.versions(&Builtin::Conv2d.into()).is_some());
+/// ```
 #[derive(Clone, Default)]
 pub struct Registry {
     /// Later registrations win.
@@ -44,7 +53,7 @@ impl Registry {
         &BUILTIN
     }
 
-    /// Adds an operator, or overrides these versions of one.
+    /// Adds an operator, or overrides these versions of one. `factory` is called for each node that uses it.
     pub fn add<O: Operator + 'static>(
         &mut self,
         op: impl Into<OpCode>,

@@ -6,8 +6,7 @@ use crate::{
 /// A tensor that owns its elements.
 ///
 /// ```
-/// use rulite_tensor::{DType, Quantization, Tensor, TensorInfo};
-///
+/// # use rulite_tensor::{DType, Quantization, Tensor, TensorInfo};
 /// let info = TensorInfo::new(DType::I8, [2, 2]).with_quantization(Quantization::per_tensor(0.5, -1));
 /// let mut tensor = Tensor::zeroed(info)?;
 /// tensor.data_mut::<i8>()?[3] = 7;

@@ -3,8 +3,7 @@ use crate::{DType, Element, Error, Quantization, Result, Shape, Strings, Tensor,
 /// A tensor whose description and elements are borrowed.
 ///
 /// ```
-/// use rulite_tensor::{DType, TensorInfo, TensorView};
-///
+/// # use rulite_tensor::{DType, TensorInfo, TensorView};
 /// let (info, pixels) = (TensorInfo::new(DType::U8, [2, 3]), [0u8; 6]);
 /// assert_eq!(TensorView::new(&info, &pixels)?.shape()[..], [2, 3]);
 /// assert!(TensorView::new(&info, &pixels[1..]).is_err());

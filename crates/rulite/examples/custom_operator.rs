@@ -13,7 +13,7 @@ struct Clip {
 impl Clip {
     fn from_options(node: &Node) -> Result<Self> {
         let limit = FlexBuffer::parse(node.options.custom())?.get("limit").and_then(|limit| limit.as_f64());
-        Ok(Self { limit: limit.ok_or_else(|| Error::Invalid("the option `limit` is missing".into()))? as f32 })
+        Ok(Self { limit: limit.ok_or_else(|| Error::invalid("the option `limit` is missing"))? as f32 })
     }
 }
 
@@ -22,7 +22,7 @@ impl Operator for Clip {
         node.expect(1..=1, 1)?;
         let input = node.input(0)?;
         if [input.dtype, node.output(0)?.dtype] != [DType::F32; 2] {
-            return Err(Error::Unsupported("any type but float32".into()));
+            return Err(Error::unsupported("a type other than float32"));
         }
         node.set_output_shape(0, &input.shape)?;
         node.allow_in_place(0, 0)

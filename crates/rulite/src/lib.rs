@@ -12,6 +12,21 @@
 //!
 //! A [`Model`] is loaded once and shared; each [`Interpreter`] runs it on one set of inputs at a time.
 //! [`Interpreter::builder`] chooses threads, [`InterpreterOptions`], [`Limits`] and custom [`operator`]s.
+//!
+//! | To | See |
+//! |---|---|
+//! | Learn a model's inputs and outputs | [`Model::main`], [`Model::signatures`] |
+//! | Change the inputs' shapes | [`Interpreter::resize_inputs`] |
+//! | Use several threads, or share them between interpreters | [`InterpreterBuilder::threads`], [`CpuContext`] |
+//! | Get LiteRT's reference results bit for bit | [`Arithmetic::Exact`] |
+//! | Run a stranger's model | [`Limits`], [`Interpreter::invoke_until`] |
+//! | Find out why a model does not run, or is slow | [`InterpreterBuilder::obstacles`], [`Interpreter::profile`] |
+//! | Add an operator | [`operator`] |
+//! | Run on an accelerator | [`delegate`]; the crate `rulite-gpu` |
+//!
+//! The default feature `metadata` reads a model's `TFLITE_METADATA`, its attached files and zip bundles.
+//!
+//! All that these pages show is stable. What they hide, such as the module `internal`, may change in any release.
 
 #![forbid(unsafe_code)]
 
@@ -31,6 +46,32 @@ pub use rulite_tensor::{
 
 /// Operators of your own: implement [`Operator`](operator::Operator) and give a factory for it to
 /// [`InterpreterBuilder::operator`].
+///
+/// ```no_run
+/// use rulite::operator::{EvalNode, FlexBuffer, Node, Operator, PrepareNode, Result};
+///
+/// struct Scale(f32);
+///
+/// impl Operator for Scale {
+///     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+///         node.set_output_shape(0, &node.input(0)?.shape)
+///     }
+///
+///     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+///         node.unary::<f32>()?.map(|x| x * self.0);
+///         Ok(())
+///     }
+/// }
+///
+/// fn scale(node: &Node) -> Result<Scale> {
+///     let factor = FlexBuffer::parse(node.options.custom())?.get("factor").and_then(|factor| factor.as_f64());
+///     Ok(Scale(factor.unwrap_or(1.0) as f32))
+/// }
+///
+/// let model = rulite::Model::from_file("scaled.tflite")?;
+/// let interpreter = rulite::Interpreter::builder(&model).operator("Scale", scale).build()?;
+/// # Ok::<(), rulite::Error>(())
+/// ```
 pub mod operator {
     pub use rulite_kernels::{
         Cpu, Error, EvalNode, FlexBuffer, InOut, Node, Operator, Options, PrepareNode, Registry, Result, Scratch,

@@ -29,8 +29,7 @@ use crate::Isa;
 /// none; with the default of one thread, none is ever started.
 ///
 /// ```
-/// use rulite_cpu::{CachePolicy, CpuContext};
-///
+/// # use rulite_cpu::{CachePolicy, CpuContext};
 /// let context = CpuContext::builder().threads(4).cache_policy(CachePolicy::Narrow).build()?;
 /// let cpu = context.cpu(2);
 /// let mut squares = vec![0; 1000];

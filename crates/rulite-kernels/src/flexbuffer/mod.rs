@@ -33,7 +33,8 @@ const VECTOR_BOOL: u8 = 36;
 ///
 /// ```
 /// # let bytes = b"size\0\x01\x06\x01\x01\x01\x20\x04\x02\x24\x01";
-/// let options = rulite_kernels::FlexBuffer::parse(bytes)?;
+/// # use rulite_kernels::FlexBuffer;
+/// let options = FlexBuffer::parse(bytes)?;
 /// assert_eq!(options.get("size").and_then(|size| size.as_i64()), Some(32));
 /// assert!(options.get("stride").is_none());
 /// # Ok::<(), rulite_kernels::Error>(())

@@ -86,6 +86,19 @@ impl FullyConnectedParams {
 /// Multiplies an input of shape `[.., depth]` by a filter of shape `[channels, depth]`, giving `[.., channels]`.
 ///
 /// The types are those of [`conv_2d`](super::conv_2d); the filter may also be `i16`, or quantized by blocks.
+///
+/// ```
+/// use rulite_kernels::tensor::{DType, Tensor, TensorInfo};
+/// use rulite_kernels::{Cpu, FullyConnectedParams, fully_connected};
+///
+/// let input = Tensor::from_slice([1, 2], &[3.0f32, 1.0])?;
+/// let filter = Tensor::from_slice([2, 2], &[1.0f32, 1.0, -1.0, 1.0])?;
+/// let mut output = Tensor::zeroed(TensorInfo::new(DType::F32, [1, 2]))?;
+/// let relu = FullyConnectedParams::default().clamp(0.0, f32::INFINITY);
+/// fully_connected(&Cpu::default(), &relu, input.view(), filter.view(), None, output.view_mut())?;
+/// assert_eq!(output.data::<f32>()?, [4.0, 0.0]);
+/// # Ok::<(), rulite_kernels::Error>(())
+/// ```
 pub fn fully_connected(
     cpu: &Cpu,
     params: &FullyConnectedParams,

@@ -21,6 +21,33 @@ pub use subgraphs::Subgraphs;
 use crate::Result;
 
 /// The computation of one node. Each node owns one, made by a factory in the [`Registry`](crate::Registry).
+///
+/// ```
+/// # use rulite_kernels::tensor::{DType, Tensor};
+/// # use rulite_kernels::{Error, EvalNode, Operator, PrepareNode, Result, Standalone};
+/// struct Scale(f32);
+///
+/// impl Operator for Scale {
+///     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+///         node.expect(1..=1, 1)?;
+///         if [node.input(0)?.dtype, node.output(0)?.dtype] != [DType::F32; 2] {
+///             return Err(Error::unsupported("a type other than float32"));
+///         }
+///         node.set_output_shape(0, &node.input(0)?.shape)?;
+///         node.allow_in_place(0, 0)
+///     }
+///
+///     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+///         node.unary::<f32>()?.map(|x| x * self.0);
+///         Ok(())
+///     }
+/// }
+///
+/// let input = Tensor::from_slice([2], &[1.0f32, 2.0])?;
+/// let outputs = Standalone::of(Scale(3.0)).input(input).output(DType::F32).run()?;
+/// assert_eq!(outputs[0].data::<f32>()?, [3.0, 6.0]);
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Operator: Send {
     /// Checks the inputs, gives every output its shape, and does all the work that does not need the inputs' values.
     ///

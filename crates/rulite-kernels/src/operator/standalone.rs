@@ -12,6 +12,20 @@ use crate::error::invalid;
 use crate::{Registry, Result};
 
 /// One operator, run on tensors of your own with no model and no interpreter. List its inputs and outputs in order.
+///
+/// ```
+/// # use rulite_kernels::options::ReducerOptions;
+/// # use rulite_kernels::tensor::{DType, Tensor};
+/// # use rulite_kernels::{Builtin, Standalone};
+/// let input = Tensor::from_slice([2, 2], &[1.0f32, 2.0, 3.0, 6.0])?;
+/// let axes = Tensor::from_slice([1], &[1i32])?;
+/// let mut mean = Standalone::new(Builtin::Mean, ReducerOptions::default())?.input(input).constant(axes).output(DType::F32);
+/// assert_eq!(mean.run()?[0].data::<f32>()?, [1.5, 4.5]);
+///
+/// mean.input_mut(0)?.data_mut()?.fill(7.0f32);
+/// assert_eq!(mean.run()?[0].data::<f32>()?, [7.0, 7.0]);
+/// # Ok::<(), rulite_kernels::Error>(())
+/// ```
 #[must_use]
 pub struct Standalone {
     operator: Box<dyn Operator>,

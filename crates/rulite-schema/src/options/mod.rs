@@ -3,8 +3,7 @@
 //! Tables gain fields as the format does, so end a literal with `..Default::default()` and a pattern with `..`.
 //!
 //! ```
-//! use rulite_schema::options::{Conv2DOptions, Options, SoftmaxOptions};
-//!
+//! # use rulite_schema::options::{Conv2DOptions, Options, SoftmaxOptions};
 //! let options = Options::from(Conv2DOptions { stride_w: 2, stride_h: 2, ..Default::default() });
 //! assert_eq!(options.get::<Conv2DOptions>().dilation_w_factor, 1);
 //! assert_eq!(options.get::<SoftmaxOptions>(), SoftmaxOptions::default());

@@ -30,6 +30,7 @@ fn mistakes_are_explained() {
         (interpreter.resize_inputs([(0, [2]), (1, [3])]).unwrap_err(), "node 0 (ADD of float32 [2], float32 [3]): "),
     ] {
         assert!(error.to_string().starts_with(expected), "{error}");
+        assert_eq!(format!("{error:?}"), error.to_string(), "`unwrap` shows the same");
     }
 }
 
