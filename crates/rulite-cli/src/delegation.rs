@@ -1,5 +1,6 @@
 //! The flags that choose a delegate.
 
+use anyhow::Result;
 use rulite::{Builtin, InterpreterBuilder, Model, OpCode};
 use rulite_loopback::Loopback;
 
@@ -7,27 +8,49 @@ use crate::terminal::note;
 
 #[derive(Clone, clap::Args)]
 pub(crate) struct Delegation {
-    /// Let this delegate run the operators that --claim names; `loopback` is the CPU again
-    #[arg(long, value_name = "NAME", requires = "claim")]
+    /// Let a delegate run what it can: `gpu`, or `loopback`, which is the CPU again and takes what --claim names
+    #[arg(long, value_name = "NAME", requires_if("loopback", "claim"))]
     delegate: Option<Kind>,
-    /// The operators for the delegate, such as ADD,CONV_2D
+    /// The operators for the loopback delegate, such as ADD,CONV_2D
     #[arg(long, value_name = "OP,OP", value_delimiter = ',', value_parser = operator, requires = "delegate")]
     claim: Vec<OpCode>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
+    Gpu,
     Loopback,
 }
 
 impl Delegation {
-    pub(crate) fn add_to(&self, builder: InterpreterBuilder, model: &Model) -> InterpreterBuilder {
-        note_unknown(&self.claim, model);
+    pub(crate) fn add_to(&self, builder: InterpreterBuilder, model: &Model) -> Result<InterpreterBuilder> {
         match self.delegate {
-            Some(Kind::Loopback) => builder.delegate(Loopback::new(self.claim.iter().cloned())),
-            None => builder,
+            Some(Kind::Gpu) => {
+                anyhow::ensure!(self.claim.is_empty(), "the GPU delegate takes all that it can; leave out --claim");
+                with_gpu(builder)
+            }
+            Some(Kind::Loopback) => {
+                note_unknown(&self.claim, model);
+                Ok(builder.delegate(Loopback::new(self.claim.iter().cloned())))
+            }
+            None => Ok(builder),
         }
     }
+}
+
+#[cfg(feature = "gpu")]
+fn with_gpu(builder: InterpreterBuilder) -> Result<InterpreterBuilder> {
+    let gpu = rulite_gpu::Gpu::new();
+    let adapter = gpu.device().map(|device| device.adapter_info());
+    if let Some(adapter) = adapter.ok().filter(|adapter| adapter.device_type == rulite_gpu::wgpu::DeviceType::Cpu) {
+        note(format_args!("the only GPU is {}, a software driver; rulite's own kernels are faster", adapter.name));
+    }
+    Ok(builder.delegate(gpu))
+}
+
+#[cfg(not(feature = "gpu"))]
+fn with_gpu(_: InterpreterBuilder) -> Result<InterpreterBuilder> {
+    anyhow::bail!("this rulite was built without the GPU delegate; build it with `--features gpu`")
 }
 
 /// A builtin operator by its name, or else a custom one.

@@ -1,0 +1,206 @@
+//! A wgpu device whose failures are errors, where wgpu's own are panics.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use pollster::block_on;
+use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePipeline, ErrorFilter, SubmissionIndex};
+
+use crate::shaders::MOST_THREADS;
+use crate::{Error, Result};
+
+/// What has passed between the host and a GPU.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Batches of work given to the device's queue.
+    pub submissions: u64,
+    /// Bytes copied to the device: weights, inputs, and the sizes that shaders are told.
+    pub bytes_from_host: u64,
+    /// Bytes copied back.
+    pub bytes_to_host: u64,
+}
+
+/// What a device allows, as far as it decides how a subset is lowered.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) buffer_bytes: u64,
+    /// The storage buffers of one shader.
+    pub(crate) bindings: usize,
+}
+
+impl Limits {
+    pub(crate) fn check(self, bytes: u64) -> Result<()> {
+        if bytes <= self.buffer_bytes { Ok(()) } else { Err(Error::TooLarge { bytes, limit: self.buffer_bytes }) }
+    }
+}
+
+/// Shaders read up to this many bytes at once, so every buffer is a multiple of it.
+const VECTOR_BYTES: u64 = 16;
+
+/// Of a buffer that shaders use.
+pub(crate) const STORAGE: BufferUsages =
+    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
+
+/// Of a buffer that the host reads.
+pub(crate) const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
+
+#[derive(Debug)]
+pub(crate) struct Device {
+    pub(crate) raw: wgpu::Device,
+    pub(crate) queue: wgpu::Queue,
+    pub(crate) limits: Limits,
+    /// By their source. Sizes are not part of it, so layers and models share these.
+    pipelines: Mutex<HashMap<String, ComputePipeline>>,
+    traffic: Mutex<Traffic>,
+}
+
+impl Device {
+    /// Opens the most powerful adapter, unless wgpu's environment variables choose otherwise.
+    pub(crate) fn open() -> Result<Self> {
+        let absent = |cause: &dyn ToString| Error::NoAdapter(cause.to_string());
+        if wgpu::Instance::enabled_backend_features().is_empty() {
+            return Err(absent(&"wgpu has no backend for this system"));
+        }
+        let descriptor = wgpu::InstanceDescriptor {
+            // The default would load the driver's validation layers in every debug build of the user's program.
+            flags: wgpu::InstanceFlags::empty(),
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        };
+        let power_preference = wgpu::PowerPreference::from_env().unwrap_or(wgpu::PowerPreference::HighPerformance);
+        let options = wgpu::RequestAdapterOptions { power_preference, ..Default::default() };
+        let instance = wgpu::Instance::new(descriptor.with_env());
+        let adapter = block_on(instance.request_adapter(&options)).map_err(|_| absent(&"no adapter was found"))?;
+        let wishes = wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
+        let (device, queue) = block_on(adapter.request_device(&wishes)).map_err(|error| absent(&error))?;
+        Self::new(device, queue)
+    }
+
+    pub(crate) fn new(raw: wgpu::Device, queue: wgpu::Queue) -> Result<Self> {
+        let limits = raw.limits();
+        let threads = limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x);
+        let bindings = limits.max_storage_buffers_per_shader_stage as usize;
+        if (threads as usize) < MOST_THREADS || bindings < 4 {
+            return Err(Error::NoAdapter(format!(
+                "the device allows {threads} threads in a workgroup and {bindings} storage buffers, \
+                 but {MOST_THREADS} and 4 are needed"
+            )));
+        }
+        // Shaders count in 32 bits.
+        let largest = limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(u32::MAX.into());
+        let limits = Limits { buffer_bytes: largest - largest % VECTOR_BYTES, bindings };
+        Ok(Self { raw, queue, limits, pipelines: Mutex::default(), traffic: Mutex::default() })
+    }
+
+    /// Fails if the device is lost. wgpu's callback for that is left to whoever shares the device.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.raw.as_core().is_none_or(|core| core.is_valid()) { Ok(()) } else { Err(Error::Lost) }
+    }
+
+    /// Does `work`, and fails if any call to wgpu in it did. Every call that can fail is made in here.
+    pub(crate) fn attempt<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+        let scopes = filters.map(|filter| self.raw.push_error_scope(filter));
+        let value = work();
+        // A lack of memory comes first: it makes what follows invalid.
+        let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())));
+        self.check()?;
+        errors.into_iter().next().map_or(Ok(value), |error| Err(error.into()))
+    }
+
+    pub(crate) fn allocate(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
+        self.limits.check(bytes)?;
+        let size = bytes.next_multiple_of(VECTOR_BYTES);
+        let descriptor = wgpu::BufferDescriptor { label: Some("rulite"), size, usage, mapped_at_creation: false };
+        self.attempt(|| self.raw.create_buffer(&descriptor))
+    }
+
+    /// A new buffer that will hold `bytes` by the next submission.
+    pub(crate) fn upload(&self, bytes: &[u8], usage: BufferUsages) -> Result<Buffer> {
+        let buffer = self.allocate(bytes.len() as u64, usage | BufferUsages::COPY_DST)?;
+        self.write(&buffer, bytes)?;
+        Ok(buffer)
+    }
+
+    /// Takes effect at the start of the next submission.
+    pub(crate) fn write(&self, buffer: &Buffer, bytes: &[u8]) -> Result<()> {
+        lock(&self.traffic).bytes_from_host += bytes.len() as u64;
+        self.attempt(|| self.queue.write_buffer(buffer, 0, bytes))
+    }
+
+    /// Copies the start of a [`READABLE`] buffer to `host`, once the submission that fills it has ended.
+    pub(crate) fn read(&self, buffer: &Buffer, filled_by: Option<SubmissionIndex>, host: &mut [u8]) -> Result<()> {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        self.attempt(|| buffer.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result))))?;
+        self.wait(filled_by)?;
+        let mapped = loop {
+            match receiver.try_recv() {
+                Ok(mapped) => break mapped,
+                // Another thread's wait has taken the callback, or a later submission uses the buffer too.
+                Err(_) => self.wait(None)?,
+            }
+        };
+        let refused = |cause: &dyn ToString| Error::Refused(cause.to_string());
+        mapped.map_err(|error| refused(&error))?;
+        let copied = self.attempt(|| {
+            let copied = buffer.get_mapped_range(..).map(|bytes| host.copy_from_slice(&bytes[..host.len()]));
+            buffer.unmap();
+            copied
+        });
+        lock(&self.traffic).bytes_to_host += host.len() as u64;
+        copied?.map_err(|error| refused(&error))
+    }
+
+    /// Gives the queue the commands that `record` makes.
+    pub(crate) fn submit(&self, record: impl FnOnce(&mut CommandEncoder)) -> Result<SubmissionIndex> {
+        lock(&self.traffic).submissions += 1;
+        let index = self.attempt(|| {
+            let mut encoder = self.raw.create_command_encoder(&Default::default());
+            record(&mut encoder);
+            self.queue.submit([encoder.finish()])
+        });
+        index?.ok_or_else(|| Error::Refused("a submission did not start".to_owned()))
+    }
+
+    /// Blocks until a submission has ended, or all so far.
+    pub(crate) fn wait(&self, submission_index: Option<SubmissionIndex>) -> Result<()> {
+        // wgpu panics if the device is lost while it waits, and has no other way to wait for one submission.
+        let poll = AssertUnwindSafe(|| self.raw.poll(wgpu::PollType::Wait { submission_index, timeout: None }));
+        let polled = catch_unwind(poll).map_err(|_| Error::Lost)?;
+        self.check()?;
+        polled.map(drop).map_err(|error| Error::Refused(error.to_string()))
+    }
+
+    pub(crate) fn pipeline(&self, source: String) -> Result<ComputePipeline> {
+        if let Some(pipeline) = lock(&self.pipelines).get(&source) {
+            return Ok(pipeline.clone());
+        }
+        let pipeline = self.attempt(|| {
+            let (label, source) = (Some("rulite"), wgpu::ShaderSource::Wgsl(source.as_str().into()));
+            self.raw.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label,
+                layout: None,
+                module: &self.raw.create_shader_module(wgpu::ShaderModuleDescriptor { label, source }),
+                entry_point: None,
+                // Our shaders write their workgroup's memory before they read it.
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    zero_initialize_workgroup_memory: false,
+                    ..Default::default()
+                },
+                cache: None,
+            })
+        })?;
+        lock(&self.pipelines).insert(source, pipeline.clone());
+        Ok(pipeline)
+    }
+
+    pub(crate) fn traffic(&self) -> Traffic {
+        *lock(&self.traffic)
+    }
+}
+
+/// Nothing that is locked here is ever left half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,124 @@
+//! The delegate itself.
+
+use std::sync::Arc;
+
+use rulite::delegate::{BufferHandle, Candidates, Delegate, DelegateKernel, DelegateResult, Subset};
+use wgpu::BufferUsages;
+
+use crate::buffer::GpuBuffer;
+use crate::device::{Device, READABLE, STORAGE};
+use crate::kernel::Kernel;
+use crate::{Error, Result, Traffic, lower};
+
+/// The GPU delegate. Clones share one device and its compiled shaders, so make one and clone it for each model.
+#[derive(Clone, Debug)]
+pub struct Gpu(Result<Arc<Device>>);
+
+impl Gpu {
+    /// Opens the system's most powerful adapter. wgpu's `WGPU_BACKEND` and `WGPU_POWER_PREF` choose another.
+    ///
+    /// If there is none, this delegate claims nothing and interpreters run on the CPU. They list the reason among their
+    /// [failures](rulite::Interpreter::delegate_failures), and [`device`](Self::device) gives it too.
+    #[expect(clippy::new_without_default, reason = "opening a device is too costly for a default")]
+    pub fn new() -> Self {
+        Self(Device::open().map(Arc::new))
+    }
+
+    /// Uses a device that your program already has, so that models can read and write [its buffers](Self::import). The
+    /// queue must be that device's.
+    pub fn from_device(device: wgpu::Device, queue: wgpu::Queue) -> Self {
+        Self(Device::new(device, queue).map(Arc::new))
+    }
+
+    /// The device. Its [`adapter_info`](wgpu::Device::adapter_info) tells a real GPU from a software driver.
+    ///
+    /// # Errors
+    /// If there is none, or it is lost.
+    pub fn device(&self) -> Result<&wgpu::Device> {
+        Ok(&self.working()?.raw)
+    }
+
+    /// The queue that models run on. Work that you submit to it is in order with theirs.
+    ///
+    /// # Errors
+    /// If there is no device, or it is lost.
+    pub fn queue(&self) -> Result<&wgpu::Queue> {
+        Ok(&self.working()?.queue)
+    }
+
+    /// This many zero bytes on the device, to bind to inputs and outputs. Elements lie as they do on the host.
+    ///
+    /// ```no_run
+    /// # use rulite::{Interpreter, Model};
+    /// # let gpu = rulite_gpu::Gpu::new();
+    /// # let build = |path| Interpreter::builder(&Model::from_file(path)?).delegate(gpu.clone()).build();
+    /// # let (mut encoder, mut decoder) = (build("encoder.tflite")?, build("decoder.tflite")?);
+    /// let features = gpu.buffer(512 * size_of::<f32>())?;
+    /// encoder.bind_output(0, features.clone())?;
+    /// decoder.bind_input(0, features)?;
+    /// encoder.invoke()?;
+    /// decoder.invoke()?; // the features never came to the host
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the size is not that of some float32 elements, or the device cannot supply it.
+    pub fn buffer(&self, bytes: usize) -> Result<BufferHandle> {
+        GpuBuffer::allocate(self.working()?, bytes as u64, STORAGE).map(BufferHandle::new)
+    }
+
+    /// A [`buffer`](Self::buffer) for an output that the host will read while later runs are in flight. Reading it waits
+    /// only for the run that wrote it; reading any other waits for every run submitted so far. It cannot be the input of
+    /// an asynchronous run.
+    ///
+    /// # Errors
+    /// As for [`buffer`](Self::buffer).
+    pub fn readback_buffer(&self, bytes: usize) -> Result<BufferHandle> {
+        GpuBuffer::allocate(self.working()?, bytes as u64, READABLE).map(BufferHandle::new)
+    }
+
+    /// A handle to a buffer that you made on this [`device`](Self::device), for your own shaders to write or read.
+    ///
+    /// # Errors
+    /// If its usage lacks `COPY_SRC` or `COPY_DST`, or its size would not suit [`buffer`](Self::buffer).
+    pub fn import(&self, buffer: wgpu::Buffer) -> Result<BufferHandle> {
+        let (device, bytes) = (self.working()?, buffer.size());
+        if !buffer.usage().contains(BufferUsages::COPY_SRC | BufferUsages::COPY_DST) {
+            return Err(Error::Buffer("the buffer cannot be copied; give it COPY_SRC and COPY_DST usage".to_owned()));
+        }
+        device.limits.check(bytes)?;
+        GpuBuffer::new(device, buffer, bytes).map(BufferHandle::new)
+    }
+
+    /// What this delegate and its clones have sent to the device and fetched from it so far.
+    pub fn traffic(&self) -> Traffic {
+        self.0.as_ref().map(|device| device.traffic()).unwrap_or_default()
+    }
+
+    fn working(&self) -> Result<&Arc<Device>> {
+        let device = self.0.as_ref().map_err(Error::clone)?;
+        device.check().map(|()| device)
+    }
+}
+
+impl Delegate for Gpu {
+    fn name(&self) -> &str {
+        "gpu"
+    }
+
+    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
+        let limits = self.working()?.limits;
+        let mut claimed = Vec::new();
+        for (index, node) in candidates.nodes() {
+            match lower::rehearse(node, candidates, limits) {
+                Ok(()) => claimed.push(index),
+                Err(reason) => candidates.decline(index, reason),
+            }
+        }
+        Ok(claimed)
+    }
+
+    fn kernel(&self, _: &Subset) -> DelegateResult<Box<dyn DelegateKernel>> {
+        Ok(Box::new(Kernel::new(Arc::clone(self.working()?))))
+    }
+}
