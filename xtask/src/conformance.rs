@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::python::{LITERT, Python};
-use crate::shell::{Run, release_program, root};
+use crate::shell::{Run, release_program_with, root};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -18,11 +18,14 @@ pub(crate) struct Arguments {
     /// Only the integer-only cases, in exact arithmetic, compared bit for bit
     #[arg(long)]
     exact: bool,
+    /// On the GPU delegate
+    #[arg(long)]
+    gpu: bool,
     /// Only the cases that use this operator
     #[arg(long, value_name = "NAME")]
     operator: Option<String>,
     /// Instead of comparing answers, check that this many damaged models cause no crash or hang
-    #[arg(long, value_name = "COUNT", conflicts_with_all = ["exact", "operator", "flags"])]
+    #[arg(long, value_name = "COUNT", conflicts_with_all = ["exact", "gpu", "operator", "flags"])]
     damage: Option<u32>,
     /// Flags for `rulite run`
     #[arg(last = true)]
@@ -55,7 +58,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let suite = Suite::find(arguments.suite.as_deref())?;
     let cases = suite.cases();
     let mut check = suite.tool(if arguments.damage.is_some() { "damage.py" } else { "conform.py" })?;
-    check.arg("--bin").arg(release_program()?);
+    check.arg("--bin").arg(release_program_with(arguments.gpu.then_some("gpu").as_slice())?);
     match arguments.folders.as_slice() {
         [] => check.arg(&cases),
         folders => check.args(folders.iter().map(|folder| cases.join(folder))),
@@ -66,6 +69,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
             .args(arguments.exact.then_some("--exact"))
             .args(arguments.operator.iter().map(|name| format!("--operator={name}")))
             .arg("--")
+            .args(arguments.gpu.then_some("--delegate=gpu"))
             .args(&arguments.flags),
     };
     check.run()

@@ -11,7 +11,7 @@ pub(crate) fn run() -> Result<()> {
     cargo("fmt --all --check").run()?;
     cargo("fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings").run()?;
-    cargo("clippy --workspace --all-targets -- --deny warnings").run()?;
+    cargo("clippy --workspace --all-targets --features rulite-cli/gpu -- --deny warnings").run()?;
     cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
 

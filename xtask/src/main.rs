@@ -71,6 +71,7 @@ fn main() -> Result<()> {
     match Chore::parse() {
         Chore::Test { arguments } => {
             cargo("test --workspace --exclude gemm-bench --exclude rulite-c --exclude rulite-python")
+                .args(["--features", "rulite-cli/gpu"])
                 .args(arguments)
                 .run()
         }

@@ -36,7 +36,12 @@ pub(crate) fn host() -> Result<String> {
 
 /// Builds the `rulite` program for release, and returns its path.
 pub(crate) fn release_program() -> Result<PathBuf> {
-    cargo("build --release --bin rulite").run()?;
+    release_program_with(&[])
+}
+
+/// The same, with these cargo features as well.
+pub(crate) fn release_program_with(features: &[&str]) -> Result<PathBuf> {
+    cargo("build --release --bin rulite").args(features.iter().flat_map(|&feature| ["--features", feature])).run()?;
     Ok(target().join("release/rulite").with_extension(env::consts::EXE_EXTENSION))
 }
 

@@ -106,7 +106,11 @@ impl Device {
         // A lack of memory comes first: it makes what follows invalid.
         let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())));
         self.check()?;
-        errors.into_iter().next().map_or(Ok(value), |error| Err(error.into()))
+        match errors.first() {
+            None => Ok(value),
+            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
+            Some(other) => Err(Error::Refused(other.to_string())),
+        }
     }
 
     pub(crate) fn allocate(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {

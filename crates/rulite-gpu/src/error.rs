@@ -30,12 +30,3 @@ pub enum Error {
 
 /// The result of a call to the GPU.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-impl From<wgpu::Error> for Error {
-    fn from(error: wgpu::Error) -> Self {
-        match error {
-            wgpu::Error::OutOfMemory { .. } => Self::OutOfMemory,
-            other => Self::Refused(other.to_string()),
-        }
-    }
-}

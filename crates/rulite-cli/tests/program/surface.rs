@@ -40,9 +40,7 @@ fn commands_and_flags_are_those_promised() {
             // A default in words describes behaviour, and may be reworded.
             let default = fact("[default: ").filter(|default| !default.contains(' '));
             lines.extend(default.map(|default| format!("{command} {syntax} default: {default}")));
-            // The one value that depends on a cargo feature.
-            let values =
-                fact("[possible values: ").into_iter().flat_map(|all| all.split(", ")).filter(|&it| it != "gpu");
+            let values = fact("[possible values: ").into_iter().flat_map(|all| all.split(", "));
             lines.extend(values.map(|value| format!("{command} {syntax} value: {value}")));
         }
     }
