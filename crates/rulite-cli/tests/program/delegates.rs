@@ -34,12 +34,12 @@ fn the_loopback_delegate_runs_what_it_claims() {
 #[test]
 fn the_gpu_delegate_runs_the_model_or_names_the_feature_that_it_needs() {
     let sandbox = Sandbox::with_model(affine(1.0).finish());
-    assert!(sandbox.run("run model --delegate gpu --claim ADD").err.contains("leave out --claim"));
+    sandbox.refuse("run model --delegate gpu --claim ADD", "leave out --claim");
     assert_eq!(sandbox.run("run model --delegate loopback").code, Some(2));
     if cfg!(feature = "gpu") {
         assert_eq!(sandbox.outputs("--delegate gpu"), sandbox.outputs(""));
         assert!(sandbox.succeed("bench model --seconds 0.01 --profile --delegate gpu").out.contains("delegate gpu"));
     } else {
-        assert!(sandbox.run("run model --delegate gpu").err.contains("--features gpu"));
+        sandbox.refuse("run model --delegate gpu", "--features gpu");
     }
 }
