@@ -41,9 +41,8 @@ impl Delegation {
 #[cfg(feature = "gpu")]
 fn with_gpu(builder: InterpreterBuilder) -> Result<InterpreterBuilder> {
     let gpu = rulite_gpu::Gpu::new();
-    let adapter = gpu.device().map(|device| device.adapter_info());
-    if let Some(adapter) = adapter.ok().filter(|adapter| adapter.device_type == rulite_gpu::wgpu::DeviceType::Cpu) {
-        note(format_args!("the only GPU is {}, a software driver; rulite's own kernels are faster", adapter.name));
+    if let Ok(rulite_gpu::Adapter { name, is_software: true, .. }) = gpu.adapter() {
+        note(format_args!("the GPU is {name}, a software driver; rulite's own kernels are faster"));
     }
     Ok(builder.delegate(gpu))
 }

@@ -1,9 +1,8 @@
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::{Context, Poll, Waker};
-use std::{error, fmt};
 
-use crate::{BufferHandle, DelegateError, DelegateResult};
+use crate::{BufferHandle, DelegateResult};
 
 /// Runs a subset, at fixed shapes, from buffers to buffers and without blocking the caller.
 pub trait AsyncKernel: Send {
@@ -32,9 +31,12 @@ pub struct Job {
 #[must_use = "only the task tells when the outputs are ready, and whether the run failed"]
 pub struct Task(Arc<Outcome>);
 
+/// Why a [`Task`] failed: the kernel's own error, shared among all who wait.
+pub type TaskError = Arc<dyn std::error::Error + Send + Sync>;
+
 #[derive(Debug, Default)]
 struct Outcome {
-    result: OnceLock<Result<(), Failure>>,
+    result: OnceLock<Result<(), TaskError>>,
     waker: Mutex<Option<Waker>>,
 }
 
@@ -44,25 +46,9 @@ impl Outcome {
     }
 
     fn settle(&self, result: impl FnOnce() -> DelegateResult) {
-        self.result.get_or_init(|| result().map_err(|error| Failure(error.into())));
+        self.result.get_or_init(|| result().map_err(TaskError::from));
         let waker = self.waker().take();
         waker.into_iter().for_each(Waker::wake);
-    }
-}
-
-/// A job's error, which every waiter gets.
-#[derive(Clone, Debug)]
-struct Failure(Arc<dyn error::Error + Send + Sync>);
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl error::Error for Failure {
-    fn source(&self) -> Option<&(dyn error::Error + 'static)> {
-        self.0.source()
     }
 }
 
@@ -105,13 +91,13 @@ impl Task {
     }
 
     /// Blocks until the run has ended. Any number of threads may wait, any number of times.
-    pub fn wait(&self) -> DelegateResult {
-        self.0.result.wait().clone().map_err(DelegateError::from)
+    pub fn wait(&self) -> Result<(), TaskError> {
+        self.0.result.wait().clone()
     }
 }
 
 impl Future for Task {
-    type Output = DelegateResult;
+    type Output = Result<(), TaskError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         // The waker goes in first, so that a result that arrives in between is not missed.

@@ -12,10 +12,10 @@ pub trait DeviceBuffer: Any + Send + Sync {
     fn byte_len(&self) -> usize;
 
     /// Copies the elements out, in the host's layout. `host` has [`byte_len`](Self::byte_len) bytes.
-    fn copy_to_host(&self, host: &mut [u8]) -> DelegateResult;
+    fn read(&self, host: &mut [u8]) -> DelegateResult;
 
     /// Replaces the elements. `host` has [`byte_len`](Self::byte_len) bytes.
-    fn copy_from_host(&self, host: &[u8]) -> DelegateResult;
+    fn write(&self, host: &[u8]) -> DelegateResult;
 }
 
 /// A shared reference to a [`DeviceBuffer`], which is dropped with its last handle: exactly once, and never while a
@@ -45,7 +45,7 @@ impl BufferHandle {
     /// If the sizes differ, or the copy fails.
     pub fn read(&self, host: &mut [u8]) -> DelegateResult {
         self.check_len(host.len())?;
-        self.0.copy_to_host(host)
+        self.0.read(host)
     }
 
     /// Copies `host` into the buffer.
@@ -54,7 +54,7 @@ impl BufferHandle {
     /// If the sizes differ, or the copy fails.
     pub fn write(&self, host: &[u8]) -> DelegateResult {
         self.check_len(host.len())?;
-        self.0.copy_from_host(host)
+        self.0.write(host)
     }
 
     /// Copies the buffer's contents into a new tensor, which `info` describes.

@@ -22,23 +22,30 @@ pub trait Delegate: Send + Sync + 'static {
     fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>>;
 }
 
-impl<D: Delegate + ?Sized> Delegate for Arc<D> {
-    fn name(&self) -> &str {
-        D::name(self)
-    }
+macro_rules! forward_through {
+    ($pointer:ident) => {
+        impl<D: Delegate + ?Sized> Delegate for $pointer<D> {
+            fn name(&self) -> &str {
+                D::name(self)
+            }
 
-    fn flags(&self) -> DelegateFlags {
-        D::flags(self)
-    }
+            fn flags(&self) -> DelegateFlags {
+                D::flags(self)
+            }
 
-    fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
-        D::claim(self, candidates)
-    }
+            fn claim(&self, candidates: &mut Candidates<'_>) -> DelegateResult<Vec<usize>> {
+                D::claim(self, candidates)
+            }
 
-    fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>> {
-        D::kernel(self, subset)
-    }
+            fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>> {
+                D::kernel(self, subset)
+            }
+        }
+    };
 }
+
+forward_through!(Arc);
+forward_through!(Box);
 
 /// Runs one [`Subset`]. The tensors inside the subset are its own business: the interpreter gives them no memory.
 pub trait DelegateKernel: Send {

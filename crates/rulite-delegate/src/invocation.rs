@@ -134,7 +134,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// The buffer that the user wants an output in. Writing it there, and [saying so](Self::leave_output), spares two
-    /// copies.
+    /// copies. It may be the buffer of one of this kernel's inputs, so read those first.
     pub fn output_handle(&self, position: usize) -> Option<&BufferHandle> {
         self.outputs.get(position)?.wanted.as_ref()
     }

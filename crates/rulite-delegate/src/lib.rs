@@ -13,7 +13,7 @@ mod delegate;
 mod invocation;
 mod subset;
 
-pub use asynchronous::{AsyncKernel, Job, Task};
+pub use asynchronous::{AsyncKernel, Job, Task, TaskError};
 pub use buffer::{BufferHandle, DeviceBuffer};
 pub use candidates::Candidates;
 pub use delegate::{Delegate, DelegateFlags, DelegateKernel};

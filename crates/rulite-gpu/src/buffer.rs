@@ -63,7 +63,7 @@ impl DeviceBuffer for GpuBuffer {
         self.bytes as usize
     }
 
-    fn copy_to_host(&self, host: &mut [u8]) -> DelegateResult {
+    fn read(&self, host: &mut [u8]) -> DelegateResult {
         self.check_len(host)?;
         if !self.is_source() {
             let filled_by = lock(&self.filled_by);
@@ -74,7 +74,7 @@ impl DeviceBuffer for GpuBuffer {
         Ok(self.device.read(&staging, Some(submission), host)?)
     }
 
-    fn copy_from_host(&self, host: &[u8]) -> DelegateResult {
+    fn write(&self, host: &[u8]) -> DelegateResult {
         self.check_len(host)?;
         self.device.write(&self.raw, host)?;
         if !self.is_source() {

@@ -1,6 +1,7 @@
 //! A wgpu device whose failures are errors, where wgpu's own are panics.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -9,6 +10,16 @@ use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePipeline, ErrorFilter, S
 
 use crate::shaders::MOST_THREADS;
 use crate::{Error, Result};
+
+/// Which GPU a delegate runs on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Adapter {
+    /// As its driver gives it.
+    pub name: String,
+    /// Whether it is a program on the CPU, and so slower than rulite's own kernels.
+    pub is_software: bool,
+}
 
 /// What has passed between the host and a GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,7 +57,6 @@ pub(crate) const STORAGE: BufferUsages =
 /// Of a buffer that the host reads.
 pub(crate) const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
-#[derive(Debug)]
 pub(crate) struct Device {
     pub(crate) raw: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
@@ -199,8 +209,19 @@ impl Device {
         Ok(pipeline)
     }
 
+    pub(crate) fn adapter(&self) -> Adapter {
+        let info = self.raw.adapter_info();
+        Adapter { name: info.name, is_software: info.device_type == wgpu::DeviceType::Cpu }
+    }
+
     pub(crate) fn traffic(&self) -> Traffic {
         *lock(&self.traffic)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Device").field("adapter", &self.adapter()).finish_non_exhaustive()
     }
 }
 

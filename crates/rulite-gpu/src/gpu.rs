@@ -8,7 +8,7 @@ use wgpu::BufferUsages;
 use crate::buffer::GpuBuffer;
 use crate::device::{Device, READABLE, STORAGE};
 use crate::kernel::Kernel;
-use crate::{Error, Result, Traffic, lower};
+use crate::{Adapter, Error, Result, Traffic, lower};
 
 /// The GPU delegate. Clones share one device and its compiled shaders, so make one and clone it for each model.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ impl Gpu {
     /// Opens the system's most powerful adapter. wgpu's `WGPU_BACKEND` and `WGPU_POWER_PREF` choose another.
     ///
     /// If there is none, this delegate claims nothing and interpreters run on the CPU. They list the reason among their
-    /// [failures](rulite::Interpreter::delegate_failures), and [`device`](Self::device) gives it too.
+    /// [failures](rulite::Interpreter::delegate_failures), and [`adapter`](Self::adapter) gives it too.
     #[expect(clippy::new_without_default, reason = "opening a device is too costly for a default")]
     pub fn new() -> Self {
         Self(Device::open().map(Arc::new))
@@ -30,7 +30,15 @@ impl Gpu {
         Self(Device::new(device, queue).map(Arc::new))
     }
 
-    /// The device. Its [`adapter_info`](wgpu::Device::adapter_info) tells a real GPU from a software driver.
+    /// Which GPU this is.
+    ///
+    /// # Errors
+    /// If there is none, or it is lost.
+    pub fn adapter(&self) -> Result<Adapter> {
+        Ok(self.working()?.adapter())
+    }
+
+    /// The device, to make buffers and shaders of your own on.
     ///
     /// # Errors
     /// If there is none, or it is lost.
@@ -47,6 +55,8 @@ impl Gpu {
     }
 
     /// This many zero bytes on the device, to bind to inputs and outputs. Elements lie as they do on the host.
+    ///
+    /// Reads and writes take their turn among the runs, so it may be written for the next frame while one is in flight.
     ///
     /// ```no_run
     /// # use rulite::{Interpreter, Model};

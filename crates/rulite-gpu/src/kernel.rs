@@ -7,10 +7,10 @@ use wgpu::SubmissionIndex;
 
 use crate::buffer::GpuBuffer;
 use crate::device::{Device, READABLE};
-use crate::lower;
 use crate::plan::{Plan, Weights};
 use crate::program::Program;
 use crate::queue::Queue;
+use crate::{Result, lower};
 
 const UNPREPARED: &str = "the GPU's kernel is not prepared";
 
@@ -31,8 +31,8 @@ struct Prepared {
 struct Output {
     /// Where the plan leaves it.
     own: BufferHandle,
-    /// Where the host reads it, once the host has needed it.
-    readable: Option<BufferHandle>,
+    /// Where the host reads it.
+    readable: BufferHandle,
 }
 
 /// Where an output goes in one run.
@@ -49,23 +49,20 @@ impl Kernel {
 }
 
 impl Output {
-    fn destination(
-        &mut self,
-        device: &Arc<Device>,
-        bound: Option<&BufferHandle>,
-        is_needed_on_host: bool,
-    ) -> DelegateResult<Destination> {
-        let bytes = self.own.byte_len();
-        let is_usable = |handle| GpuBuffer::behind(handle, device).is_some_and(|buffer| buffer.byte_len() == bytes);
-        Ok(match (bound, &self.readable) {
-            (Some(handle), _) if is_usable(handle) => Destination::Bound(handle.clone()),
-            (None, _) if !is_needed_on_host => Destination::Stays,
-            (_, Some(readable)) => Destination::Host(readable.clone()),
-            (_, None) => {
-                let readable = BufferHandle::new(GpuBuffer::allocate(device, bytes as u64, READABLE)?);
-                Destination::Host(self.readable.insert(readable).clone())
-            }
+    fn new(device: &Arc<Device>, (raw, bytes): &(wgpu::Buffer, u64)) -> Result<Self> {
+        Ok(Self {
+            own: BufferHandle::new(GpuBuffer::new(device, raw.clone(), *bytes)?),
+            readable: BufferHandle::new(GpuBuffer::allocate(device, *bytes, READABLE)?),
         })
+    }
+
+    fn destination(&self, device: &Device, bound: Option<&BufferHandle>, is_needed_on_host: bool) -> Destination {
+        let fits = |buffer: &GpuBuffer| buffer.byte_len() == self.own.byte_len();
+        match bound {
+            Some(handle) if GpuBuffer::behind(handle, device).is_some_and(fits) => Destination::Bound(handle.clone()),
+            None if !is_needed_on_host => Destination::Stays,
+            _ => Destination::Host(self.readable.clone()),
+        }
     }
 }
 
@@ -76,10 +73,7 @@ impl DelegateKernel for Kernel {
         let program = lower::subset(subset, self.device.limits)?;
         self.weights.update(&self.device, &program, subset.tensors())?;
         let plan = Plan::new(&self.device, &program, &self.weights)?;
-        let output = |(raw, bytes): &(wgpu::Buffer, u64)| -> DelegateResult<Output> {
-            Ok(Output { own: BufferHandle::new(GpuBuffer::new(&self.device, raw.clone(), *bytes)?), readable: None })
-        };
-        let outputs = plan.outputs.iter().map(output).collect::<DelegateResult<_>>()?;
+        let outputs = plan.outputs.iter().map(|output| Output::new(&self.device, output)).collect::<Result<_>>()?;
         self.prepared = Some(Prepared { program, plan, outputs, last_run: None });
         Ok(())
     }
@@ -96,10 +90,10 @@ impl DelegateKernel for Kernel {
             }
             sources.push(source);
         }
-        let destination = |(position, output): (usize, &mut Output)| {
+        let destination = |(position, output): (usize, &Output)| {
             output.destination(device, invocation.output_handle(position), invocation.is_needed_on_host(position))
         };
-        let destinations = outputs.iter_mut().enumerate().map(destination).collect::<DelegateResult<Vec<_>>>()?;
+        let destinations = Vec::from_iter(outputs.iter().enumerate().map(destination));
         let copies = Vec::from_iter(destinations.iter().map(|destination| match destination {
             Destination::Stays => None,
             Destination::Bound(handle) | Destination::Host(handle) => GpuBuffer::behind(handle, device),

@@ -30,7 +30,7 @@ mod queue;
 mod shaders;
 mod view;
 
-pub use device::Traffic;
+pub use device::{Adapter, Traffic};
 pub use error::{Error, Result};
 pub use gpu::Gpu;
 /// The release of wgpu whose types this crate takes and gives.

@@ -63,12 +63,12 @@ impl DeviceBuffer for Memory {
         self.len
     }
 
-    fn copy_to_host(&self, host: &mut [u8]) -> DelegateResult {
+    fn read(&self, host: &mut [u8]) -> DelegateResult {
         lock(&self.device.0).copies_to_host += 1;
         self.load(host)
     }
 
-    fn copy_from_host(&self, host: &[u8]) -> DelegateResult {
+    fn write(&self, host: &[u8]) -> DelegateResult {
         lock(&self.device.0).copies_from_host += 1;
         self.store(host)
     }

@@ -84,7 +84,7 @@ pub mod operator {
 pub mod delegate {
     pub use rulite_delegate::{
         AsyncKernel, BufferHandle, Candidates, Delegate, DelegateError, DelegateFlags, DelegateKernel, DelegateResult,
-        DeviceBuffer, Invocation, Job, NodeSubset, Subset, Task, TensorDef,
+        DeviceBuffer, Invocation, Job, NodeSubset, Subset, Task, TaskError, TensorDef,
     };
     pub use rulite_graph::{Node, Options, options};
     pub use rulite_interpreter::{AsyncRunner, DelegateFailure};

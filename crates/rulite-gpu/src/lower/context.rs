@@ -14,8 +14,17 @@ use crate::view::{View, count};
 /// Shaders unroll over axes, and a node is not to cost more than a few.
 const MOST_AXES: usize = 8;
 
-/// The reason for any node whose shapes or arguments contradict one another. The CPU's operator says how.
-pub(super) const INCONSISTENT: &str = "the node's shapes and arguments do not agree";
+/// Tables are made on the host, where a small file must not be able to ask for much.
+const MOST_TABLE_ENTRIES: usize = 1 << 16;
+
+/// The reason for any node that contradicts itself. Either the CPU refuses it too, or its true shapes show only in a run.
+pub(super) const INCONSISTENT: &str = "the shapes that the file gives do not suit the operator";
+
+/// Checks that a shader can be given a table with an entry for each of so many places.
+pub(super) fn check_table(entries: usize) -> DelegateResult {
+    let refusal = || format!("it resizes to, or gathers, at most {MOST_TABLE_ENTRIES} places along an axis").into();
+    if entries <= MOST_TABLE_ENTRIES { Ok(()) } else { Err(refusal()) }
+}
 
 pub(super) fn ensure(is_consistent: bool) -> DelegateResult {
     if is_consistent { Ok(()) } else { Err(INCONSISTENT.into()) }
@@ -46,6 +55,8 @@ pub(super) struct Lowering<'a> {
     program: Program,
     /// For each tensor that has been read or written.
     values: HashMap<usize, Value>,
+    /// The one other order in which each constant tensor is uploaded, if any.
+    reorderings: HashMap<usize, View>,
 }
 
 impl<'a> Lowering<'a> {
@@ -54,7 +65,14 @@ impl<'a> Lowering<'a> {
         shape_of: &'a dyn Fn(usize) -> Option<&'a Shape>,
         limits: Limits,
     ) -> Self {
-        Self { tensors, shape_of, limits, program: Program::default(), values: HashMap::new() }
+        Self {
+            tensors,
+            shape_of,
+            limits,
+            program: Program::default(),
+            values: HashMap::new(),
+            reorderings: HashMap::new(),
+        }
     }
 
     pub(super) fn add(&mut self, node: &Node) -> DelegateResult {
@@ -158,7 +176,6 @@ impl<'a> Context<'_, 'a> {
     /// The `len` results of a shader.
     pub(super) fn compute(&mut self, shader: Shader, len: usize) -> DelegateResult<Value> {
         self.lowering.check_len(len)?;
-        self.lowering.limits.check(shader.table_bytes())?;
         if shader.rounds() > MOST_ROUNDS {
             return Err("a sum or a window is too long for one thread of a shader".into());
         }
@@ -180,17 +197,21 @@ impl<'a> Context<'_, 'a> {
         Ok(self.number(tensor.value).map_or(Operand::Value(tensor.value, view), Operand::Number))
     }
 
-    /// What `view` takes from `input`. Weights are rearranged once, as they are uploaded.
+    /// What `view` takes from `input`. A weight is reordered as it is uploaded, but only in one way, as each costs a copy.
     pub(super) fn rearrange(&mut self, input: Value, view: View) -> DelegateResult<Value> {
         self.lowering.check_len(view.len())?;
-        let program = &mut self.lowering.program;
-        Ok(match program.arrangement(input) {
-            _ if view.is_in_order() && view.len() == program.len(input) => input,
-            Some(stored) if stored.view.is_in_order() && view.len() <= program.len(input) => {
-                program.weight(Arrangement { tensor: stored.tensor, view })
+        let Lowering { program, reorderings, .. } = self.lowering;
+        if view.len() == program.len(input) {
+            if view.is_in_order() {
+                return Ok(input);
             }
-            _ => self.map(input, &view, Vec::new()),
-        })
+            if let Some(&Arrangement { tensor, .. }) = program.arrangement(input).filter(|it| it.view.is_in_order())
+                && *reorderings.entry(tensor).or_insert_with(|| view.clone()) == view
+            {
+                return Ok(program.weight(Arrangement { tensor, view }));
+            }
+        }
+        Ok(self.map(input, &view, Vec::new()))
     }
 
     /// A value of `len` elements, put together from parts that each go where their view walks.

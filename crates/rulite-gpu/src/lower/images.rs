@@ -3,7 +3,7 @@
 use rulite::delegate::DelegateResult;
 use rulite::delegate::options::{Padding, Pool2DOptions, ResizeBilinearOptions, ResizeNearestNeighborOptions};
 
-use super::context::{Context, INCONSISTENT, dims, ensure};
+use super::context::{Context, INCONSISTENT, check_table, dims, ensure};
 use super::elementwise::activate;
 use crate::shaders::{self, Images, Sweep, Tap, Window};
 use crate::view::{View, count};
@@ -75,9 +75,9 @@ impl Sampling {
         (0..output).map(move |place| (place as f32 + self.center()) * scale)
     }
 
-    fn nearest(self, input: usize, output: usize) -> Vec<Option<usize>> {
+    fn nearest(self, input: usize, output: usize) -> Vec<usize> {
         let place = |position: f32| if self.align_corners { position.round() } else { position } as usize;
-        self.positions(input, output).map(|position| Some(place(position).min(input - 1))).collect()
+        self.positions(input, output).map(|position| place(position).min(input - 1)).collect()
     }
 
     fn taps(self, input: usize, output: usize) -> Vec<Tap> {
@@ -93,6 +93,7 @@ pub(super) fn resize_bilinear(node: &mut Context<'_, '_>) -> DelegateResult {
     let ResizeBilinearOptions { align_corners, half_pixel_centers, .. } = node.options();
     let (sampling, input) = (Sampling { align_corners, half_pixel_centers }, node.input(0)?);
     let (from, to) = (dims(input.shape)?, dims::<4>(node.output_shape(0)?)?);
+    check_table(to[1].max(to[2]))?;
     let taps = [1, 2].map(|axis| sampling.taps(from[axis], to[axis]));
     let resized = node.compute(shaders::interpolate(input.value, from, &taps), count(&to))?;
     node.result(resized)
@@ -102,9 +103,9 @@ pub(super) fn resize_nearest(node: &mut Context<'_, '_>) -> DelegateResult {
     let ResizeNearestNeighborOptions { align_corners, half_pixel_centers, .. } = node.options();
     let (sampling, input) = (Sampling { align_corners, half_pixel_centers }, node.input(0)?);
     let (from, to) = (dims::<4>(input.shape)?, dims::<4>(node.output_shape(0)?)?);
-    let [rows, columns] = [1, 2].map(|axis| sampling.nearest(from[axis], to[axis]));
-    let sources = [(0..from[0]).map(Some).collect(), rows, columns];
-    let resized = node.compute(shaders::remap(input.value, &from, &sources, 0.0), count(&to))?;
+    check_table(to[1].max(to[2]))?;
+    let sources = [1, 2].map(|axis| sampling.nearest(from[axis], to[axis]));
+    let resized = node.compute(shaders::choose(input.value, from, &sources), count(&to))?;
     node.result(resized)
 }
 

@@ -66,6 +66,7 @@ fn operator(node: &mut Context<'_, '_>) -> DelegateResult {
 
         Reshape | Squeeze | ExpandDims => movement::reshape(node),
         Transpose => movement::transpose(node),
+        ReverseV2 => movement::reverse(node),
         BroadcastTo => movement::broadcast(node),
         Tile => movement::tile(node),
         Concatenation => movement::concatenation(node),

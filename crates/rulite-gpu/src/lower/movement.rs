@@ -4,9 +4,7 @@ use rulite::delegate::DelegateResult;
 use rulite::delegate::options::{ConcatenationOptions, MirrorPadMode, MirrorPadOptions, PackOptions};
 
 use super::context::{Context, INCONSISTENT, Tensor, ensure, resolve_axis};
-use super::elementwise::activate;
-use crate::program::Value;
-use crate::shaders;
+use crate::shaders::{self, Margin};
 use crate::view::{Axis, View, count};
 
 pub(super) fn reshape(node: &mut Context<'_, '_>) -> DelegateResult {
@@ -19,6 +17,18 @@ pub(super) fn transpose(node: &mut Context<'_, '_>) -> DelegateResult {
     let order = node.integers(1)?.into_iter().map(|axis| resolve_axis(axis, shape.len()));
     let transposed = node.rearrange(value, View::dense(shape).select(order.collect::<DelegateResult<Vec<_>>>()?))?;
     node.result(transposed)
+}
+
+pub(super) fn reverse(node: &mut Context<'_, '_>) -> DelegateResult {
+    let Tensor { value, shape } = node.input(0)?;
+    let mut view = View::dense(shape);
+    for axis in node.integers(1)? {
+        let axis = resolve_axis(axis, shape.len())?;
+        ensure(view.axes[axis].stride > 0)?;
+        view = view.pick(axis, shape[axis] as i64 - 1, shape[axis], -1).ok_or(INCONSISTENT)?;
+    }
+    let reversed = node.rearrange(value, view)?;
+    node.result(reversed)
 }
 
 pub(super) fn broadcast(node: &mut Context<'_, '_>) -> DelegateResult {
@@ -36,18 +46,15 @@ pub(super) fn tile(node: &mut Context<'_, '_>) -> DelegateResult {
 }
 
 pub(super) fn concatenation(node: &mut Context<'_, '_>) -> DelegateResult {
-    let options: ConcatenationOptions = node.options();
-    let joined = join(node, options.axis)?;
-    activate(node, joined, options.fused_activation_function)
+    join(node, node.options::<ConcatenationOptions>().axis)
 }
 
 pub(super) fn pack(node: &mut Context<'_, '_>) -> DelegateResult {
-    let joined = join(node, node.options::<PackOptions>().axis)?;
-    node.result(joined)
+    join(node, node.options::<PackOptions>().axis)
 }
 
-/// The inputs, one after another along this axis of the output.
-fn join(node: &mut Context<'_, '_>, axis: i32) -> DelegateResult<Value> {
+/// Puts the inputs one after another along this axis of the output.
+fn join(node: &mut Context<'_, '_>, axis: i32) -> DelegateResult {
     let shape = node.output_shape(0)?;
     let (outer, inner) = shape.split_at(resolve_axis(axis, shape.len())?);
     let (rows, row_len) = (count(outer), count(inner));
@@ -59,7 +66,8 @@ fn join(node: &mut Context<'_, '_>, axis: i32) -> DelegateResult<Value> {
         filled += len;
     }
     ensure(filled == row_len)?;
-    node.join(parts, rows * row_len)
+    let joined = node.join(parts, rows * row_len)?;
+    node.result(joined)
 }
 
 pub(super) fn pad(node: &mut Context<'_, '_>) -> DelegateResult {
@@ -67,31 +75,22 @@ pub(super) fn pad(node: &mut Context<'_, '_>) -> DelegateResult {
         Some(filler) => node.number(filler.value).ok_or("a padding value must be constant")?,
         None => 0.0,
     };
-    surround(node, filler, |place, _| place)
+    surround(node, Margin::Filled(filler))
 }
 
 pub(super) fn mirror_pad(node: &mut Context<'_, '_>) -> DelegateResult {
-    let repeats_edge = i64::from(node.options::<MirrorPadOptions>().mode == MirrorPadMode::Symmetric);
-    surround(node, 0.0, |place, len| match place {
-        ..0 => -place - repeats_edge,
-        _ if place >= len => 2 * (len - 1) + repeats_edge - place,
-        _ => place,
-    })
+    let repeats_edge = node.options::<MirrorPadOptions>().mode == MirrorPadMode::Symmetric;
+    surround(node, Margin::Mirrored { repeats_edge })
 }
 
-/// Pads the input. `source` says where a place, counted from the input's start along an axis of some length, comes from.
-fn surround(node: &mut Context<'_, '_>, filler: f32, source: impl Fn(i64, i64) -> i64) -> DelegateResult {
+fn surround(node: &mut Context<'_, '_>, margin: Margin) -> DelegateResult {
     let (input, padded, margins) = (node.input(0)?, node.output_shape(0)?, node.integers(1)?);
     ensure(padded.len() == input.shape.len() && margins.len() == 2 * padded.len())?;
     let Some(last) = (0..padded.len()).rfind(|&axis| padded[axis] != input.shape[axis]) else {
         return node.result(input.value);
     };
-    let along = |axis: usize| -> DelegateResult<Vec<_>> {
-        let (before, len) = (i64::from(u32::try_from(margins[2 * axis])?), input.shape[axis]);
-        let inside = |place| usize::try_from(source(place - before, len as i64)).ok().filter(|&place| place < len);
-        Ok((0..padded[axis] as i64).map(inside).collect())
-    };
-    let sources = (0..=last).map(along).collect::<DelegateResult<Vec<_>>>()?;
-    let result = node.compute(shaders::remap(input.value, input.shape, &sources, filler), count(padded))?;
+    let before = (0..=last).map(|axis| usize::try_from(margins[2 * axis]).map_err(|_| INCONSISTENT));
+    let shader = shaders::pad(input.value, input.shape, padded, &before.collect::<Result<Vec<_>, _>>()?, margin);
+    let result = node.compute(shader, count(padded))?;
     node.result(result)
 }

@@ -1,10 +1,9 @@
 //! Reductions, and the normalizations that are built on them.
 
 use rulite::delegate::DelegateResult;
-use rulite::delegate::options::{L2NormOptions, SoftmaxOptions};
+use rulite::delegate::options::SoftmaxOptions;
 
 use super::context::{Context, Tensor, resolve_axis};
-use super::elementwise::activate;
 use crate::program::Value;
 use crate::shaders::{self, Operand, Reducer, Stage};
 use crate::view::{View, count};
@@ -61,7 +60,7 @@ pub(super) fn l2_normalization(node: &mut Context<'_, '_>) -> DelegateResult {
     let lengths = node.apply(sums, Stage::binary("max(sqrt(a), b)", Operand::Number(LEAST_LENGTH)));
     let divisor = node.operand(Tensor { value: lengths, shape: &[rows, 1] }, &shape)?;
     let result = node.apply(input.value, Stage::binary("a / b", divisor));
-    activate(node, result, node.options::<L2NormOptions>().fused_activation_function)
+    node.result(result)
 }
 
 /// How many runs there are along the last axis, and their length.

@@ -3,7 +3,7 @@
 use rulite::delegate::DelegateResult;
 use rulite::delegate::options::{GatherOptions, StridedSliceOptions, UnpackOptions};
 
-use super::context::{Context, INCONSISTENT, Tensor, ensure, resolve_axis};
+use super::context::{Context, INCONSISTENT, Tensor, check_table, ensure, resolve_axis};
 use crate::shaders;
 use crate::view::{View, count};
 
@@ -87,10 +87,11 @@ pub(super) fn gather(node: &mut Context<'_, '_>) -> DelegateResult {
         return Err("it has no shader for GATHER with batch dimensions".into());
     }
     let axis = resolve_axis(options.axis, input.shape.len())?;
-    let shape @ [outer, len, inner] = [count(&input.shape[..axis]), input.shape[axis], count(&input.shape[axis + 1..])];
-    let chosen = Vec::from_iter(indices.iter().map(|&index| usize::try_from(index).ok().filter(|&index| index < len)));
-    ensure(!chosen.is_empty() && !chosen.contains(&None))?;
-    let shader = shaders::remap(input.value, &shape, &[(0..outer).map(Some).collect(), chosen], 0.0);
+    let (outer, len, inner) = (count(&input.shape[..axis]), input.shape[axis], count(&input.shape[axis + 1..]));
+    check_table(indices.len())?;
+    let chosen = indices.iter().map(|&index| usize::try_from(index).ok().filter(|&index| index < len));
+    let chosen = chosen.collect::<Option<_>>().ok_or("an index of GATHER is out of range")?;
+    let shader = shaders::choose(input.value, [outer, len, 1, inner], &[chosen, vec![0]]);
     let gathered = node.compute(shader, count(&[outer, indices.len(), inner]))?;
     node.result(gathered)
 }

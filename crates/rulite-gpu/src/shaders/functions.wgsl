@@ -25,6 +25,12 @@ fn logistic(x: V) -> V {
     return select(small, V(1.0), x >= V(0.0)) / (1.0 + small);
 }
 
+// A series near zero, where the subtraction would leave few digits.
+fn exp_minus_one(x: V) -> V {
+    let series = x * (1.0 + x * (0.5 + x * (1.0 / 6.0 + x * (1.0 / 24.0 + x / 120.0))));
+    return select(exp(x) - 1.0, series, abs(x) < V(0.125));
+}
+
 // Some drivers' `tanh` overflows for large arguments, and loses the digits of small ones.
 fn hyperbolic_tangent(x: V) -> V {
     let square = x * x;
@@ -40,7 +46,9 @@ fn erf_tail(x: V) -> V {
 }
 
 fn erf(x: V) -> V {
-    return sign(x) * (1.0 - erf_tail(x));
+    let square = x * x;
+    let series = 1.1283792 * x * (1.0 + square * (-1.0 / 3.0 + square * (0.1 - square / 42.0)));
+    return select(sign(x) * (1.0 - erf_tail(x)), series, abs(x) < V(0.25));
 }
 
 fn gelu(x: V) -> V {

@@ -13,7 +13,7 @@ use std::fmt::Display;
 
 pub(crate) use self::gemm::{Left, Product, gemm};
 pub(crate) use self::lanes::{Reducer, reduce, softmax};
-pub(crate) use self::movement::{Tap, copy, interpolate, place, remap};
+pub(crate) use self::movement::{Margin, Tap, choose, copy, interpolate, pad, place};
 pub(crate) use self::window::{Images, Sweep, Window, spread, window};
 use crate::program::Value;
 use crate::view::View;
@@ -116,11 +116,6 @@ impl Shader {
         self.bindings.len()
     }
 
-    pub(crate) fn table_bytes(&self) -> u64 {
-        let bytes = |binding: &Binding| if let Binding::Table(words) = binding { size_of_val(&words[..]) } else { 0 };
-        self.bindings.iter().map(bytes).sum::<usize>() as u64
-    }
-
     pub(crate) fn rounds(&self) -> usize {
         self.rounds
     }
@@ -165,6 +160,11 @@ impl Shader {
     /// Defines an array `NAME` of such elements.
     fn input(&mut self, name: &str, element: &str, value: Value) {
         self.bind(name, "read", element, Binding::Value(value));
+    }
+
+    /// Defines an array `NAME` of such elements, made of these words.
+    fn table(&mut self, name: &str, element: &str, words: impl Iterator<Item = u32>) {
+        self.bind(name, "read", element, Binding::Table(words.collect()));
     }
 
     /// Defines a function `NAME(index)` that gives the place which `view` takes at that index.

@@ -1,11 +1,8 @@
 //! Shaders that take each result from one place in their input, or from between four.
 
-use super::{Binding, Shader, width_for};
+use super::{Shader, width_for};
 use crate::program::Value;
 use crate::view::{View, count};
-
-/// `OUTSIDE` in WGSL.
-const OUTSIDE: u32 = u32::MAX;
 
 /// What `view` takes from `input`. With an epilogue, this is every elementwise operator.
 pub(crate) fn copy(input: Value, view: &View) -> Shader {
@@ -26,23 +23,35 @@ pub(crate) fn place(input: Value, destination: &View) -> Shader {
     shader
 }
 
-/// Along each of the first axes of `shape`, each place of the result comes from the one in `sources`. Where there is none,
-/// the result is `filler`.
-pub(crate) fn remap(input: Value, shape: &[usize], sources: &[Vec<Option<usize>>], filler: f32) -> Shader {
-    let run = count(&shape[sources.len()..]);
+/// What surrounds a padded tensor.
+#[derive(Clone, Copy)]
+pub(crate) enum Margin {
+    Filled(f32),
+    Mirrored { repeats_edge: bool },
+}
+
+/// Grows a tensor to the shape `padded`, with these margins before it along its first axes.
+pub(crate) fn pad(input: Value, shape: &[usize], padded: &[usize], before: &[usize], margin: Margin) -> Shader {
+    let run = count(&shape[before.len()..]);
     let width = width_for(run);
-    let (mut table, mut vectors) = (Vec::new(), run / width);
-    for (axis, sources) in sources.iter().enumerate().rev() {
-        let stride = count(&shape[axis + 1..]) / width;
-        table.push(sources.len() as u32);
-        table.extend(sources.iter().map(|source| source.map_or(OUTSIDE, |place| (place * stride) as u32)));
-        vectors = vectors.saturating_mul(sources.len());
-    }
-    let mut shader = Shader::for_each(include_str!("remap.wgsl"), width, vectors);
-    shader.sizes([("axes", sources.len()), ("run", run / width)]);
+    let mut shader = Shader::for_each(include_str!("pad.wgsl"), width, count(padded) / width);
+    let (filler, is_mirrored, repeats_edge) = match margin {
+        Margin::Filled(filler) => (filler, false, 0),
+        Margin::Mirrored { repeats_edge } => (0.0, true, u8::from(repeats_edge)),
+    };
+    shader.line(format_args!("const IS_MIRRORED = {is_mirrored}; const REPEATS_EDGE = {repeats_edge};"));
+    shader.sizes([("axes", before.len()), ("run", run / width)]);
     shader.number("filler", filler);
     shader.input("input", "V", input);
-    shader.bind("table", "read", "u32", Binding::Table(table));
+    let words = |axis: usize| [padded[axis], before[axis], shape[axis], count(&shape[axis + 1..]) / width];
+    shader.table("axes", "Axis", (0..before.len()).rev().flat_map(words).map(|word| word as u32));
+    shader
+}
+
+/// These rows and columns of NHWC images.
+pub(crate) fn choose(input: Value, shape: [usize; 4], [rows, columns]: &[Vec<usize>; 2]) -> Shader {
+    let mut shader = resample(include_str!("choose.wgsl"), input, shape, [rows.len(), columns.len()]);
+    shader.table("sources", "u32", rows.iter().chain(columns).map(|&source| source as u32));
     shader
 }
 
@@ -55,14 +64,18 @@ pub(crate) struct Tap {
 
 /// Bilinear resizing of NHWC images to these rows and columns.
 pub(crate) fn interpolate(input: Value, shape: [usize; 4], [rows, columns]: &[Vec<Tap>; 2]) -> Shader {
+    let mut shader = resample(include_str!("interpolate.wgsl"), input, shape, [rows.len(), columns.len()]);
+    let words = |tap: &Tap| [tap.lower as u32, tap.upper as u32, tap.upper_weight.to_bits()];
+    shader.table("taps", "Tap", rows.iter().chain(columns).flat_map(words));
+    shader
+}
+
+fn resample(source: &str, input: Value, shape: [usize; 4], [rows, columns]: [usize; 2]) -> Shader {
     let [batch, height, width, channels] = shape;
     let vectors = channels / width_for(channels);
-    let threads = count(&[batch, rows.len(), columns.len(), vectors]);
-    let mut shader = Shader::for_each(include_str!("interpolate.wgsl"), width_for(channels), threads);
+    let mut shader = Shader::for_each(source, width_for(channels), count(&[batch, rows, columns, vectors]));
     shader.sizes([("height", height), ("width", width), ("vectors", vectors)]);
-    shader.sizes([("output_height", rows.len()), ("output_width", columns.len())]);
+    shader.sizes([("output_height", rows), ("output_width", columns)]);
     shader.input("input", "V", input);
-    let words = |tap: &Tap| [tap.lower as u32, tap.upper as u32, tap.upper_weight.to_bits()];
-    shader.bind("taps", "read", "Tap", Binding::Table(rows.iter().chain(columns).flat_map(words).collect()));
     shader
 }

@@ -79,6 +79,20 @@ fn a_model_can_feed_itself_through_an_imported_buffer() {
 }
 
 #[test]
+fn an_input_outlasts_the_subset_that_writes_an_output_to_its_buffer() {
+    let model = Net::model(0, |net| {
+        let x = net.input(&[3]);
+        let next = net.op(Add, &[x, net.floats(&[], &[1.0])]);
+        vec![next, net.op(Add, &[net.op(Sin, &[next]), x])]
+    });
+    let (mut interpreter, state) = (on(&GPU, &model), GPU.buffer(12).unwrap());
+    state.write(cast_slice(&noise(3, 0))).unwrap();
+    interpreter.bind_input(0, state.clone()).and_then(|()| interpreter.bind_output(0, state.clone())).unwrap();
+    interpreter.invoke().unwrap();
+    assert_close(&[contents(&state), outputs(&interpreter).remove(1)], &on_cpu(&model, 0), "in place");
+}
+
+#[test]
 fn buffers_start_as_zeros_and_keep_what_is_written() {
     for buffer in [GPU.buffer(12).unwrap(), GPU.readback_buffer(12).unwrap()] {
         assert_eq!(contents(&buffer), [0.0; 3]);

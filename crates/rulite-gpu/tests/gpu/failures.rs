@@ -85,6 +85,16 @@ fn the_longest_sums_are_right_and_longer_ones_stay_on_the_cpu() {
 }
 
 #[test]
+fn a_resize_that_needs_a_huge_table_stays_on_the_cpu() {
+    let model = Net::model(0, |net| {
+        [ResizeBilinear, ResizeNearestNeighbor]
+            .map(|op| net.op(op, &[net.input(&[1, 1, 900, 1]), net.list(&[1, 65_537])]))
+            .into()
+    });
+    assert_falls_back(&mut on(&GPU, &model), &model, "at most 65536 places");
+}
+
+#[test]
 fn a_lost_device_costs_no_run() {
     let (gpu, model) = (own_gpu(), layer(4, 4));
     let mut interpreter = on(&gpu, &model);
@@ -96,7 +106,7 @@ fn a_lost_device_costs_no_run() {
     let lost = Error::Lost.to_string();
     assert_falls_back(&mut interpreter, &model, &lost);
     assert_falls_back(&mut on(&gpu, &model), &model, &lost);
-    assert_eq!(submit(&mut runner, &buffer, &buffer).wait().unwrap_err().to_string(), lost);
+    assert_eq!(submit(&mut runner, &buffer, &buffer).wait().unwrap_err().downcast_ref(), Some(&Error::Lost));
     assert_eq!(buffer.read(&mut [0; 16]).unwrap_err().to_string(), lost);
     assert_eq!(gpu.buffer(16), Err(Error::Lost));
 }

@@ -15,7 +15,7 @@ pub(crate) static GPU: LazyLock<Gpu> = LazyLock::new(own_gpu);
 
 pub(crate) fn own_gpu() -> Gpu {
     let gpu = Gpu::new();
-    gpu.device().expect("these tests need an adapter, such as Debian's mesa-vulkan-drivers");
+    gpu.adapter().expect("these tests need an adapter, such as Debian's mesa-vulkan-drivers");
     gpu
 }
 

@@ -180,6 +180,22 @@ fn a_resize_uploads_no_weights_again() {
 }
 
 #[test]
+fn padding_and_many_views_of_a_weight_upload_little_more_than_the_weight() {
+    let model = Net::model(0, |net| {
+        let weights = net.weights(&[16, 16, 16]);
+        let orders = [[0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+        let views = orders.map(|order| net.op(Transpose, &[weights, net.list(&order)]));
+        let slices = [0, 1, 2].map(|first| net.op(Slice, &[weights, net.list(&[first, 0, 0]), net.list(&[-1; 3])]));
+        [&views[..], &slices, &[net.op(Pad, &[net.input(&[50_000]), net.integers(&[1, 2], &[1, 2])])]].concat()
+    });
+    let gpu = own_gpu();
+    let mut interpreter = on(&gpu, &model);
+    assert!(gpu.traffic().bytes_from_host < 3 * 4 * 4096, "{:?}", gpu.traffic());
+    assert_close(&run(&mut interpreter, 0), &on_cpu(&model, 0), "views");
+    assert_is_one_subset(&interpreter, "views");
+}
+
+#[test]
 fn only_what_the_cpu_reads_comes_back_between_subsets() {
     let model = Net::model(6, |net| {
         let wide = net.op(Tanh, &[net.input(&[50, 4])]);

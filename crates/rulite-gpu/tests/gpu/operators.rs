@@ -24,7 +24,9 @@ fn assert_agrees_pointwise(name: &str, inputs: &[&[f32]], body: impl Fn(&Net, &[
     assert_is_one_subset(&interpreters[0], name);
     let [found, expected] = interpreters.map(|interpreter| outputs(&interpreter).remove(0));
     for (place, (a, b)) in found.iter().zip(&expected).enumerate() {
-        let is_close = a == b || (a - b).abs() <= 1e-6 + 2e-5 * b.abs().min(f32::MAX) || (a.is_nan() && b.is_nan());
+        // GELU's left tail is a difference of nearly equal numbers, on the CPU too.
+        let floor = if name.contains("GELU") { 1e-6 } else { 1e-30 };
+        let is_close = a == b || (a - b).abs() <= floor + 2e-5 * b.abs().min(f32::MAX) || (a.is_nan() && b.is_nan());
         assert!(is_close, "{name} of {:?} is {a}, not {b}", Vec::from_iter(inputs.iter().map(|it| it[place])));
     }
 }
@@ -34,7 +36,7 @@ fn functions_of_one_number_hold_from_tiny_to_huge() {
     let magnitudes = [0.0, 1e-20, 1e-4, 0.1, 0.2, 0.5, 1.0, 1.5, 2.5, 5.0, 6.5, 20.0, 80.0, 200.0, 1e10];
     let values = Vec::from_iter(magnitudes.into_iter().flat_map(|magnitude| [magnitude, -magnitude]));
     let activations = [Relu, Relu6, ReluN1To1, Relu0To1, HardSwish, Elu, Gelu, Logistic, Tanh];
-    for op in activations.into_iter().chain([Abs, Neg, Square, Sqrt, Rsqrt, Exp, Log, Floor, Ceil, Round]) {
+    for op in activations.into_iter().chain([Abs, Sign, Neg, Square, Sqrt, Rsqrt, Exp, Log, Floor, Ceil, Round]) {
         assert_agrees_pointwise(op.name(), &[&values], |net, inputs| net.op(op, inputs));
     }
     let approximate = GeluOptions { approximate: true, ..Default::default() };
@@ -100,6 +102,7 @@ fn reordering_and_repeating() {
         let deep = net.op_with(SpaceToDepth, &[net.input(&[2, 4, 6, shape[0]])], block);
         vec![
             net.op(Transpose, &[x, net.list(&order)]),
+            net.op(ReverseV2, &[x, net.list(&order[..1])]),
             net.op(Tile, &[x, net.list(&[1, 2, 1, 3])]),
             net.op(BroadcastTo, &[x, net.list(&[&[2], &shape[..]].concat())]),
             net.op(Squeeze, &[net.op(ExpandDims, &[x, net.list(&[1])])]),

@@ -109,7 +109,8 @@ impl AsyncRunner {
     }
 
     /// Starts a run on registered buffers, one for each input and each output. Runs take effect in the order of
-    /// submission, so one may read what an earlier one writes. Leave the buffers alone until the task is finished.
+    /// submission, so one may read what an earlier one writes. Leave the buffers alone until the task is finished,
+    /// unless their delegate allows more.
     pub fn submit(&mut self, inputs: &[&BufferHandle], outputs: &[&BufferHandle]) -> Result<Task> {
         let arrange = |side: &Side, buffers| side.arrange(buffers, &self.registered).map_err(Error::Asynchronous);
         let (job, task) = Job::new(arrange(&self.inputs, inputs)?, arrange(&self.outputs, outputs)?);

@@ -146,10 +146,14 @@ impl Interpreter {
 
     fn lend_buffers(&mut self, whereabouts: &Mutex<Whereabouts>) -> Result<()> {
         let (subgraph, whereabouts) = (self.subgraph(), &mut *lock(whereabouts));
+        let is_one_step = self.engine.graph.subgraphs[subgraph].nodes.len() == 1;
         let Buffers { bound_inputs, bound_outputs, stale, .. } = &mut self.delegation.buffers;
         for (&tensor, handle) in bound_inputs.iter().filter(|(tensor, _)| tensor.0 == subgraph) {
             let host = self.inputs[subgraph].get_mut(tensor.1).view_mut();
-            whereabouts.settle(tensor, handle.clone(), host).map_err(blame(tensor.1))?;
+            // One step could otherwise write an output over an input that a later one still needs.
+            let is_at_risk = !is_one_step && bound_outputs.values().any(|output| output == handle);
+            if is_at_risk { handle.read(host.into_bytes()) } else { whereabouts.settle(tensor, handle.clone(), host) }
+                .map_err(blame(tensor.1))?;
             stale.insert(tensor, (handle.clone(), OnceLock::new()));
         }
         // Only now are the last run's results about to go.
