@@ -67,11 +67,13 @@ pub(crate) fn gemm(product: &Product, kind: &Left, left: Value, right: Value) ->
 /// The elements lie in aligned runs of this length.
 fn define_quad(shader: &mut Shader, name: &str, value: Value, run: usize) {
     let (element, lanes) = if width_for(run) == 4 { ("vec4f", 4) } else { ("f32", 1) };
+    let shift = usize::ilog2(lanes);
     shader.input(name, element, value);
+    // Without a branch: a shader has up to twenty of these loads, and some drivers compile branches very slowly.
     shader.line(format_args!(
         "fn {name}_load(place: u32) -> {element} {{
-            if place == OUTSIDE {{ return {element}(); }}
-            return {name}[place / {lanes}u];
+            let is_outside = place == OUTSIDE;
+            return select({name}[select(place, 0u, is_outside) >> {shift}u], {element}(), is_outside);
         }}"
     ));
     let loads = (0..4).step_by(lanes).map(|lane| format!("{name}_load({name}_place(line, first + {lane}u))"));

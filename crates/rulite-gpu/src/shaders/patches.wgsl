@@ -15,5 +15,5 @@ fn left_place(line: vec3u, k: u32) -> u32 {
     let y = line.y + tap / p.taps_x * p.dilation_y;
     let x = line.z + tap % p.taps_x * p.dilation_x;
     let place = line.x + (y * p.width + x) * p.channels + k % p.patch_channels;
-    return select(OUTSIDE, place, k < p.depth && y < p.height && x < p.width);
+    return select(OUTSIDE, place, (k < p.depth) & (y < p.height) & (x < p.width));
 }

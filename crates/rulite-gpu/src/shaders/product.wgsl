@@ -13,7 +13,7 @@ fn find_tile(group: u32) -> Tile {
 
 // A line of the right matrix is the matrix's start, and a row.
 fn right_place(line: vec3u, column: u32) -> u32 {
-    return select(OUTSIDE, line.x + line.y * p.row_stride + column, line.y < p.depth && column < p.columns);
+    return select(OUTSIDE, line.x + line.y * p.row_stride + column, (line.y < p.depth) & (column < p.columns));
 }
 
 // Adds four elements of a left row, each times its row of the right matrix.
