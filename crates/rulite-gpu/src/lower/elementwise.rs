@@ -47,7 +47,7 @@ pub(super) fn operator(node: &mut Context<'_, '_>, builtin: Builtin) -> Delegate
         Sqrt => unary(node, "sqrt(a)"),
         Rsqrt => unary(node, "inverseSqrt(a)"),
         Exp => unary(node, "exp(a)"),
-        Log => unary(node, "log(a)"),
+        Log => unary(node, "logarithm(a)"),
         Floor => unary(node, "floor(a)"),
         Ceil => unary(node, "ceil(a)"),
         Round => unary(node, "round(a)"),

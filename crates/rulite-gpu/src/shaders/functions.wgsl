@@ -1,6 +1,8 @@
 // Elementwise functions, where WGSL has none or leaves undefined what LiteRT defines.
 
 const LARGEST = 0x1.fffffep127f;
+const NAN_BITS = 0x7fc00000u;
+const MINUS_INFINITY_BITS = 0xff800000u;
 
 // By its bits, as compilers may assume that there are no NaNs.
 fn is_nan(x: V) -> Truth {
@@ -12,12 +14,21 @@ fn keep_nan(x: V, result: V) -> V {
     return select(result, x, is_nan(x));
 }
 
+// WGSL refuses infinities and NaNs as constants, so they are made by setting bits of a variable.
+fn with_bits(x: V, bits: u32) -> V {
+    return bitcast<V>(bitcast<Bits>(x) | Bits(bits));
+}
+
 fn at_least(x: V, least: f32) -> V {
     return keep_nan(x, max(x, V(least)));
 }
 
 fn between(x: V, least: f32, most: f32) -> V {
     return keep_nan(x, clamp(x, V(least), V(most)));
+}
+
+fn logarithm(x: V) -> V {
+    return select(select(log(x), with_bits(x, NAN_BITS), x < V(0.0)), with_bits(x, MINUS_INFINITY_BITS), x == V(0.0));
 }
 
 fn logistic(x: V) -> V {
@@ -65,8 +76,7 @@ fn power(base: V, exponent: V) -> V {
     let of_zero = select(V(0.0), 1.0 / abs(base), exponent < V(0.0));
     let magnitude = select(pow(abs(base), exponent), of_zero, base == V(0.0));
     let signed_power = select(magnitude, -magnitude, fract(0.5 * exponent) == V(0.5));
-    let nan = bitcast<V>(bitcast<Bits>(base) | Bits(0x7fc00000u));
-    let of_negative = select(nan, signed_power, floor(exponent) == exponent);
+    let of_negative = select(with_bits(base, NAN_BITS), signed_power, floor(exponent) == exponent);
     let general = keep_nan(base, keep_nan(exponent, select(magnitude, of_negative, base < V(0.0))));
     return select(select(general, V(1.0), base == V(1.0)), V(1.0), exponent == V(0.0));
 }
