@@ -58,8 +58,8 @@ pub trait DelegateKernel: Send {
 
     /// Computes every output.
     ///
-    /// After an error [`prepare`](Self::prepare) is called again. If the device is lost, say so there, and the CPU takes
-    /// over: even this run, unless an output or a variable was already given out. Otherwise the run fails.
+    /// After an error [`prepare`](Self::prepare) is called again. If the device is lost, say so there, and the CPU
+    /// takes over: even this run, unless an output or a variable was already given out. Otherwise the run fails.
     fn invoke(&mut self, invocation: &mut Invocation<'_>) -> DelegateResult;
 
     /// The asynchronous form of this kernel, for the shapes it was last prepared with.

@@ -77,9 +77,9 @@ impl Gpu {
         GpuBuffer::allocate(self.working()?, bytes as u64, STORAGE).map(BufferHandle::new)
     }
 
-    /// A [`buffer`](Self::buffer) for an output that the host will read while later runs are in flight. Reading it waits
-    /// only for the run that wrote it; reading any other waits for every run submitted so far. It cannot be the input of
-    /// an asynchronous run.
+    /// A [`buffer`](Self::buffer) for an output that the host will read while later runs are in flight. Reading it
+    /// waits only for the run that wrote it; reading any other waits for every run submitted so far. It cannot be the
+    /// input of an asynchronous run.
     ///
     /// # Errors
     /// As for [`buffer`](Self::buffer).

@@ -100,8 +100,8 @@ impl DelegateKernel for Kernel {
         }));
 
         let run = plan.submit(device, &sources, &copies)?;
-        // No output is taken before the run has succeeded, so that the CPU can still do it. A run that the host does not
-        // read is left going, but the host gets no more than one ahead.
+        // No output is taken before the run has succeeded, so that the CPU can still do it. A run that the host does
+        // not read is left going, but the host gets no more than one ahead.
         let is_read = destinations.iter().any(|destination| matches!(destination, Destination::Host(_)));
         let earlier = last_run.replace(run.clone());
         if let Some(awaited) = if is_read { Some(run) } else { earlier } {

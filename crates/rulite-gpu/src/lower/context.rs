@@ -17,7 +17,8 @@ const MOST_AXES: usize = 8;
 /// Tables are made on the host, where a small file must not be able to ask for much.
 const MOST_TABLE_ENTRIES: usize = 1 << 16;
 
-/// The reason for any node that contradicts itself. Either the CPU refuses it too, or its true shapes show only in a run.
+/// The reason for any node that contradicts itself. Either the CPU refuses it too, or its true shapes show only in a
+/// run.
 pub(super) const INCONSISTENT: &str = "the shapes that the file gives do not suit the operator";
 
 /// Checks that a shader can be given a table with an entry for each of so many places.
@@ -197,7 +198,8 @@ impl<'a> Context<'_, 'a> {
         Ok(self.number(tensor.value).map_or(Operand::Value(tensor.value, view), Operand::Number))
     }
 
-    /// What `view` takes from `input`. A weight is reordered as it is uploaded, but only in one way, as each costs a copy.
+    /// What `view` takes from `input`. A weight is reordered as it is uploaded, but only in one way, as each costs a
+    /// copy.
     pub(super) fn rearrange(&mut self, input: Value, view: View) -> DelegateResult<Value> {
         self.lowering.check_len(view.len())?;
         let Lowering { program, reorderings, .. } = self.lowering;

@@ -59,7 +59,8 @@ pub(super) fn transposed(node: &mut Context<'_, '_>) -> DelegateResult {
     finish_layer(node, sums, (3, outputs), options.fused_activation_function)
 }
 
-/// Its options are a C struct: the padding, then the strides across and down. What it crops shows in its output's shape.
+/// Its options are a C struct: the padding, then the strides across and down. What it crops shows in its output's
+/// shape.
 pub(super) fn mediapipe_transposed(node: &mut Context<'_, '_>) -> DelegateResult {
     let words = node.node.options.custom().as_chunks().0.first_chunk().ok_or(INCONSISTENT)?;
     let [_, stride_x, stride_y] = words.map(i32::from_le_bytes);
@@ -76,8 +77,8 @@ pub(super) fn mediapipe_transposed(node: &mut Context<'_, '_>) -> DelegateResult
     finish_layer(node, sums, (2, outputs), Activation::None)
 }
 
-/// The reverse of a convolution over `images`. One product gives what each input pixel adds to each pixel of its window,
-/// so no work goes to the zeros between strides.
+/// The reverse of a convolution over `images`. One product gives what each input pixel adds to each pixel of its
+/// window, so no work goes to the zeros between strides.
 fn spread(node: &mut Context<'_, '_>, images: Images, input: Tensor<'_>, filter: Tensor<'_>) -> DelegateResult<Value> {
     let (Images { batch, sweeps: [y, x], channels }, [outputs, _, _, depth]) = (images, dims(filter.shape)?);
     ensure(input.shape == [batch, y.output, x.output, depth] && outputs == channels)?;

@@ -1,7 +1,7 @@
 //! Turns nodes into a [`Program`].
 //!
-//! The delegate claims a node if it can be lowered, so this is also the one list of what runs on the GPU. The shapes that
-//! it is shown then may be the file's own, which need not agree: nothing here may panic on them.
+//! The delegate claims a node if it can be lowered, so this is also the one list of what runs on the GPU. The shapes
+//! that it is shown then may be the file's own, which need not agree: nothing here may panic on them.
 
 mod context;
 mod elementwise;

@@ -63,8 +63,8 @@ pub(crate) fn gemm(product: &Product, kind: &Left, left: Value, right: Value) ->
     shader
 }
 
-/// Defines `NAME_quad(line, first)`: four elements along a line, each where `NAME_place` says, or zero if it is outside.
-/// The elements lie in aligned runs of this length.
+/// Defines `NAME_quad(line, first)`: four elements along a line, each where `NAME_place` says, or zero if it is
+/// outside. The elements lie in aligned runs of this length.
 fn define_quad(shader: &mut Shader, name: &str, value: Value, run: usize) {
     let (element, lanes) = if width_for(run) == 4 { ("vec4f", 4) } else { ("f32", 1) };
     let shift = usize::ilog2(lanes);

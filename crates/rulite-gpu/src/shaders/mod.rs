@@ -1,8 +1,8 @@
 //! Compute shaders, each a WGSL file and a function that fits it to a node.
 //!
 //! What changes a shader's shape is written into its source. Sizes are parameters, in the uniform `p`, so that a model
-//! needs few pipelines. A file works on `V`, which is `WIDTH` floats, has a function `run(group, thread)`, and hands each
-//! result to `store(index, value)`, where the epilogue is.
+//! needs few pipelines. A file works on `V`, which is `WIDTH` floats, has a function `run(group, thread)`, and hands
+//! each result to `store(index, value)`, where the epilogue is.
 
 mod gemm;
 mod lanes;
@@ -24,7 +24,8 @@ pub(crate) const MOST_THREADS: usize = 256;
 /// The workgroup of shaders whose threads do not work together.
 const LONE_THREADS: usize = 64;
 
-/// Drivers reset a device whose shader runs for long, and Mesa's software driver ends loops silently after 65,535 rounds.
+/// Drivers reset a device whose shader runs for long, and Mesa's software driver ends loops silently after 65,535
+/// rounds.
 pub(crate) const MOST_ROUNDS: usize = 60_000;
 
 /// A shader that lacks only its epilogue and its output.

@@ -81,8 +81,8 @@ pub(crate) fn window(images: Images, window: &Window, input: Value) -> Shader {
     shader
 }
 
-/// The second half of a transposed convolution, which is the reverse of one over `images`. `patches` has what each pixel
-/// adds to each pixel of its window, and this sums them.
+/// The second half of a transposed convolution, which is the reverse of one over `images`. `patches` has what each
+/// pixel adds to each pixel of its window, and this sums them.
 pub(crate) fn spread(images: Images, patches: Value) -> Shader {
     let (width, [y, x]) = (width_for(images.channels), images.sweeps);
     let threads = count(&[images.batch, y.input, x.input, images.channels / width]);
