@@ -51,11 +51,6 @@ impl GpuBuffer {
     pub(crate) fn note_filled_by(&self, submission: &SubmissionIndex) {
         *lock(&self.filled_by) = Some(submission.clone());
     }
-
-    fn check_len(&self, host: &[u8]) -> Result<()> {
-        let mismatch = || Error::Buffer(format!("the buffer holds {} bytes, not {}", self.bytes, host.len()));
-        if host.len() as u64 == self.bytes { Ok(()) } else { Err(mismatch()) }
-    }
 }
 
 impl DeviceBuffer for GpuBuffer {
@@ -64,7 +59,6 @@ impl DeviceBuffer for GpuBuffer {
     }
 
     fn read(&self, host: &mut [u8]) -> DelegateResult {
-        self.check_len(host)?;
         if !self.is_source() {
             let filled_by = lock(&self.filled_by);
             return Ok(self.device.read(&self.raw, filled_by.clone(), host)?);
@@ -75,7 +69,6 @@ impl DeviceBuffer for GpuBuffer {
     }
 
     fn write(&self, host: &[u8]) -> DelegateResult {
-        self.check_len(host)?;
         self.device.write(&self.raw, host)?;
         if !self.is_source() {
             self.note_filled_by(&self.device.submit(|_| {})?);

@@ -52,7 +52,7 @@ pub(super) fn pool(node: &mut Context<'_, '_>, window: &Window) -> DelegateResul
     let (options, input) = (node.options::<Pool2DOptions>(), node.input(0)?);
     let slide = Slide { padding: options.padding, stride: [options.stride_h, options.stride_w], dilation: [1, 1] };
     let images = slide.over(input.shape, [positive(options.filter_height)?, positive(options.filter_width)?])?;
-    let len = count(&[images.batch, images.sweeps[0].output, images.sweeps[1].output, images.channels]);
+    let len = count(&[images.output_pixels(), images.channels]);
     let pooled = node.compute(shaders::window(images, window, input.value), len)?;
     activate(node, pooled, options.fused_activation_function)
 }

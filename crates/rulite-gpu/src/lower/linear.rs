@@ -25,7 +25,7 @@ pub(super) fn convolution(node: &mut Context<'_, '_>) -> DelegateResult {
     // Each group is a product of its own, with its share of the channels on both sides.
     let groups = images.channels / channels;
     let (depth, columns) = (taps_y * taps_x * channels, outputs / groups);
-    let rows = count(&[images.batch, images.sweeps[0].output, images.sweeps[1].output]);
+    let rows = images.output_pixels();
     let apart = |stride: usize| View { offset: 0, axes: vec![Axis { len: groups, stride: stride as isize }] };
     let product =
         Product { rows, depth, columns, row_stride: outputs, starts: [channels, columns, columns].map(apart) };
@@ -45,7 +45,7 @@ pub(super) fn depthwise(node: &mut Context<'_, '_>) -> DelegateResult {
     let images = slide.over(input.shape, [taps_y, taps_x])?;
     ensure(outputs.is_multiple_of(images.channels))?;
     let window = Window::Weighted { weights: filter.value, multiplier: outputs / images.channels };
-    let len = count(&[images.batch, images.sweeps[0].output, images.sweeps[1].output, outputs]);
+    let len = count(&[images.output_pixels(), outputs]);
     let sums = node.compute(shaders::window(images, &window, input.value), len)?;
     finish_layer(node, sums, (2, outputs), options.fused_activation_function)
 }

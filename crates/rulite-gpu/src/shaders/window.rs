@@ -25,6 +25,11 @@ pub(crate) struct Images {
 }
 
 impl Images {
+    /// How many places the window stops at, in the whole batch.
+    pub(crate) fn output_pixels(self) -> usize {
+        count(&[self.batch, self.sweeps[0].output, self.sweeps[1].output])
+    }
+
     pub(super) fn describe(self, shader: &mut Shader) {
         let [y, x] = self.sweeps;
         shader.sizes([("height", y.input), ("width", x.input), ("channels", self.channels)]);

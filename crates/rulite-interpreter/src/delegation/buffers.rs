@@ -151,9 +151,11 @@ impl Interpreter {
         for (&tensor, handle) in bound_inputs.iter().filter(|(tensor, _)| tensor.0 == subgraph) {
             let host = self.inputs[subgraph].get_mut(tensor.1).view_mut();
             // One step could otherwise write an output over an input that a later one still needs.
-            let is_at_risk = !is_one_step && bound_outputs.values().any(|output| output == handle);
-            if is_at_risk { handle.read(host.into_bytes()) } else { whereabouts.settle(tensor, handle.clone(), host) }
-                .map_err(blame(tensor.1))?;
+            if !is_one_step && bound_outputs.values().any(|output| output == handle) {
+                handle.read(host.into_bytes()).map_err(blame(tensor.1))?;
+            } else {
+                whereabouts.settle(tensor, handle.clone(), host).map_err(blame(tensor.1))?;
+            }
             stale.insert(tensor, (handle.clone(), OnceLock::new()));
         }
         // Only now are the last run's results about to go.
