@@ -15,6 +15,7 @@ mod packages;
 mod python;
 mod sanitize;
 mod shell;
+mod snapshot;
 mod wheel;
 
 use anyhow::Result;

@@ -4,7 +4,6 @@ mod exports;
 mod listing;
 mod syntax;
 
-use std::collections::BTreeSet;
 use std::process::{self, Command};
 use std::{env, fs};
 
@@ -14,6 +13,7 @@ use rustdoc_types::{Crate, FORMAT_VERSION};
 use self::exports::Exports;
 use crate::packages::{self, Package};
 use crate::shell::{Run, cargo, root, target};
+use crate::snapshot::changes;
 
 /// Set while cargo runs this program in rustdoc's place.
 const AS_RUSTDOC: &str = "XTASK_AS_RUSTDOC";
@@ -76,11 +76,4 @@ fn read(library: &Package) -> Result<Crate> {
     let version = &json["format_version"];
     ensure!(*version == FORMAT_VERSION, "rustdoc writes format {version}; give xtask `rustdoc-types` 0.{version}");
     serde_json::from_value(json).with_context(|| format!("cannot read {}", path.display()))
-}
-
-/// The lines that only `old` has, and then those that only `new` has.
-fn changes(old: &str, new: &str) -> String {
-    let [old, new] = [old, new].map(|text| BTreeSet::from_iter(text.lines()));
-    let gone = old.difference(&new).map(|line| format!("- {line}\n"));
-    gone.chain(new.difference(&old).map(|line| format!("+ {line}\n"))).collect()
 }

@@ -1,12 +1,12 @@
 //! Checks what the shared library offers the loader.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use crate::shell::{Run, command, root};
+use crate::snapshot;
 
 const LIBRARY: &str = "libtensorflowlite_c.so";
 const SNAPSHOT: &str = "crates/rulite-c/tests/symbols.txt";
@@ -15,9 +15,7 @@ const SNAPSHOT: &str = "crates/rulite-c/tests/symbols.txt";
 pub(super) fn compare(libraries: &Path) -> Result<()> {
     let exported = command("nm", "--dynamic --defined-only --just-symbols").arg(libraries.join(LIBRARY)).read()?;
     let promised = fs::read_to_string(root().join(SNAPSHOT))?;
-    let [exported, promised] = [&exported, &promised].map(|text| BTreeSet::from_iter(text.lines()));
-    let gone = promised.difference(&exported).map(|name| format!("-{name}\n"));
-    let changes = String::from_iter(gone.chain(exported.difference(&promised).map(|name| format!("+{name}\n"))));
+    let changes = snapshot::changes(&promised, &exported);
     ensure!(changes.is_empty(), "{SNAPSHOT} differs; add what is new, and restore what is gone:\n{changes}");
     Ok(())
 }
