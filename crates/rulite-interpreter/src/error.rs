@@ -167,7 +167,7 @@ pub enum Error {
         cause: DelegateError,
     },
 
-    /// An [`AsyncRunner`](crate::AsyncRunner) cannot be made, or one of its tasks failed.
+    /// An [`AsyncRunner`](crate::AsyncRunner) cannot be made, or refuses a buffer.
     #[error("cannot run asynchronously: {0}")]
     Asynchronous(DelegateError),
 
