@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
-use rulite::{Port, TensorView};
+use rulite::Port;
 
 use self::classes::Classes;
 use crate::input::Inputs;
@@ -47,6 +47,8 @@ pub(crate) struct Arguments {
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let model = arguments.source.open()?;
     let entry_point = arguments.source.entry_point(&model)?;
+    let is_npy =
+        arguments.output.as_ref().map_or(Ok(false), |path| is_single_array(path, entry_point.outputs().len()))?;
     let inputs = arguments.inputs.with_files(&arguments.files).read()?.fit(&model, entry_point)?;
 
     let mut interpreter = arguments.settings.interpreter(&model, entry_point, &inputs)?;
@@ -66,7 +68,10 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     let tensors: Vec<_> = outputs.iter().map(|(_, tensor)| *tensor).collect();
     let classes = is_shown.then(|| arguments.classes.rank(&model, entry_point, &tensors)).transpose()?;
     if let Some(path) = &arguments.output {
-        save(path, &outputs)?;
+        output::replace(path, &mut |file| match &outputs[..] {
+            [(_, only)] if is_npy => npy::write(file, *only),
+            all => npy::write_archive(file, all),
+        })?;
     }
     match classes {
         Some(classes) if arguments.json => terminal::write_json(out, &summary::json(&outputs, &classes))?,
@@ -76,17 +81,18 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     Ok(())
 }
 
-fn save(path: &Path, outputs: &[(String, TensorView<'_>)]) -> Result<()> {
-    let ending = path.extension().map(|ending| ending.to_string_lossy().to_lowercase());
-    let is_npy = ending.as_deref() == Some("npy");
-    if !is_npy && ending.is_some_and(|ending| ending != "npz") {
-        terminal::note(format_args!("{} will be a NumPy .npz archive, whatever its name", path.display()));
+/// Whether the name asks for an `.npy` file. One without an ending, such as a pipe's, gets an archive.
+fn is_single_array(path: &Path, outputs: usize) -> Result<bool> {
+    match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+        None | Some("npz") => Ok(false),
+        Some("npy") if outputs == 1 => Ok(true),
+        Some("npy") => bail!("an .npy file holds one array, but the model has {outputs} outputs; use .npz"),
+        Some(other) => bail!(
+            "cannot write {}: outputs are saved as NumPy arrays, not as .{other}; end the name with .npz, or with .npy \
+             for a model's only output",
+            path.display()
+        ),
     }
-    output::replace(path, &mut |file| match outputs {
-        [(_, only)] if is_npy => npy::write(file, *only),
-        _ if is_npy => bail!("an .npy file holds one array, but the model has {} outputs; use .npz", outputs.len()),
-        _ => npy::write_archive(file, outputs),
-    })
 }
 
 /// Names that an archive can hold: `arr_N` for an output without one, and `_N` after one that is taken.

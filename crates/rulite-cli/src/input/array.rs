@@ -1,14 +1,25 @@
 //! Gives an array the type and rank of an input, where that changes no meaning.
 
 use anyhow::{Context, Result, bail, ensure};
+use rulite::metadata::Content;
 use rulite::{DType, Port, Shape, Tensor, TensorInfo};
 
+use super::sound;
 use crate::number::{self, Number, is_float};
 use crate::terminal::note;
 
-pub(super) fn fit(mut array: Tensor, port: &Port, quantize: bool) -> Result<Tensor> {
+/// `content` is what the model's metadata says that the input holds. It is asked only if the types differ.
+pub(super) fn fit(
+    mut array: Tensor,
+    port: &Port,
+    quantize: bool,
+    content: impl FnOnce() -> Option<Content>,
+) -> Result<Tensor> {
     if array.dtype() != port.info().dtype {
-        array = convert(&array, port.info(), quantize)?;
+        array = match sound::scaled(&array, port.info(), content())? {
+            Some(samples) => samples,
+            None => convert(&array, port.info(), quantize)?,
+        };
     }
     if lacks_leading_one(array.shape(), port) {
         let shape: Shape = [1].into_iter().chain(array.shape().iter().copied()).collect();

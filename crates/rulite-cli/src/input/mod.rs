@@ -7,6 +7,7 @@ mod array;
 #[cfg(feature = "images")]
 mod picture;
 mod seeded;
+mod sound;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
@@ -17,7 +18,6 @@ use clap::ValueHint;
 use rulite::{EntryPoint, Model, Port, Tensor};
 
 use crate::npy;
-#[cfg(feature = "images")]
 use crate::published::Published;
 use crate::terminal::{counted, listed, note, tensor_type};
 
@@ -134,7 +134,9 @@ impl Given<'_> {
         }
         let fit = |(position, (port, value)): (usize, (&Port, Value))| {
             let tensor = match value {
-                Value::Array(array) => array::fit(array, port, flags.quantize),
+                Value::Array(array) => {
+                    array::fit(array, port, flags.quantize, || Published::of(model).input(entry_point, port)?.content)
+                }
                 Value::Raw(bytes) => array::from_raw(&bytes, port),
                 #[cfg(feature = "images")]
                 Value::Picture(picture) => {

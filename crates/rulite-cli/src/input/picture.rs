@@ -19,7 +19,7 @@ pub(super) struct Scaling {
     /// Subtract this from an image's values, which run from 0 to 255; one number, or one for each channel
     #[arg(long, value_name = "X,..", value_delimiter = ',', allow_negative_numbers = true)]
     mean: Vec<f32>,
-    /// Then divide by this [default for both: from the model's metadata]
+    /// Then divide by this [default for both: from the model's metadata, unless the input is uint8]
     #[arg(long, value_name = "X,..", value_delimiter = ',')]
     std: Vec<f32>,
 }
@@ -72,6 +72,11 @@ impl Picture {
         let mut info = port.info().with_shape(layout.shape);
         let (mean, std, origin) = match (flags, metadata.and_then(|metadata| metadata.normalization.as_ref())) {
             (Scaling { mean, std }, _) if flags.is_given() => (&mean[..], &std[..], "as asked"),
+            // MediaPipe does the same. The metadata then describes the input's scale, and only roughly.
+            _ if info.dtype == DType::U8 => {
+                info.quantization = Quantization::None;
+                (&[][..], &[][..], "the input is uint8; --mean and --std change it")
+            }
             (_, Some(stated)) => (&stated.mean[..], &stated.std[..], "from the model's metadata"),
             _ => {
                 // An 8-bit input's scale nearly always maps its whole range to the pixels' range.
@@ -139,16 +144,24 @@ impl Layout {
     /// A side that the model leaves free, and stores as 1, takes the picture's `own` size.
     fn of(port: &Port, own: [usize; 2]) -> Result<Self> {
         let mut shape = port.info().shape.clone();
-        let (first_side, channels, is_planar) = match shape[..] {
-            [1, _, _, channels @ (1 | 3 | 4)] => (1, channels, false),
-            [1, channels @ (1 | 3 | 4), _, _] => (2, channels, true),
-            [(2..), _, channels @ (1 | 3 | 4)] => (0, channels, false),
-            [channels @ (1 | 3 | 4), _, _] => (1, channels, true),
-            [(2..), (2..)] => (0, 1, false),
+        let is_free = |axis| port.shape_signature().is_some_and(|dims| dims.get(axis) == Some(&None));
+        // Where the channels may be, and where the sides then start.
+        let readings: &[(usize, usize)] = match shape[..] {
+            [1, _, _, _] => &[(1, 2), (3, 1)],
+            [height, _, _] if height > 1 || (is_free(0) && !is_free(2)) => &[(0, 1), (2, 0)],
+            [_, _, _] => &[(0, 1)],
+            _ => &[],
+        };
+        // A free axis is stored as 1 for want of a size, so that is the weakest sign of channels. Ties go to the last.
+        let likeliest = (readings.iter().filter(|&&(axis, _)| matches!(shape[axis], 1 | 3 | 4)))
+            .max_by_key(|&&(axis, _)| (!is_free(axis), !is_free(axis) || shape[axis] > 1));
+        let (first_side, channels, is_planar) = match (likeliest, &shape[..]) {
+            (Some(&(axis, first_side)), _) => (first_side, shape[axis], axis < first_side),
+            (None, [(2..), (2..)]) => (0, 1, false),
             _ => bail!("its shape is not that of one picture, such as [1, height, width, 3]; pass an .npy array"),
         };
         for (axis, side) in (first_side..).zip(own) {
-            if shape[axis] == 1 && port.shape_signature().is_some_and(|dims| dims.get(axis) == Some(&None)) {
+            if shape[axis] == 1 && is_free(axis) {
                 shape[axis] = side;
             }
         }

@@ -60,11 +60,46 @@ fn pixels_are_laid_out_and_scaled_for_the_input() {
         ("int8 is shifted", model(int8()), "", bytes(&[-128i8, -77, 127, -18, -8, 2])),
         ("flags give real values", model(int8()), "--mean 0,1,5 --std 5", bytes(&[1i8, 6, 26, 12, 13, 14])),
         ("so does metadata", published(float(&[1, 1, 2, 3]), ""), "", bytes(&[-10f32, -4.9, 15.5, 1.0, 2.0, 3.0])),
-        ("flags win", published(uint8(&[1, 1, 2, 3]), ""), "--std 1", two_pixels().into_raw()),
+        ("flags win", published(float(&[1, 1, 2, 3]), ""), "--std 255", bytes(&unit)),
+        ("also for uint8", model(uint8(&[1, 1, 2, 3]).quantized(2.0, 5)), "--std 5", vec![5, 10, 31, 16, 17, 18]),
     ] {
         let sandbox = Sandbox::with_model(model);
         sandbox.write("picture", encoded(two_pixels(), ImageFormat::Png));
         assert_eq!(sandbox.outputs(&format!("-i picture {flags}"))[0].2, expected, "{why}");
+    }
+}
+
+#[test]
+fn free_sides_are_not_taken_for_channels() {
+    let picture = RgbImage::from_fn(5, 2, |x, y| [0, 10, 20].map(|channel| (channel + 5 * y + x) as u8).into());
+    let (planes, pixels) = (Vec::from_iter(0..30), picture.to_vec());
+    let grey = DynamicImage::from(picture.clone()).into_luma8().into_raw();
+    let only_stored = Tensor { shape: vec![1, 3, 1, 1], ..uint8(&[-1; 4]) };
+    for (why, input, shape, expected) in [
+        ("channels first", uint8(&[1, 3, -1, -1]), &[1, 3, 2, 5][..], &planes),
+        ("with a free batch", uint8(&[-1, 3, -1, -1]), &[1, 3, 2, 5], &planes),
+        ("with no batch", uint8(&[3, -1, -1]), &[3, 2, 5], &planes),
+        ("only the width is free", uint8(&[1, 3, 2, -1]), &[1, 3, 2, 5], &planes),
+        ("only the stored shape tells", only_stored, &[1, 3, 2, 5], &planes),
+        ("one channel first", uint8(&[1, 1, -1, -1]), &[1, 1, 2, 5], &grey),
+        ("one channel last", uint8(&[1, -1, -1, 1]), &[1, 2, 5, 1], &grey),
+        ("channels last, with no batch", uint8(&[-1, -1, 3]), &[2, 5, 3], &pixels),
+        ("a batch of grey pictures", uint8(&[-1, 2, 5]), &[1, 2, 5], &grey),
+    ] {
+        let sandbox = Sandbox::with_model(echo([input]).finish());
+        let outputs = sandbox.write("picture", encoded(picture.clone(), ImageFormat::Png)).outputs("picture");
+        assert_eq!((&outputs[0].1[..], &outputs[0].2), (shape, expected), "{why}");
+    }
+}
+
+#[test]
+fn a_uint8_input_gets_every_value_as_it_is_whatever_the_metadata() {
+    let ramp = GrayImage::from_fn(256, 1, |x, _| [x as u8].into());
+    let input = || uint8(&[1, 1, 256, 1]);
+    for (why, input) in [("a scale that nearly undoes it", input().quantized(0.0995, 100)), ("no scale", input())] {
+        let sandbox = Sandbox::with_model(published(input, ""));
+        let outputs = sandbox.write("picture", encoded(ramp.clone(), ImageFormat::Png)).outputs("picture");
+        assert_eq!(outputs[0].2, ramp.to_vec(), "{why}");
     }
 }
 

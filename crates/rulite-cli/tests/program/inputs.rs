@@ -104,9 +104,64 @@ fn what_may_be_a_mistake_is_noted() {
     let sandbox = Sandbox::with_model(echo([float(&[-1, 2])]).finish());
     sandbox.write("free", npy("<f4", "2, 2", &[0f32; 4])).write("fixed", npy("<f4", "1, 4", &[0f32; 4]));
     assert_eq!(sandbox.succeed("run model free -o out.npz").errors, "");
-    for (words, note) in [("fixed", "from [1, 2] to [1, 4]"), ("free -o out.png", "NumPy .npz archive")] {
-        let errors = sandbox.succeed(&format!("run model {words}")).errors;
-        assert!(errors.contains(note), "{words}: {errors}");
+    let errors = sandbox.succeed("run model fixed").errors;
+    assert!(errors.contains("from [1, 2] to [1, 4]"), "{errors}");
+}
+
+#[test]
+fn an_output_file_is_what_its_name_says() {
+    let sandbox = Sandbox::with_model(affine(0.0).finish());
+    for (name, start) in [("out.npz", &b"PK"[..]), ("OUT.NPZ", b"PK"), ("out", b"PK"), ("out.npy", b"\x93NUMPY")] {
+        sandbox.succeed(&format!("run model -o {name}"));
+        assert!(sandbox.read(name).starts_with(start), "{name}");
+    }
+    for name in ["out.png", "out.JPG", "out.wav", "out.json", "out.bin", "out.npz.txt"] {
+        // The name is refused before the input, which is missing, is read.
+        sandbox.write(name, "old").refuse(&format!("run model absent.npy -o {name}"), "end the name with .npz");
+        assert_eq!(sandbox.read(name), b"old");
+    }
+}
+
+/// A model whose metadata says that its input is sound.
+fn listener(input: Tensor) -> Sandbox {
+    Sandbox::with_model(echo([input]).metadata("TFLITE_METADATA", include_bytes!("described.bin")).finish())
+}
+
+#[test]
+fn samples_of_sound_run_from_minus_one_to_one() {
+    let sandbox = listener(float(&[1, 3]));
+    for (why, file, expected) in [
+        ("16 bits", npy("<i2", "3,", &[i16::MIN, 0, 1 << 14]), [-1f32, 0.0, 0.5]),
+        ("however quiet", npy("<i2", "3,", &[-1i16, 0, 1]), [-1.0 / 32768.0, 0.0, 1.0 / 32768.0]),
+        ("32 bits", npy("<i4", "3,", &[i32::MIN, 0, 1 << 30]), [-1.0, 0.0, 0.5]),
+        ("8 bits", npy("|i1", "3,", &[i8::MIN, 0, 64]), [-1.0, 0.0, 0.5]),
+        ("8 bits without a sign", npy("|u1", "3,", &[0u8, 128, 192]), [-1.0, 0.0, 0.5]),
+        ("floats are scaled already", npy("<f8", "3,", &[-1.0, 0.0, 0.5]), [-1.0, 0.0, 0.5]),
+        ("silence is so at any width", npy("<i8", "3,", &[0i64; 3]), [0.0; 3]),
+    ] {
+        assert_eq!(sandbox.write("x.npy", file).outputs("x.npy")[0].2, bytes(&expected), "{why}");
+    }
+    for widened in [npy("<i4", "3,", &[-9000, 0, 9000]), npy("<i8", "3,", &[-9000i64, 0, 9000])] {
+        sandbox.write("x.npy", widened).refuse("run model x.npy", "how many bits");
+    }
+    let quantized = listener(Tensor::new(TensorType::Int8, &[2]).quantized(1.0 / 128.0, 0));
+    assert_eq!(quantized.write("x.npy", npy("<i2", "2,", &[100i16, 1 << 14])).outputs("x.npy")[0].2, [0, 64]);
+}
+
+#[test]
+fn without_metadata_only_integers_that_may_be_sound_are_refused() {
+    let sandbox = Sandbox::with_model(echo([float(&[1, -1])]).finish());
+    let (wave, ids): (Vec<i16>, Vec<i32>) = (0..400).map(|at| (at % 50 - 25, i32::from(at) * 70)).unzip();
+    let widened = Vec::from_iter(wave.iter().map(|&sample| i64::from(sample)));
+    for file in [npy("<i2", "2,", &[9000i16, 0]), npy("<i2", "400,", &wave), npy("<i8", "400,", &widened)] {
+        sandbox.write("x.npy", file).refuse("run model x.npy", "divide by 32768");
+    }
+    for (why, file, expected) in [
+        ("a few small numbers", npy("<i2", "2,", &[7i16, -3]), vec![7f32, -3.0]),
+        ("a few large ones", npy("<i4", "2,", &[9000, -9000]), vec![9000.0, -9000.0]),
+        ("words by number", npy("<i4", "400,", &ids), ids.iter().map(|&id| id as f32).collect()),
+    ] {
+        assert_eq!(sandbox.write("x.npy", file).outputs("x.npy")[0].2, bytes(&expected), "{why}");
     }
 }
 
