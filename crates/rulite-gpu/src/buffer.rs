@@ -3,9 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use rulite::delegate::{BufferHandle, DelegateResult, DeviceBuffer};
-use wgpu::{BufferUsages, CommandEncoder, SubmissionIndex};
+use wgpu::{BufferUsages, CommandEncoder};
 
-use crate::device::{Device, READABLE, lock};
+use crate::device::{Device, READABLE, Submission, lock};
 use crate::{Error, Result};
 
 /// The first `bytes` of a wgpu buffer.
@@ -15,7 +15,7 @@ pub(crate) struct GpuBuffer {
     pub(crate) raw: wgpu::Buffer,
     bytes: u64,
     /// The last submission that wrote it. Locked while the host reads, as a buffer is mapped once at a time.
-    filled_by: Mutex<Option<SubmissionIndex>>,
+    filled_by: Mutex<Option<Submission>>,
 }
 
 impl GpuBuffer {
@@ -48,7 +48,7 @@ impl GpuBuffer {
         encoder.copy_buffer_to_buffer(source, 0, &self.raw, 0, self.bytes);
     }
 
-    pub(crate) fn note_filled_by(&self, submission: &SubmissionIndex) {
+    pub(crate) fn note_filled_by(&self, submission: &Submission) {
         *lock(&self.filled_by) = Some(submission.clone());
     }
 }
@@ -61,11 +61,11 @@ impl DeviceBuffer for GpuBuffer {
     fn read(&self, host: &mut [u8]) -> DelegateResult {
         if !self.is_source() {
             let filled_by = lock(&self.filled_by);
-            return Ok(self.device.read(&self.raw, filled_by.clone(), host)?);
+            return Ok(self.device.read(&self.raw, filled_by.as_ref(), host)?);
         }
         let staging = self.device.allocate(self.bytes, READABLE)?;
         let submission = self.device.submit(|encoder| self.copy_to(encoder, &staging))?;
-        Ok(self.device.read(&staging, Some(submission), host)?)
+        Ok(self.device.read(&staging, Some(&submission), host)?)
     }
 
     fn write(&self, host: &[u8]) -> DelegateResult {

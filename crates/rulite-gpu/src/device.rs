@@ -1,8 +1,13 @@
-//! A wgpu device whose failures are errors, where wgpu's own are panics.
+//! A wgpu device whose failures are errors, where wgpu's own are panics or go unseen.
+//!
+//! On Metal and DirectX 12, wgpu reports work that the system aborted as finished. So each submission ends by copying
+//! its number to a *receipt*, and a wait looks at the receipts of all that it waited for. One that is wrong ends the
+//! use of the device, as a loss does: any later result may have been computed from what that work left undone.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use pollster::block_on;
@@ -21,7 +26,7 @@ pub struct Adapter {
     pub is_software: bool,
 }
 
-/// What has passed between the host and a GPU.
+/// What has passed between the host and a GPU, apart from the number by which each submission is checked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Traffic {
@@ -57,6 +62,25 @@ pub(crate) const STORAGE: BufferUsages =
 /// Of a buffer that the host reads.
 pub(crate) const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
+/// Of a submission's number.
+const NUMBER_BYTES: u64 = size_of::<u64>() as u64;
+
+/// Work that was given to the queue.
+#[derive(Clone, Debug)]
+pub(crate) struct Submission {
+    index: SubmissionIndex,
+    /// From 1 on, so that a new buffer holds none.
+    number: u64,
+}
+
+#[derive(Default)]
+struct Receipts {
+    last_number: u64,
+    /// In the queue's order.
+    unread: VecDeque<(Submission, Buffer)>,
+    spare: Vec<Buffer>,
+}
+
 pub(crate) struct Device {
     pub(crate) raw: wgpu::Device,
     pub(crate) queue: wgpu::Queue,
@@ -64,6 +88,13 @@ pub(crate) struct Device {
     /// By their source. Sizes are not part of it, so layers and models share these.
     pipelines: Mutex<HashMap<String, ComputePipeline>>,
     traffic: Mutex<Traffic>,
+    /// Holds the number of the submission that is running.
+    pub(crate) number: Buffer,
+    receipts: Mutex<Receipts>,
+    is_aborted: AtomicBool,
+    /// Runs stop after this many dispatches, as if the system had aborted them.
+    #[cfg(test)]
+    pub(crate) cut_runs_at: std::sync::OnceLock<usize>,
 }
 
 impl Device {
@@ -100,34 +131,35 @@ impl Device {
         // Shaders count in 32 bits.
         let largest = limits.max_buffer_size.min(limits.max_storage_buffer_binding_size).min(u32::MAX.into());
         let limits = Limits { buffer_bytes: largest - largest % VECTOR_BYTES, bindings };
-        Ok(Self { raw, queue, limits, pipelines: Mutex::default(), traffic: Mutex::default() })
+        Ok(Self {
+            number: attempt(&raw, || buffer(&raw, NUMBER_BYTES, STORAGE))?,
+            raw,
+            queue,
+            limits,
+            pipelines: Mutex::default(),
+            traffic: Mutex::default(),
+            receipts: Mutex::default(),
+            is_aborted: AtomicBool::new(false),
+            #[cfg(test)]
+            cut_runs_at: std::sync::OnceLock::new(),
+        })
     }
 
-    /// Fails if the device is lost. wgpu's callback for that is left to whoever shares the device.
+    /// Fails if the device is lost, or work on it was aborted.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.raw.as_core().is_none_or(|core| core.is_valid()) { Ok(()) } else { Err(Error::Lost) }
+        check_present(&self.raw)?;
+        if self.is_aborted.load(Ordering::Relaxed) { Err(Error::Aborted) } else { Ok(()) }
     }
 
     /// Does `work`, and fails if any call to wgpu in it did. Every call that can fail is made in here.
     pub(crate) fn attempt<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
-        let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
-        let scopes = filters.map(|filter| self.raw.push_error_scope(filter));
-        let value = work();
-        // A lack of memory comes first: it makes what follows invalid.
-        let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())));
         self.check()?;
-        match errors.first() {
-            None => Ok(value),
-            Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
-            Some(other) => Err(Error::Refused(other.to_string())),
-        }
+        attempt(&self.raw, work)
     }
 
     pub(crate) fn allocate(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
         self.limits.check(bytes)?;
-        let size = bytes.next_multiple_of(VECTOR_BYTES);
-        let descriptor = wgpu::BufferDescriptor { label: Some("rulite"), size, usage, mapped_at_creation: false };
-        self.attempt(|| self.raw.create_buffer(&descriptor))
+        self.attempt(|| buffer(&self.raw, bytes, usage))
     }
 
     /// A new buffer that will hold `bytes` by the next submission.
@@ -144,15 +176,23 @@ impl Device {
     }
 
     /// Copies the start of a [`READABLE`] buffer to `host`, once the submission that fills it has ended.
-    pub(crate) fn read(&self, buffer: &Buffer, filled_by: Option<SubmissionIndex>, host: &mut [u8]) -> Result<()> {
+    pub(crate) fn read(&self, buffer: &Buffer, filled_by: Option<&Submission>, host: &mut [u8]) -> Result<()> {
+        filled_by.map_or(Ok(()), |submission| self.wait(submission))?;
+        self.fetch(buffer, filled_by, host)?;
+        lock(&self.traffic).bytes_to_host += host.len() as u64;
+        Ok(())
+    }
+
+    /// [`read`](Self::read), with no look at the receipts.
+    fn fetch(&self, buffer: &Buffer, filled_by: Option<&Submission>, host: &mut [u8]) -> Result<()> {
         let (sender, receiver) = std::sync::mpsc::channel();
         self.attempt(|| buffer.map_async(wgpu::MapMode::Read, .., move |result| drop(sender.send(result))))?;
-        self.wait(filled_by)?;
+        self.poll(filled_by)?;
         let mapped = loop {
             match receiver.try_recv() {
                 Ok(mapped) => break mapped,
                 // Another thread's wait has taken the callback, or a later submission uses the buffer too.
-                Err(_) => self.wait(None)?,
+                Err(_) => self.poll(None)?,
             }
         };
         let refused = |cause: &dyn ToString| Error::Refused(cause.to_string());
@@ -162,23 +202,59 @@ impl Device {
             buffer.unmap();
             copied
         });
-        lock(&self.traffic).bytes_to_host += host.len() as u64;
         copied?.map_err(|error| refused(&error))
     }
 
-    /// Gives the queue the commands that `record` makes.
-    pub(crate) fn submit(&self, record: impl FnOnce(&mut CommandEncoder)) -> Result<SubmissionIndex> {
+    /// Gives the queue the copies that `record` makes.
+    pub(crate) fn submit(&self, record: impl FnOnce(&mut CommandEncoder)) -> Result<Submission> {
+        self.submit_stamped(&self.number, record)
+    }
+
+    /// Gives the queue the commands that `record` makes, which must leave [`number`](Self::number)'s value in `stamp`.
+    pub(crate) fn submit_stamped(
+        &self,
+        stamp: &Buffer,
+        record: impl FnOnce(&mut CommandEncoder),
+    ) -> Result<Submission> {
         lock(&self.traffic).submissions += 1;
+        // Held throughout, so that the numbers are in the queue's order.
+        let mut receipts = lock(&self.receipts);
+        let receipt = receipts.spare.pop().map_or_else(|| self.allocate(NUMBER_BYTES, READABLE), Ok)?;
+        receipts.last_number += 1;
+        let number = receipts.last_number;
         let index = self.attempt(|| {
+            self.queue.write_buffer(&self.number, 0, &number.to_ne_bytes());
             let mut encoder = self.raw.create_command_encoder(&Default::default());
             record(&mut encoder);
+            encoder.copy_buffer_to_buffer(stamp, 0, &receipt, 0, NUMBER_BYTES);
             self.queue.submit([encoder.finish()])
         });
-        index?.ok_or_else(|| Error::Refused("a submission did not start".to_owned()))
+        let index = index?.ok_or_else(|| Error::Refused("a submission did not start".to_owned()))?;
+        let submission = Submission { index, number };
+        receipts.unread.push_back((submission.clone(), receipt));
+        Ok(submission)
+    }
+
+    /// Blocks until a submission has ended, and fails unless it and all before it ran to their ends.
+    pub(crate) fn wait(&self, awaited: &Submission) -> Result<()> {
+        self.poll(Some(awaited))?;
+        let mut receipts = lock(&self.receipts);
+        while let Some((submission, receipt)) = receipts.unread.pop_front_if(|(it, _)| it.number <= awaited.number) {
+            let mut found = [0; NUMBER_BYTES as usize];
+            // A receipt that cannot be read proves nothing either.
+            if self.fetch(&receipt, Some(&submission), &mut found).is_err() || found != submission.number.to_ne_bytes()
+            {
+                self.is_aborted.store(true, Ordering::Relaxed);
+                break;
+            }
+            receipts.spare.push(receipt);
+        }
+        self.check()
     }
 
     /// Blocks until a submission has ended, or all so far.
-    pub(crate) fn wait(&self, submission_index: Option<SubmissionIndex>) -> Result<()> {
+    fn poll(&self, awaited: Option<&Submission>) -> Result<()> {
+        let submission_index = awaited.map(|submission| submission.index.clone());
         // wgpu panics if the device is lost while it waits, and has no other way to wait for one submission.
         let poll = AssertUnwindSafe(|| self.raw.poll(wgpu::PollType::Wait { submission_index, timeout: None }));
         let polled = catch_unwind(poll).map_err(|_| Error::Lost)?;
@@ -223,6 +299,30 @@ impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Device").field("adapter", &self.adapter()).finish_non_exhaustive()
     }
+}
+
+/// wgpu's callback for a loss is left to whoever shares the device.
+fn check_present(raw: &wgpu::Device) -> Result<()> {
+    if raw.as_core().is_none_or(|core| core.is_valid()) { Ok(()) } else { Err(Error::Lost) }
+}
+
+fn attempt<T>(raw: &wgpu::Device, work: impl FnOnce() -> T) -> Result<T> {
+    let filters = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory];
+    let scopes = filters.map(|filter| raw.push_error_scope(filter));
+    let value = work();
+    // A lack of memory comes first: it makes what follows invalid.
+    let errors = Vec::from_iter(scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())));
+    check_present(raw)?;
+    match errors.first() {
+        None => Ok(value),
+        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
+        Some(other) => Err(Error::Refused(other.to_string())),
+    }
+}
+
+fn buffer(raw: &wgpu::Device, bytes: u64, usage: BufferUsages) -> Buffer {
+    let size = bytes.next_multiple_of(VECTOR_BYTES);
+    raw.create_buffer(&wgpu::BufferDescriptor { label: Some("rulite"), size, usage, mapped_at_creation: false })
 }
 
 /// Nothing that is locked here is ever left half changed.

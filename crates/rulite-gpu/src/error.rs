@@ -8,6 +8,9 @@ pub enum Error {
     /// The device was reset, removed or destroyed.
     #[error("the GPU device is lost; make a new `Gpu` to use it again")]
     Lost,
+    /// The system cut some work short, so the device's buffers cannot be trusted.
+    #[error("the system aborted work on the GPU, perhaps for taking too long; make a new `Gpu` to use it again")]
+    Aborted,
     /// The device has too little free memory.
     #[error("the GPU is out of memory; drop other interpreters and buffers, or use smaller inputs")]
     OutOfMemory,

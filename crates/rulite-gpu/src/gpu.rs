@@ -33,7 +33,7 @@ impl Gpu {
     /// Which GPU this is.
     ///
     /// # Errors
-    /// If there is none, or it is lost.
+    /// If there is none, or it is lost or has aborted work.
     pub fn adapter(&self) -> Result<Adapter> {
         Ok(self.working()?.adapter())
     }
@@ -41,7 +41,7 @@ impl Gpu {
     /// The device, to make buffers and shaders of your own on.
     ///
     /// # Errors
-    /// If there is none, or it is lost.
+    /// If there is none, or it is lost or has aborted work.
     pub fn device(&self) -> Result<&wgpu::Device> {
         Ok(&self.working()?.raw)
     }
@@ -49,7 +49,7 @@ impl Gpu {
     /// The queue that models run on. Work that you submit to it is in order with theirs.
     ///
     /// # Errors
-    /// If there is no device, or it is lost.
+    /// If there is no device, or it is lost or has aborted work.
     pub fn queue(&self) -> Result<&wgpu::Queue> {
         Ok(&self.working()?.queue)
     }
@@ -130,5 +130,71 @@ impl Delegate for Gpu {
 
     fn kernel(&self, _: &Subset) -> DelegateResult<Box<dyn DelegateKernel>> {
         Ok(Box::new(Kernel::new(Arc::clone(self.working()?))))
+    }
+}
+
+#[cfg(test)]
+mod needs_adapter {
+    use bytemuck::{cast_slice, cast_slice_mut};
+    use rulite::internal::schema::{ModelWriter, Options, Subgraph, Tensor, TensorType};
+    use rulite::{Builtin, Interpreter, Model};
+
+    use super::*;
+
+    /// Negates two floats, in one dispatch.
+    fn negation(gpu: &Gpu) -> Interpreter {
+        let (mut graph, pair) = (Subgraph::default(), || Tensor::new(TensorType::Float32, &[2]));
+        let x = graph.input(pair());
+        graph.outputs = vec![graph.apply(Builtin::Neg, &[x], Options::None, pair())];
+        let model = Model::from_bytes(ModelWriter::from(graph).finish()).unwrap();
+        Interpreter::builder(&model).delegate(gpu.clone()).build().unwrap()
+    }
+
+    fn abort_runs(gpu: &Gpu, after_dispatches: usize) {
+        gpu.working().unwrap().cut_runs_at.set(after_dispatches).unwrap();
+    }
+
+    fn negate(interpreter: &mut Interpreter, x: f32) -> Vec<f32> {
+        interpreter.input_mut(0).unwrap().fill(x);
+        interpreter.invoke().unwrap();
+        interpreter.output(0).unwrap().to_vec()
+    }
+
+    #[test]
+    fn the_cpu_repeats_an_aborted_run() {
+        for after_dispatches in [0, 1] {
+            let gpu = Gpu::new();
+            let mut interpreter = negation(&gpu);
+            assert_eq!((negate(&mut interpreter, 1.0), interpreter.delegate_failures().len()), (vec![-1.0; 2], 0));
+            abort_runs(&gpu, after_dispatches);
+            assert_eq!(negate(&mut interpreter, 2.0), [-2.0; 2]);
+            assert!(interpreter.delegate_failures()[0].reason.contains(&Error::Aborted.to_string()));
+            assert_eq!(gpu.adapter(), Err(Error::Aborted));
+        }
+    }
+
+    #[test]
+    fn what_an_aborted_run_left_on_the_device_cannot_be_read() {
+        for make in [Gpu::buffer, Gpu::readback_buffer] {
+            let gpu = Gpu::new();
+            let (mut interpreter, output, mut found) = (negation(&gpu), make(&gpu, 8).unwrap(), [0f32; 2]);
+            interpreter.bind_output(0, output.clone()).unwrap();
+            assert_eq!(negate(&mut interpreter, 1.0), [-1.0; 2]);
+            abort_runs(&gpu, 0);
+            interpreter.invoke().unwrap();
+            assert_eq!(output.read(cast_slice_mut(&mut found)).unwrap_err().downcast_ref(), Some(&Error::Aborted));
+        }
+    }
+
+    #[test]
+    fn an_aborted_task_fails() {
+        let gpu = Gpu::new();
+        let (mut runner, buffer) = (negation(&gpu).async_runner().unwrap(), gpu.buffer(8).unwrap());
+        buffer.write(cast_slice(&[1f32; 2])).unwrap();
+        runner.register(&buffer).unwrap();
+        runner.submit(&[&buffer], &[&buffer]).unwrap().wait().unwrap();
+        abort_runs(&gpu, 0);
+        let task = runner.submit(&[&buffer], &[&buffer]).unwrap();
+        assert_eq!(task.wait().unwrap_err().downcast_ref(), Some(&Error::Aborted));
     }
 }

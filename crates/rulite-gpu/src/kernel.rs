@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use rulite::delegate::{AsyncKernel, BufferHandle, DelegateKernel, DelegateResult, DeviceBuffer, Invocation, Subset};
-use wgpu::SubmissionIndex;
 
 use crate::buffer::GpuBuffer;
-use crate::device::{Device, READABLE};
+use crate::device::{Device, READABLE, Submission};
 use crate::plan::{Plan, Weights};
 use crate::program::Program;
 use crate::queue::Queue;
@@ -25,7 +24,7 @@ struct Prepared {
     program: Program,
     plan: Plan,
     outputs: Vec<Output>,
-    last_run: Option<SubmissionIndex>,
+    last_run: Option<Submission>,
 }
 
 struct Output {
@@ -105,7 +104,7 @@ impl DelegateKernel for Kernel {
         let is_read = destinations.iter().any(|destination| matches!(destination, Destination::Host(_)));
         let earlier = last_run.replace(run.clone());
         if let Some(awaited) = if is_read { Some(run) } else { earlier } {
-            device.wait(Some(awaited))?;
+            device.wait(&awaited)?;
         }
         for (position, (destination, output)) in destinations.into_iter().zip(outputs).enumerate() {
             match destination {

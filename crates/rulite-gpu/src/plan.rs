@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use rulite::delegate::{DelegateResult, TensorDef};
-use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline, SubmissionIndex};
+use wgpu::{BindGroup, Buffer, BufferUsages, ComputePipeline};
 
 use crate::buffer::GpuBuffer;
-use crate::device::{Device, STORAGE};
+use crate::device::{Device, STORAGE, Submission};
 use crate::program::{Arrangement, Program, Value};
 use crate::shaders::{Binding, Launch};
 use crate::{Result, memory};
@@ -39,6 +39,8 @@ impl Weights {
 
 pub(crate) struct Plan {
     dispatches: Vec<Dispatch>,
+    /// Where the last dispatch leaves the number of its submission.
+    stamp: Buffer,
     /// `None` for an input whose elements no shader reads, such as a shape.
     pub(crate) inputs: Vec<Option<Buffer>>,
     /// Each with its tensor's bytes. The buffer may be longer.
@@ -61,13 +63,19 @@ impl Plan {
             None => pool[assignment.buffers[&value]].clone(),
         };
         let dispatches = program.steps.iter().map(|step| Dispatch::new(device, step.launch(), buffer_of));
+        // The copies after an aborted pass may still be made, so the number has to go through the pass.
+        let stamp = device.allocate(size_of::<[u32; 3]>() as u64, STORAGE)?;
+        let last = program.steps.last().map_or_else(|| device.number.clone(), |step| buffer_of(step.output));
+        let pipeline = device.pipeline(include_str!("shaders/stamp.wgsl").to_owned())?;
+        let stamping = Dispatch::bind(device, pipeline, &[device.number.clone(), last, stamp.clone()], 1);
         let plan = Self {
-            dispatches: dispatches.collect::<Result<_>>()?,
+            dispatches: dispatches.chain([stamping]).collect::<Result<_>>()?,
+            stamp,
             inputs: program.inputs.iter().map(|input| input.map(buffer_of)).collect(),
             outputs: program.outputs.iter().map(|&output| (buffer_of(output), program.bytes(output))).collect(),
         };
         // The uploads' staging memory is held until this.
-        device.wait(Some(device.submit(|_| {})?))?;
+        device.wait(&device.submit(|_| {})?)?;
         Ok(plan)
     }
 
@@ -77,15 +85,18 @@ impl Plan {
         device: &Device,
         sources: &[Option<&GpuBuffer>],
         destinations: &[Option<&GpuBuffer>],
-    ) -> Result<SubmissionIndex> {
-        let submission = device.submit(|encoder| {
+    ) -> Result<Submission> {
+        let dispatches = self.dispatches.iter();
+        #[cfg(test)]
+        let dispatches = dispatches.take(device.cut_runs_at.get().copied().unwrap_or(usize::MAX));
+        let submission = device.submit_stamped(&self.stamp, |encoder| {
             for (source, input) in sources.iter().zip(&self.inputs) {
                 if let (Some(source), Some(input)) = (source, input) {
                     source.copy_to(encoder, input);
                 }
             }
             let mut pass = encoder.begin_compute_pass(&Default::default());
-            for Dispatch { pipeline, bindings, grid: [across, down] } in &self.dispatches {
+            for Dispatch { pipeline, bindings, grid: [across, down] } in dispatches {
                 pass.set_pipeline(pipeline);
                 pass.set_bind_group(0, bindings, &[]);
                 pass.dispatch_workgroups(*across, *down, 1);
@@ -111,8 +122,12 @@ impl Dispatch {
                 Binding::Table(words) => device.upload(bytemuck::cast_slice(&words), STORAGE)?,
             });
         }
+        Self::bind(device, pipeline, &buffers, groups)
+    }
+
+    fn bind(device: &Device, pipeline: ComputePipeline, buffers: &[Buffer], groups: u32) -> Result<Self> {
         let entry = |(binding, buffer)| wgpu::BindGroupEntry { binding, resource: Buffer::as_entire_binding(buffer) };
-        let entries = Vec::from_iter((0..).zip(&buffers).map(entry));
+        let entries = Vec::from_iter((0..).zip(buffers).map(entry));
         let bindings = device.attempt(|| {
             let layout = &pipeline.get_bind_group_layout(0);
             device.raw.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })

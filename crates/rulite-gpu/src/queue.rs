@@ -5,16 +5,15 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use rulite::delegate::{AsyncKernel, BufferHandle, DelegateResult, Job};
-use wgpu::SubmissionIndex;
 
 use crate::buffer::GpuBuffer;
-use crate::device::Device;
+use crate::device::{Device, Submission};
 use crate::plan::Plan;
 
 pub(crate) struct Queue {
     device: Arc<Device>,
     plan: Plan,
-    in_flight: Sender<(Job, SubmissionIndex)>,
+    in_flight: Sender<(Job, Submission)>,
     /// After the sender, which must be dropped first.
     _watcher: Watcher,
 }
@@ -24,18 +23,18 @@ struct Watcher(Option<JoinHandle<()>>);
 
 impl Queue {
     pub(crate) fn start(device: Arc<Device>, plan: Plan) -> DelegateResult<Self> {
-        let (in_flight, jobs) = mpsc::channel::<(Job, SubmissionIndex)>();
+        let (in_flight, jobs) = mpsc::channel::<(Job, Submission)>();
         let watched = Arc::clone(&device);
         let watch = move || {
             for (job, submission) in jobs {
-                job.finish(watched.wait(Some(submission)).map_err(Into::into));
+                job.finish(watched.wait(&submission).map_err(Into::into));
             }
         };
         let watcher = thread::Builder::new().name("rulite-gpu".to_owned()).spawn(watch)?;
         Ok(Self { device, plan, in_flight, _watcher: Watcher(Some(watcher)) })
     }
 
-    fn start_job(&self, job: &Job) -> DelegateResult<SubmissionIndex> {
+    fn start_job(&self, job: &Job) -> DelegateResult<Submission> {
         let own = |handle| GpuBuffer::behind(handle, &self.device);
         let inputs = Vec::from_iter(job.inputs().iter().map(own));
         if inputs.iter().flatten().any(|input| !input.is_source()) {
