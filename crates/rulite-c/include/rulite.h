@@ -739,7 +739,8 @@ struct TfLiteOpaqueDelegateParams {
   TfLiteIntArray *output_tensors;
 };
 
-// Only `num_threads` has an effect.
+// Only `num_threads` has an effect. LiteRT's headers have given this struct many sizes, so rulite touches no more than
+// the fields up to `weights_cache`.
 struct TfLiteXNNPackDelegateOptions {
   int32_t num_threads;
   uint32_t runtime_flags;
@@ -1249,6 +1250,7 @@ void *TfLiteOpaqueDelegateGetData(const TfLiteOpaqueDelegate *delegate);
 // All zero.
 TfLiteDelegate TfLiteDelegateCreate(void);
 
+// The fields up to `weights_cache` are zero. The rest, which older headers lack, are not set.
 TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault(void);
 
 // A delegate that claims nothing, and gives rulite's kernels `num_threads` threads if that is positive. The options

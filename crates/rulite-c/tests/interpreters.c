@@ -104,7 +104,7 @@ static int threads_after_a_large_run(TfLiteInterpreterOptions *options) {
 
 static void the_xnnpack_delegate_sets_the_thread_count(void) {
   TfLiteXNNPackDelegateOptions settings = TfLiteXNNPackDelegateOptionsDefault();
-  CHECK(settings.num_threads == 0 && settings.weight_cache_file_descriptor == -1);
+  CHECK(settings.num_threads == 0 && settings.flags == 0 && !settings.weights_cache);
   settings.num_threads = 2;
   TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate(&settings);
 
@@ -115,6 +115,29 @@ static void the_xnnpack_delegate_sets_the_thread_count(void) {
   // Both are 2, unless the process may use only one core.
   CHECK(threads_after_a_large_run(delegated) == threads_after_a_large_run(plain));
   TfLiteXNNPackDelegateDelete(delegate);
+}
+
+// The oldest of LiteRT's layouts that is returned through memory.
+struct OldOptions { int32_t num_threads; uint32_t flags; void *weights_cache; bool handle_variable_ops; };
+
+static void xnnpack_options_fit_the_struct_of_an_old_header(void) {
+  // Valgrind sees any access past the block.
+  struct OldOptions *old = malloc(sizeof *old);
+  memset(old, 0xff, sizeof *old);
+  void (*function)(void) = (void (*)(void))TfLiteXNNPackDelegateOptionsDefault;
+#ifdef __x86_64__
+  // The result's address is a first argument here, so that no copy hides how much is written.
+  unsigned char room[sizeof(TfLiteXNNPackDelegateOptions)];
+  memset(room, 0xff, sizeof room);
+  ((void (*)(void *))function)(room);
+  for (size_t at = 0; at < sizeof room; at++) CHECK(room[at] == (at < 24 ? 0 : 0xff));
+#endif
+  *old = ((struct OldOptions(*)(void))function)();
+  CHECK(old->num_threads == 0 && old->flags == 0 && !old->weights_cache && !old->handle_variable_ops);
+  TfLiteDelegate *delegate = TfLiteXNNPackDelegateCreate((TfLiteXNNPackDelegateOptions *)old);
+  CHECK(delegate);
+  TfLiteXNNPackDelegateDelete(delegate);
+  free(old);
 }
 
 static int quarter_of_five(bool exact) {
@@ -154,6 +177,7 @@ static void each_limit_names_the_function_that_sets_it(void) {
 
 void test_interpreters(void) {
   RUN(the_xnnpack_delegate_sets_the_thread_count);
+  RUN(xnnpack_options_fit_the_struct_of_an_old_header);
   RUN(a_model_runs_from_a_callers_bytes_at_any_alignment);
   RUN(a_message_is_not_read_as_a_format);
   RUN(misuse_is_reported_and_leaves_the_interpreter_working);

@@ -90,6 +90,48 @@ static void strings_are_written_by_a_call_or_as_raw_bytes(void) {
   TfLiteInterpreterDelete(interpreter);
 }
 
+// As go-tflite does: the tensor gets a caller's bytes, and a kind of memory that nothing frees.
+static void point_at(TfLiteTensor *tensor, const void *data, size_t bytes, TfLiteAllocationType kind) {
+  if (tensor->allocation_type == kTfLiteDynamic) free(tensor->data.raw);
+  tensor->data.raw_const = data;
+  tensor->bytes = bytes;
+  tensor->allocation_type = kind;
+}
+
+static void strings_are_read_from_a_callers_memory_of_any_kind(void) {
+  static const struct { int32_t count, offsets[4]; char bytes[4]; } three = {3, {20, 21, 22, 24}, {'a', 'b', 'c', 'd'}};
+  static const struct { int32_t count, offsets[5]; char bytes[4]; } four = {4, {24, 25, 26, 27, 28}, {'w', 'x', 'y', 'z'}};
+  const TfLiteAllocationType kinds[] = {kTfLiteMmapRo, kTfLitePersistentRo, kTfLiteCustom, kTfLiteArenaRw};
+  for (int kind = 0; kind < 4; kind++) {
+    TfLiteInterpreter *interpreter = open_model("strings", new_options());
+    OK(TfLiteInterpreterResizeInputTensor(interpreter, 0, (int[]){3}, 1));
+    OK(TfLiteInterpreterAllocateTensors(interpreter));
+    TfLiteTensor *words = TfLiteInterpreterGetInputTensor(interpreter, 0);
+    const TfLiteTensor *chosen = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+    point_at(words, &three, sizeof three, kinds[kind]);
+    OK(TfLiteInterpreterInvoke(interpreter));
+    CHECK(has_string(chosen, 0, "cd") && has_string(chosen, 1, "a"));
+
+    // go-tflite leaves the old dimension, whatever the count.
+    point_at(words, &four, sizeof four, kinds[kind]);
+    OK(TfLiteInterpreterAllocateTensors(interpreter));
+    OK(TfLiteInterpreterInvoke(interpreter));
+    CHECK(has_string(chosen, 0, "y") && has_string(chosen, 1, "w"));
+    TfLiteInterpreterDelete(interpreter);
+  }
+}
+
+static void numbers_are_read_from_memory_that_is_marked_read_only(void) {
+  static const float first[] = {3, 4}, second[] = {0, 1};
+  TfLiteInterpreter *interpreter = open_model("chain", new_options());
+  feed(interpreter, FLOATS(1, 2));
+  point_at(TfLiteInterpreterGetInputTensor(interpreter, 0), first, sizeof first, kTfLiteMmapRo);
+  CHECK(gives(interpreter, FLOATS(4, 2)));
+  point_at(TfLiteInterpreterGetInputTensor(interpreter, 0), second, sizeof second, kTfLiteMmapRo);
+  CHECK(gives(interpreter, FLOATS(10, 8)));
+  TfLiteInterpreterDelete(interpreter);
+}
+
 static float total_after(TfLiteInterpreter *interpreter, float value) {
   *TfLiteInterpreterGetInputTensor(interpreter, 0)->data.f = value;
   OK(TfLiteInterpreterInvoke(interpreter));
@@ -149,6 +191,8 @@ void test_tensors(void) {
   RUN(quantization_and_constants_show_in_the_fields);
   RUN(an_output_whose_shape_depends_on_data_follows_each_run);
   RUN(strings_are_written_by_a_call_or_as_raw_bytes);
+  RUN(strings_are_read_from_a_callers_memory_of_any_kind);
+  RUN(numbers_are_read_from_memory_that_is_marked_read_only);
   RUN(variables_can_be_read_written_and_reset);
   RUN(runs_read_and_write_custom_allocations);
   RUN(an_input_is_read_from_wherever_its_field_points);

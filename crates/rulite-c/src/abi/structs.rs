@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
+use std::marker::PhantomData;
 
 use super::enums::*;
 use crate::boundary::{FloatArray, IntArray, Kept, Mut};
@@ -221,8 +222,8 @@ pub(crate) struct TfLiteOpaqueDelegateParams {
     pub(crate) output_tensors: IntArray,
 }
 
-/// Only `num_threads` has an effect.
-#[derive(Clone, Copy, Default)]
+/// Only `num_threads` has an effect. LiteRT's headers have given this struct many sizes, so rulite touches no more than
+/// the fields up to `weights_cache`.
 #[repr(C)]
 pub(crate) struct TfLiteXNNPackDelegateOptions {
     pub(crate) num_threads: i32,
@@ -234,4 +235,13 @@ pub(crate) struct TfLiteXNNPackDelegateOptions {
     pub(crate) weight_cache_file_descriptor: c_int,
     pub(crate) weight_cache_provider: *mut c_void,
     pub(crate) weight_cache_lock_memory: bool,
+}
+
+/// The start of a `T`, in a result that the caller may have less room for than a whole `T` takes. It is 24 bytes where
+/// pointers have 8. That is too long for registers, so it is returned as a `T` is: through the caller's address.
+#[repr(C)]
+pub(crate) struct StartOf<T>([u32; 2], [usize; 2], PhantomData<T>);
+
+impl<T> StartOf<T> {
+    pub(crate) const ZERO: Self = Self([0; 2], [0; 2], PhantomData);
 }

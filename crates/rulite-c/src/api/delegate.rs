@@ -30,16 +30,17 @@ extern "C" fn TfLiteDelegateCreate() -> TfLiteDelegate {
     TfLiteDelegate::default()
 }
 
+/// The fields up to `weights_cache` are zero. The rest, which older headers lack, are not set.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteXNNPackDelegateOptionsDefault() -> TfLiteXNNPackDelegateOptions {
-    TfLiteXNNPackDelegateOptions { weight_cache_file_descriptor: -1, ..TfLiteXNNPackDelegateOptions::default() }
+extern "C" fn TfLiteXNNPackDelegateOptionsDefault() -> StartOf<TfLiteXNNPackDelegateOptions> {
+    StartOf::ZERO
 }
 
 /// A delegate that claims nothing, and gives rulite's kernels `num_threads` threads if that is positive. The options
 /// may be null.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteXNNPackDelegateCreate(
-    options: Option<&TfLiteXNNPackDelegateOptions>,
+unsafe extern "C" fn TfLiteXNNPackDelegateCreate(
+    options: *const TfLiteXNNPackDelegateOptions,
 ) -> Option<Box<TfLiteDelegate>> {
     /// The data is the number itself.
     extern "C" fn set_threads(
@@ -51,8 +52,10 @@ extern "C" fn TfLiteXNNPackDelegateCreate(
         kTfLiteOk
     }
 
+    // SAFETY: by the caller's contract it is null or the struct of some header, and all start with `num_threads`.
+    let threads = unsafe { options.cast::<i32>().as_ref() };
     TfLiteOpaqueDelegateCreate(Some(&TfLiteOpaqueDelegateBuilder {
-        data: ptr::without_provenance_mut(options.and_then(|it| it.num_threads.try_into().ok()).unwrap_or(0)),
+        data: ptr::without_provenance_mut(threads.and_then(|&it| it.try_into().ok()).unwrap_or(0)),
         Prepare: Some(set_threads),
         flags: kTfLiteDelegateFlagsAllowDynamicTensors.0.into(),
         ..TfLiteOpaqueDelegateBuilder::default()

@@ -173,7 +173,7 @@ extern "C" fn TfLiteInterpreterGetSignatureKey(
 
 /// Has runs read or write an input, an output or a variable in the caller's memory. Allocate tensors afterwards.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteInterpreterSetCustomAllocationForTensor(
+unsafe extern "C" fn TfLiteInterpreterSetCustomAllocationForTensor(
     interpreter: Mut<TfLiteInterpreter>,
     tensor_index: c_int,
     allocation: Option<&TfLiteCustomAllocation>,
@@ -187,7 +187,9 @@ extern "C" fn TfLiteInterpreterSetCustomAllocationForTensor(
             );
         }
         let checks_alignment = flags & i64::from(kTfLiteCustomAllocationFlagsSkipAlignCheck.0) == 0;
-        main.tensor(tensor_index)?.set_custom_allocation(*required(allocation)?, checks_alignment)
+        let (tensor, allocation) = (main.tensor(tensor_index)?, *required(allocation)?);
+        // SAFETY: by the caller's contract the memory has that size, and lasts while the tensor lies in it.
+        unsafe { tensor.set_custom_allocation(allocation, checks_alignment) }
     })
 }
 

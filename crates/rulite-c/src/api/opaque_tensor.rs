@@ -3,8 +3,9 @@
 //! A `TfLiteOpaqueTensor *` and a `TfLiteTensor *` can be cast to each other.
 
 use std::ffi::{c_char, c_int, c_void};
+use std::ptr;
 
-use rulite::Tensor;
+use rulite::{Tensor, TensorView};
 
 use super::tensor::*;
 use crate::abi::*;
@@ -175,7 +176,8 @@ unsafe extern "C" fn TfLiteOpaqueTensorCopyToBuffer(
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueTensorGetStringCount(tensor: Option<&TfLiteOpaqueTensor>) -> c_int {
-    attempt(tensor, |it| it.with_strings(|strings| Ok(int(strings.len())))).unwrap_or(0)
+    // SAFETY: the closure only counts.
+    attempt(tensor, |it| unsafe { it.with_view(|view| Ok(int(view.strings()?.len()))) }).unwrap_or(0)
 }
 
 /// The bytes are not terminated, and last until the tensor is written.
@@ -186,13 +188,16 @@ extern "C" fn TfLiteOpaqueTensorGetString(
     str: Out<*const c_char>,
     len: Out<c_int>,
 ) -> TfLiteStatus {
+    let find = |view: TensorView<'_>| {
+        let strings = view.strings()?;
+        let missing = || format!("there is no string {position}; the tensor has {}", strings.len());
+        Ok(ptr::from_ref(strings.get(index(position)).ok_or_else(missing)?))
+    };
     status(tensor, |it| {
-        it.with_strings(|strings| {
-            let missing = || format!("there is no string {position}; the tensor has {}", strings.len());
-            let string = strings.get(index(position)).ok_or_else(missing)?;
-            put(str, string.as_ptr().cast())?;
-            put(len, int(string.len()))
-        })
+        // SAFETY: `find` only reads.
+        let string = unsafe { it.with_view(find) }?;
+        put(str, string.cast())?;
+        put(len, int(string.len()))
     })
 }
 

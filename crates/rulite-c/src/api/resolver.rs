@@ -68,9 +68,10 @@ impl Operators {
 
     fn find_added(&self, wanted: &TfLiteOperator) -> Result<Option<TfLiteOperator>> {
         for &operator in self.added.iter().rev() {
-            let operator = required(operator)?;
+            // SAFETY: it was given to these options for their interpreters, one of which is being made.
+            let operator = unsafe { required(operator)?.get() };
             if operator.version == wanted.version && operator.is_named_like(wanted) {
-                return Ok(Some(TfLiteOperator::clone(&operator)));
+                return Ok(Some(operator.clone()));
             }
         }
         Ok(None)

@@ -16,17 +16,34 @@ pub(super) struct TfLiteSignatureRunner {
 
 impl Reports for TfLiteSignatureRunner {
     fn reporter(&self) -> Reporter {
-        self.interpreter.reporter()
+        self.interpreter().reporter()
     }
 }
 
 impl TfLiteSignatureRunner {
-    pub(super) fn new(interpreter: Kept<TfLiteInterpreter>, key: &Text) -> Result<Self> {
-        Ok(Self { signature: Arc::clone(interpreter.signature(key.get())?), interpreter })
+    /// Hands `make` a runner, and reports it if either fails.
+    ///
+    /// # Safety
+    /// The interpreter is alive now, and whenever the runner is used.
+    pub(super) unsafe fn open<T>(
+        interpreter: Option<Kept<TfLiteInterpreter>>,
+        key: &Text,
+        make: impl FnOnce(Self) -> Result<T>,
+    ) -> Option<Box<T>> {
+        // SAFETY: this function's contract has it alive.
+        attempt(interpreter.map(|it| unsafe { it.get() }), |it| {
+            let signature = Arc::clone(it.signature(key.get())?);
+            make(Self { interpreter: required(interpreter)?, signature }).map(Box::new)
+        })
+    }
+
+    fn interpreter(&self) -> &TfLiteInterpreter {
+        // SAFETY: `open`, the only constructor, demands that it be alive whenever the runner is used.
+        unsafe { self.interpreter.get() }
     }
 
     pub(super) fn context(&self) -> &TfLiteOpaqueContext {
-        self.interpreter.context(&self.signature)
+        self.interpreter().context(&self.signature)
     }
 
     pub(super) fn tensor(&self, end: TfLiteIoType, name: &Text) -> Result<&TfLiteTensor> {
@@ -41,7 +58,7 @@ impl TfLiteSignatureRunner {
         {
             return Err(format!("the input cannot be {dims:?}: it is {allowed:?}, and only each -1 may change").into());
         }
-        self.interpreter.resize(self.context(), input, dims)
+        self.interpreter().resize(self.context(), input, dims)
     }
 }
 
@@ -51,12 +68,12 @@ pub(super) fn name_at(ports: Option<&Vec<(CString, c_int)>>, position: i32) -> *
 
 /// A null key means the main subgraph. The runner must not be used after its interpreter is deleted.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteInterpreterGetSignatureRunner(
+unsafe extern "C" fn TfLiteInterpreterGetSignatureRunner(
     interpreter: Option<KeptConst<TfLiteInterpreter>>,
     signature_key: Text,
 ) -> Option<Box<TfLiteSignatureRunner>> {
-    attempt(interpreter.as_deref(), |_| TfLiteSignatureRunner::new(required(interpreter)?, &signature_key))
-        .map(Box::new)
+    // SAFETY: by the caller's contract a runner is used only while its interpreter lives.
+    unsafe { TfLiteSignatureRunner::open(interpreter, &signature_key, Ok) }
 }
 
 /// Its tensors and names last as long as the interpreter.
@@ -78,10 +95,10 @@ extern "C" fn TfLiteSignatureRunnerGetInputName(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteSignatureRunnerGetInputTensor(
-    runner: Mut<'_, TfLiteSignatureRunner>,
+extern "C" fn TfLiteSignatureRunnerGetInputTensor<'a>(
+    runner: Mut<'a, TfLiteSignatureRunner>,
     input_name: Text,
-) -> Mut<'_, TfLiteTensor> {
+) -> Mut<'a, TfLiteTensor> {
     attempt(runner, |it| it.tensor(kTfLiteIoTypeInput, &input_name))
 }
 
@@ -100,10 +117,10 @@ extern "C" fn TfLiteSignatureRunnerGetOutputName(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteSignatureRunnerGetOutputTensor(
-    runner: Option<&TfLiteSignatureRunner>,
+extern "C" fn TfLiteSignatureRunnerGetOutputTensor<'a>(
+    runner: Option<&'a TfLiteSignatureRunner>,
     output_name: Text,
-) -> Option<&TfLiteTensor> {
+) -> Option<&'a TfLiteTensor> {
     attempt(runner, |it| it.tensor(kTfLiteIoTypeOutput, &output_name))
 }
 
@@ -124,15 +141,15 @@ unsafe extern "C" fn TfLiteSignatureRunnerResizeInputTensor(
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteSignatureRunnerAllocateTensors(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
-    status(runner, |it| it.interpreter.allocate(&it.signature))
+    status(runner, |it| it.interpreter().allocate(&it.signature))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteSignatureRunnerInvoke(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
-    status(runner, |it| it.interpreter.invoke(&it.signature))
+    status(runner, |it| it.interpreter().invoke(&it.signature))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteSignatureRunnerCancel(runner: Mut<TfLiteSignatureRunner>) -> TfLiteStatus {
-    status(runner, |it| it.interpreter.cancel())
+    status(runner, |it| it.interpreter().cancel())
 }

@@ -14,13 +14,13 @@ pub(super) extern "C" fn TfLiteTensorType(tensor: Option<&TfLiteTensor>) -> TfLi
 /// -1 if it has no shape.
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn TfLiteTensorNumDims(tensor: Option<&TfLiteTensor>) -> i32 {
-    tensor.and_then(|it| it.with_dims(|dims| Some(int(dims?.len())))).unwrap_or(-1)
+    tensor.and_then(TfLiteTensor::dims).map_or(-1, |dims| int(dims.len()))
 }
 
 /// -1 if it has no such dimension.
 #[unsafe(no_mangle)]
 pub(super) extern "C" fn TfLiteTensorDim(tensor: Option<&TfLiteTensor>, dim_index: i32) -> i32 {
-    tensor.and_then(|it| it.with_dims(|dims| dims?.get(index(dim_index)).copied())).unwrap_or(-1)
+    tensor.and_then(|it| it.dims()?.get(index(dim_index)).copied()).unwrap_or(-1)
 }
 
 #[unsafe(no_mangle)]

@@ -70,7 +70,7 @@ extern "C" fn TfLiteOpaqueTensorBuilderSetQuantization(
 
 /// One in the arena gets memory once it is resized and made a node's temporary. The index may be null.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteOpaqueContextAddTensor(
+unsafe extern "C" fn TfLiteOpaqueContextAddTensor(
     context: Mut<TfLiteOpaqueContext>,
     builder: Mut<TfLiteOpaqueTensorBuilder>,
     new_tensor_index: Out<c_int>,
@@ -83,7 +83,8 @@ extern "C" fn TfLiteOpaqueContextAddTensor(
         }
         let tensor = Mirror::blank();
         tensor.r#type.set(builder.r#type.get());
-        tensor.set_data(builder.data.get());
+        // SAFETY: it is null or, by the caller's contract, a block for this dynamic tensor to free. `bytes` is zero.
+        unsafe { tensor.set_data(builder.data.get()) };
         tensor.allocation_type.set(builder.allocation_type.get());
         tensor.params.set(builder.params.get());
         tensor.quantization.set(builder.quantization.get());

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{Report, c_string, required, variadic};
+use super::{Report, required, variadic};
 use crate::abi::{TfLiteStatus, kTfLiteCancelled, kTfLiteError, kTfLiteOk, kTfLiteUnresolvedOps};
 
 /// The methods that rulite's errors name as cures, and their counterparts in C.
@@ -90,8 +90,7 @@ impl Reporter {
     #[cold]
     pub(crate) fn report(self, failure: Failure) -> TfLiteStatus {
         if !failure.message.is_empty() {
-            // The message is the format, for the sake of bindings that cannot read a `va_list`.
-            variadic::report(&self, &c_string(&failure.message.replace('%', "%%")));
+            variadic::report(&self, &failure.message);
         }
         failure.status
     }

@@ -1,8 +1,8 @@
 //! C's pointers, as Rust types with the same representation.
 
 use std::ffi::{CStr, CString, c_char, c_int};
+use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
 use super::Result;
@@ -13,29 +13,29 @@ pub(crate) type Mut<'a, T> = Option<&'a T>;
 /// A `T *` that a result is written to.
 pub(crate) type Out<'a, T> = Option<&'a mut MaybeUninit<T>>;
 
-/// A `const char *` from C.
+/// A `const char *` from C, which cannot be kept past the call.
 #[repr(transparent)]
-pub(crate) struct Text(*const c_char);
+pub(crate) struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
 
-impl Text {
+impl Text<'_> {
     pub(crate) fn get(&self) -> Option<&CStr> {
         // SAFETY: only C makes a `Text`, and by the caller's contract it is null or a string that lasts for the call.
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })
     }
 }
 
-/// A `T *` that is kept past the call, because its target outlives whatever it was given to.
+/// A `T *` that is kept past the call. Only C makes one, and its target outlives whatever it was given to.
 #[repr(transparent)]
 pub(crate) struct Kept<T>(NonNull<T>);
 
 /// The same, where the header says `const T *`.
 pub(crate) type KeptConst<T> = Kept<T>;
 
-impl<T> Deref for Kept<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        // SAFETY: only C makes a `Kept`, and by the caller's contract its target is still alive.
+impl<T> Kept<T> {
+    /// # Safety
+    /// What C gave the pointer to is alive throughout `'a`.
+    pub(crate) unsafe fn get<'a>(self) -> &'a T {
+        // SAFETY: by the contract with C, the target outlives what it was given to.
         unsafe { self.0.as_ref() }
     }
 }

@@ -4,9 +4,9 @@
 //! is exported as a jump, which leaves the arguments where they are.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 
-use super::{Mut, Reporter, Text};
+use super::{Mut, Reporter, Text, c_string};
 use crate::graph::TfLiteOpaqueContext;
 
 /// Stands for C's `va_list`, in signatures that Rust never calls.
@@ -24,9 +24,10 @@ unsafe extern "C" {
     fn rulite_report_list(reporter: &Reporter, format: *const c_char, args: VaList);
 }
 
-/// Reports a format that takes no arguments.
-pub(super) fn report(reporter: &Reporter, format: &CStr) {
-    // SAFETY: the one caller doubles every `%`, so nothing reads an argument.
+/// The message is the format, for the sake of bindings that cannot read a `va_list`.
+pub(super) fn report(reporter: &Reporter, message: &str) {
+    let format = c_string(&message.replace('%', "%%"));
+    // SAFETY: every `%` is doubled, so nothing reads an argument.
     unsafe { rulite_report(reporter, format.as_ptr()) }
 }
 

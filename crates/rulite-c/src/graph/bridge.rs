@@ -78,7 +78,10 @@ impl Operator for Bridge {
     fn prepare(&mut self, view: &mut PrepareNode<'_>) -> operator::Result<()> {
         let (context, node) = self.parts()?;
         for (position, input) in present(&node.inputs) {
-            context.tensor(input)?.set_shape(&view.input(position)?.shape)?;
+            // A constant has its shape, and so has an input that C marked as one.
+            if let Some(input) = Some(context.tensor(input)?).filter(|input| !input.is_constant()) {
+                input.set_shape(&view.input(position)?.shape)?;
+            }
         }
         let status = node.operator.prepare.call_on(context, node).unwrap_or(kTfLiteOk);
         if status != kTfLiteOutputShapeNotKnown {
@@ -103,18 +106,21 @@ impl Operator for Bridge {
             if input.is_variable
                 && let Ok(variable) = view.variable(position)
             {
-                loans.lend(input, variable.into_bytes())?;
+                // SAFETY: a node's tensors stay put until `eval` returns, which drops the loans.
+                unsafe { loans.lend(input, variable.into_bytes()) }?;
             } else if input.is_dynamic() {
                 input.assign(view.input(position)?)?;
             } else if !input.is_constant() {
-                loans.lend(input, ptr::from_ref(view.input(position)?.bytes()).cast_mut())?;
+                // SAFETY: it stays put likewise, and by the contract with C a kernel does not write its inputs.
+                unsafe { loans.lend(input, ptr::from_ref(view.input(position)?.bytes()).cast_mut()) }?;
             }
         }
         let first_output = loans.0.len();
         for (position, &output) in node.outputs.iter().enumerate() {
             let output = context.tensor(output)?;
             if !output.is_dynamic() {
-                loans.lend(output, view.output(position)?.into_bytes())?;
+                // SAFETY: a node's tensors stay put until `eval` returns, which drops the loans.
+                unsafe { loans.lend(output, view.output(position)?.into_bytes()) }?;
             } else if output.data().is_null() {
                 output.set_shape(&output.shape()?)?;
             }
@@ -131,7 +137,8 @@ impl Operator for Bridge {
             context.refresh_for_readers(output)?;
             let output = context.tensor(output)?;
             if output.is_dynamic() {
-                output.with_view(|value| Ok(view.assign_output(position, value)))??;
+                // SAFETY: the interpreter copies the elements to memory of its own, and calls no kernel for that.
+                unsafe { output.with_view(|value| Ok(view.assign_output(position, value))) }??;
             }
         }
         Ok(())
@@ -149,12 +156,15 @@ struct Loan<'a> {
 }
 
 impl<'a> Loans<'a> {
-    fn lend(&mut self, tensor: &'a TfLiteTensor, memory: *mut [u8]) -> operator::Result<()> {
+    /// # Safety
+    /// `memory` stays where it is until `self` is dropped.
+    unsafe fn lend(&mut self, tensor: &'a TfLiteTensor, memory: *mut [u8]) -> operator::Result<()> {
         if tensor.bytes.get() != memory.len() {
             return Err(operator::Error::Invalid("one of its tensors was resized after it was prepared".into()));
         }
         self.0.push(Loan { tensor, lent: memory.cast(), own: tensor.data() });
-        tensor.set_data(memory.cast());
+        // SAFETY: it has the tensor's size, and `drop` takes it back while it is still there.
+        unsafe { tensor.set_data(memory.cast()) };
         Ok(())
     }
 }
@@ -162,11 +172,10 @@ impl<'a> Loans<'a> {
 impl Drop for Loans<'_> {
     fn drop(&mut self) {
         // A tensor that the kernel resized has let go of both.
-        self.0
-            .iter()
-            .rev()
-            .filter(|loan| loan.tensor.data() == loan.lent)
-            .for_each(|loan| loan.tensor.set_data(loan.own));
+        for loan in self.0.iter().rev().filter(|loan| loan.tensor.data() == loan.lent) {
+            // SAFETY: this is what the tensor pointed to before, and a resize would have changed its `data`.
+            unsafe { loan.tensor.set_data(loan.own) };
+        }
     }
 }
 

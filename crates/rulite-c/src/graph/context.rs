@@ -122,7 +122,8 @@ impl TfLiteOpaqueContext {
             return Ok(self.tensors.get(index(tensor)).ok_or_else(missing)?);
         };
         let stored = || self.model.stored_quantization(self.index, index(tensor));
-        Ok(self.tensors.get_or_make(index(tensor), || Mirror::of(definition, stored)))
+        // SAFETY: this context owns both the mirror and the model, which it drops last.
+        Ok(self.tensors.get_or_make(index(tensor), || unsafe { Mirror::of(definition, stored) }))
     }
 
     pub(crate) fn add_tensor(&self, tensor: Mirror) -> c_int {

@@ -9,7 +9,8 @@ use crate::boundary::{Failure, Kept, Result, index};
 impl TfLiteDelegate {
     pub(crate) fn builder(&self) -> Result<&TfLiteOpaqueDelegateBuilder> {
         let legacy = "rulite has no `TfLiteContext` for a legacy delegate; make one with `TfLiteOpaqueDelegateCreate`";
-        let builder = self.opaque_delegate_builder.as_deref().filter(|_| self.Prepare.is_none());
+        // A legacy delegate may come from a header that lacks the last field.
+        let builder = if self.Prepare.is_none() { self.opaque_delegate_builder.as_deref() } else { None };
         builder.ok_or_else(|| Failure::from(legacy).with_status(kTfLiteDelegateError))
     }
 }
@@ -21,6 +22,13 @@ impl TfLiteOpaqueDelegateBuilder {
 }
 
 impl TfLiteTensor {
+    /// The delegate, if the tensor has a buffer there.
+    fn buffer_owner(&self) -> Option<&TfLiteDelegate> {
+        let delegate = self.delegate.get().filter(|_| self.buffer_handle.get() != kTfLiteNullBufferHandle)?;
+        // SAFETY: C gave the delegate to this tensor or to its interpreter, which the tensor does not outlive.
+        Some(unsafe { delegate.get() })
+    }
+
     /// Makes `delegate` the one that may give this a buffer.
     pub(super) fn adopt(&self, delegate: Kept<TfLiteDelegate>) -> Result {
         if self.delegate.get().is_some_and(|owner| owner != delegate) {
@@ -48,7 +56,8 @@ impl TfLiteOpaqueContext {
         handle: TfLiteBufferHandle,
         delegate: Kept<TfLiteDelegate>,
     ) -> Result {
-        delegate.builder()?;
+        // SAFETY: C is giving the delegate to this context's interpreter.
+        unsafe { delegate.get() }.builder()?;
         tensor.adopt(delegate)?;
         self.free_buffer_handle(tensor);
         tensor.buffer_handle.set(handle);
@@ -56,10 +65,10 @@ impl TfLiteOpaqueContext {
     }
 
     pub(super) fn free_buffer_handle(&self, tensor: &TfLiteTensor) {
-        if let Some(delegate) = tensor.delegate.get().filter(|_| tensor.buffer_handle.get() != kTfLiteNullBufferHandle)
+        if let Some(delegate) = tensor.buffer_owner()
             && let Ok(&TfLiteOpaqueDelegateBuilder { FreeBufferHandle: Some(free), data, .. }) = delegate.builder()
         {
-            free(Some(self), Some(&delegate), data, Some(&tensor.buffer_handle));
+            free(Some(self), Some(delegate), data, Some(&tensor.buffer_handle));
         }
     }
 
@@ -69,12 +78,11 @@ impl TfLiteOpaqueContext {
             return Ok(());
         }
         let handle = tensor.buffer_handle.get();
-        let delegate = tensor.delegate.get().filter(|_| handle != kTfLiteNullBufferHandle);
-        let delegate = delegate.ok_or("a tensor is marked as stale, but has no buffer handle")?;
+        let delegate = tensor.buffer_owner().ok_or("a tensor is marked as stale, but has no buffer handle")?;
         let builder = delegate.builder()?;
         let copy = builder.CopyFromBufferHandle.ok_or("the delegate has no `CopyFromBufferHandle`")?;
-        tensor.with_bytes(|_| Ok(()))?;
-        let status = copy(Some(self), Some(&delegate), builder.data, handle, Some(tensor));
+        tensor.check_memory()?;
+        let status = copy(Some(self), Some(delegate), builder.data, handle, Some(tensor));
         status.check().map_err(|_| format!("the delegate could not copy from buffer {handle}"))?;
         tensor.data_is_stale.set(false);
         Ok(())

@@ -112,7 +112,8 @@ impl TfLiteOpaqueContext {
         node.delegate = Some(delegate);
         node.builtin_data = BuiltinData::new(TfLiteOpaqueDelegateParams {
             delegate,
-            delegate_data: delegate.builder()?.data,
+            // SAFETY: C is giving the delegate to this context, from within that delegate's `Prepare`.
+            delegate_data: unsafe { delegate.get() }.builder()?.data,
             nodes_to_replace,
             input_tensors: node.inputs.iter().copied().collect(),
             output_tensors: node.outputs.iter().copied().collect(),

@@ -18,7 +18,8 @@ impl TfLiteOpaqueDelegateBuilder {
 impl TfLiteInterpreter {
     /// What was allocated stays so. As in LiteRT, a delegate for static shapes allocates everything.
     pub(crate) fn apply_delegate(&self, delegate: Kept<TfLiteDelegate>) -> Result {
-        let builder = delegate.builder()?;
+        // SAFETY: C is giving the delegate to this interpreter.
+        let builder = unsafe { delegate.get() }.builder()?;
         self.follow_resizes()?;
         let allocated = self.drop_engine()?;
         let result = self.offer(delegate).and_then(|()| {
@@ -31,7 +32,9 @@ impl TfLiteInterpreter {
 
     /// Applies all delegates again, if one has seen shapes that no longer hold.
     pub(super) fn follow_resizes(&self) -> Result {
-        let needs_shapes = |delegate: &Kept<TfLiteDelegate>| delegate.builder().is_ok_and(|it| it.needs_shapes());
+        // SAFETY: the list has only delegates that C gave to this interpreter.
+        let needs_shapes =
+            |delegate: &Kept<TfLiteDelegate>| unsafe { delegate.get() }.builder().is_ok_and(|it| it.needs_shapes());
         if !self.is_resized.get() || !self.delegates.borrow().iter().any(needs_shapes) {
             self.is_resized.set(false);
             return Ok(());
@@ -66,7 +69,9 @@ impl TfLiteInterpreter {
     }
 
     fn offer(&self, delegate: Kept<TfLiteDelegate>) -> Result {
-        let builder = delegate.builder()?;
+        // SAFETY: C is giving the delegate to this interpreter, or it comes from the list of those that C gave.
+        let target = unsafe { delegate.get() };
+        let builder = target.builder()?;
         let takes_all = builder.has(kTfLiteDelegateFlagsHintFullyDelegatedToSingleDelegate);
         if builder.needs_shapes() && !takes_all {
             self.entries().try_for_each(|entry| self.propagate_shapes(entry, builder.is_static()))?;
@@ -76,7 +81,7 @@ impl TfLiteInterpreter {
         let is_open =
             |it: &&TfLiteOpaqueContext| !it.is_skipped.get() && !it.name.to_bytes().starts_with(b"VALIDATION:");
         for context in self.contexts.iter().filter(is_open) {
-            context.offer(&delegate).map_err(delegate_error)?;
+            context.offer(target).map_err(delegate_error)?;
             if takes_all && !context.is_fully_delegated() {
                 let message = format!("the delegate promised to take all of subgraph {}, but did not", context.index);
                 return Err(Failure::from(message).with_status(kTfLiteApplicationError));

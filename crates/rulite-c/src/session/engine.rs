@@ -5,6 +5,7 @@ use std::cell::RefMut;
 use rulite::{Interpreter, InterpreterBuilder, Shape};
 
 use super::{Signature, TfLiteInterpreter, transfer};
+use crate::abi::TfLiteTensor;
 use crate::boundary::{Result, int, lock};
 use crate::graph;
 
@@ -14,9 +15,13 @@ impl TfLiteInterpreter {
     }
 
     /// The shapes that C has given the inputs, by the engine's positions for them.
-    fn input_shapes(&self, signature: &Signature) -> Result<Vec<(usize, Shape)>> {
+    fn input_shapes(
+        &self,
+        signature: &Signature,
+        shape: fn(&TfLiteTensor) -> Result<Shape>,
+    ) -> Result<Vec<(usize, Shape)>> {
         let (context, inputs) = (self.context(signature), self.entry_point(signature).inputs());
-        inputs.iter().enumerate().map(|(at, input)| Ok((at, context.tensor(int(input.tensor()))?.shape()?))).collect()
+        inputs.iter().enumerate().map(|(at, input)| Ok((at, shape(context.tensor(int(input.tensor()))?)?))).collect()
     }
 
     /// Starts an interpreter of the present plan, for a signature in its present shapes.
@@ -25,7 +30,7 @@ impl TfLiteInterpreter {
         if let Some(key) = self.entry_point(signature).key() {
             builder = builder.signature(key);
         }
-        for (position, shape) in self.input_shapes(signature)? {
+        for (position, shape) in self.input_shapes(signature, TfLiteTensor::shape)? {
             builder = builder.input_shape(position, shape);
         }
         Ok(builder)
@@ -66,7 +71,7 @@ impl TfLiteInterpreter {
         self.with_engine(signature, |engine| {
             allocated.set(None);
             transfer::forget_results(context)?;
-            engine.resize_inputs(self.input_shapes(signature)?)?;
+            engine.resize_inputs(self.input_shapes(signature, TfLiteTensor::shape)?)?;
             transfer::supply(context, engine)?;
             transfer::collect(context, engine, false)?;
             allocated.set(Some(signature.index));
@@ -89,12 +94,15 @@ impl TfLiteInterpreter {
         for (position, input) in self.entry_point(signature).inputs().iter().enumerate() {
             context.refresh_for_readers(int(input.tensor()))?;
             let input = context.tensor(int(input.tensor()))?;
-            if input.is_dynamic() && !input.data().is_null() {
+            if input.is_copied() && !input.data().is_null() {
                 // Writing strings changes a shape, and needs no allocation. All shapes must change at once.
                 if !std::mem::replace(&mut is_resized, true) {
-                    engine.resize_inputs(self.input_shapes(signature)?)?;
+                    let held =
+                        |input: &TfLiteTensor| if input.data().is_null() { input.shape() } else { input.held_shape() };
+                    engine.resize_inputs(self.input_shapes(signature, held)?)?;
                 }
-                input.with_view(|value| Ok(engine.set_input(position, value)?))?;
+                // SAFETY: the engine has this shape already, so it only copies, and prepares no kernel in C.
+                unsafe { input.with_view(|value| Ok(engine.set_input(position, value)?)) }?;
             }
         }
         transfer::supply(context, engine)

@@ -87,7 +87,7 @@ impl TfLiteInterpreter {
 
     /// Gives an input new dimensions. Its subgraph must then be allocated again, unless nothing changed.
     pub(crate) fn resize(&self, context: &TfLiteOpaqueContext, input: &TfLiteTensor, dims: &[c_int]) -> Result {
-        if input.with_dims(|old| old.is_none_or(|old| old[..] != *dims)) {
+        if input.dims().as_deref() != Some(dims) {
             input.resize(dims.iter().copied().collect())?;
             self.allocated[context.index].set(None);
             self.is_resized.set(true);

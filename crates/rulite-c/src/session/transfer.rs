@@ -1,7 +1,7 @@
 //! Keeps a context's tensors and the engine's in the same memory.
 //!
 //! The engine works in the memory of the inputs, the variables and any custom allocation. Other results point into the
-//! engine's arena. Only dynamic tensors are copied.
+//! engine's arena. Only strings and dynamic tensors are copied.
 
 use rulite::Interpreter;
 
@@ -13,7 +13,7 @@ pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) ->
     let given = context.inputs.iter().chain(&context.variables).map(|&tensor| (tensor, false));
     for (tensor, is_result) in given.chain(context.results.iter().map(|&tensor| (tensor, true))) {
         let mirror = context.tensor(tensor)?;
-        if mirror.is_dynamic() || mirror.is_constant() || (is_result && !mirror.is_custom()) {
+        if !mirror.is_shared() || (is_result && !mirror.is_custom()) {
             continue;
         }
         if is_result {
@@ -23,7 +23,12 @@ pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) ->
         mirror.allocate()?;
         let current = engine.tensor_memory(index(tensor)).map(|view| view.bytes().as_ptr());
         if mirror.bytes.get() > 0 && current.ok() != Some(mirror.data().cast()) {
-            engine.supply_memory(index(tensor), mirror.share()?)?;
+            if mirror.is_variable && mirror.is_constant() {
+                return Err(format!("tensor {tensor} is a variable, so it cannot be marked `kTfLiteMmapRo`").into());
+            }
+            // SAFETY: this runs before each run, and replaces memory that the tensor has left. What is read-only here is
+            // an input, and no run writes those.
+            engine.supply_memory(index(tensor), unsafe { mirror.share() }?)?;
         }
     }
     Ok(())
@@ -38,7 +43,8 @@ pub(super) fn collect(context: &TfLiteOpaqueContext, engine: &mut Interpreter, h
         let may_point = !mirror.is_dynamic() && !mirror.is_custom() && !context.is_called;
         if may_point && let Ok(view) = engine.tensor_memory_mut(tensor) {
             mirror.set_shape(view.shape())?;
-            mirror.set_data(view.into_bytes().as_mut_ptr().cast());
+            // SAFETY: the view has the mirror's shape, and `forget_results` or this function follows whatever moves it.
+            unsafe { mirror.set_data(view.into_bytes().as_mut_ptr().cast()) };
             continue;
         }
         if !mirror.is_custom() {

@@ -18,6 +18,8 @@ use crate::boundary::{Result, c_string, int};
 pub(crate) struct Mirror {
     tensor: TfLiteTensor,
     name: Option<CString>,
+    /// Whether the model holds its elements. C may mark any tensor as a constant, to say that it must not be freed.
+    is_stored: bool,
     /// What [`allocate`](Self::allocate) made last. It is reached only through the tensor's `data`.
     storage: Cell<Option<Arc<Buffer>>>,
     custom: Cell<Option<TfLiteCustomAllocation>>,
@@ -51,11 +53,14 @@ impl Mirror {
             sparsity: ptr::null_mut(),
             dims_signature: None,
         };
-        Self { tensor, name: None, storage: Cell::default(), custom: Cell::default() }
+        Self { tensor, name: None, is_stored: false, storage: Cell::default(), custom: Cell::default() }
     }
 
-    /// One of a model's tensors, which must not outlive the model. `stored` gives its quantization in the file.
-    pub(crate) fn of(definition: &TensorDef, stored: impl FnOnce() -> Option<schema::Quantization>) -> Self {
+    /// One of a model's tensors. `stored` gives its quantization in the file.
+    ///
+    /// # Safety
+    /// The result is not used once the model is gone.
+    pub(crate) unsafe fn of(definition: &TensorDef, stored: impl FnOnce() -> Option<schema::Quantization>) -> Self {
         let (mut mirror, info) = (Self::blank(), &definition.info);
         let (tensor, bytes) = (&mut mirror.tensor, info.byte_len().ok().flatten());
         tensor.name = mirror.name.insert(c_string(&definition.name)).as_ptr();
@@ -68,7 +73,9 @@ impl Mirror {
         if let Some(constant) = &definition.constant {
             tensor.allocation_type.set(kTfLiteMmapRo);
             tensor.bytes.set(constant.bytes().len());
-            tensor.set_data(constant.bytes().as_ptr().cast_mut().cast());
+            // SAFETY: these are that many bytes of the model, and a constant is neither written nor freed.
+            unsafe { tensor.set_data(constant.bytes().as_ptr().cast_mut().cast()) };
+            mirror.is_stored = true;
             return mirror;
         }
         // Converters store a signature only where a dimension is free, and LiteRT shows an empty one otherwise.
@@ -84,6 +91,16 @@ impl Mirror {
         mirror
     }
 
+    /// Whether an engine gets a copy of the elements, where it works in the memory of other tensors.
+    pub(crate) fn is_copied(&self) -> bool {
+        !self.is_stored && (self.is_dynamic() || self.r#type.get() == kTfLiteString)
+    }
+
+    /// Whether an engine works in the tensor's memory, if it is an input or a variable.
+    pub(crate) fn is_shared(&self) -> bool {
+        !self.is_stored && !self.is_copied()
+    }
+
     pub(crate) fn is_custom(&self) -> bool {
         self.allocation_type.get() == kTfLiteCustom
     }
@@ -96,17 +113,26 @@ impl Mirror {
                 let (name, room) = (self.name.as_deref().unwrap_or_default(), custom.bytes);
                 return Err(format!("tensor {name:?} takes {bytes} bytes, but its custom allocation has {room}").into());
             }
-            self.set_data(custom.data);
+            // SAFETY: the memory is large enough, and `set_custom_allocation` demands that it last.
+            unsafe { self.set_data(custom.data) };
         } else if self.data().is_null() && !self.is_dynamic() {
             let mut storage = Buffer::zeroed(bytes)?;
-            self.set_data(storage.as_mut_ptr().cast());
+            // SAFETY: the block has the tensor's size, and `self.storage` keeps it until `data` is null again.
+            unsafe { self.set_data(storage.as_mut_ptr().cast()) };
             self.storage.set(Some(Arc::new(storage)));
         }
         Ok(())
     }
 
     /// Has the tensor lie in a caller's memory from now on. Its size is checked by [`allocate`](Self::allocate).
-    pub(crate) fn set_custom_allocation(&self, custom: TfLiteCustomAllocation, checks_alignment: bool) -> Result {
+    ///
+    /// # Safety
+    /// The memory is null, or has the stated size and lasts while the tensor lies in it.
+    pub(crate) unsafe fn set_custom_allocation(
+        &self,
+        custom: TfLiteCustomAllocation,
+        checks_alignment: bool,
+    ) -> Result {
         if self.is_dynamic() || self.is_constant() {
             return Err("a constant or a dynamic tensor cannot have a custom allocation".into());
         }
@@ -115,21 +141,28 @@ impl Mirror {
         }
         self.custom.set(Some(custom));
         self.allocation_type.set(kTfLiteCustom);
-        self.set_data(if custom.bytes < self.bytes.get() { ptr::null_mut() } else { custom.data });
+        // SAFETY: it is null unless it is large enough, and lasts by this function's contract.
+        unsafe { self.set_data(if custom.bytes < self.bytes.get() { ptr::null_mut() } else { custom.data }) };
         Ok(())
     }
 
     /// Puts a variable back to its first value: zero bytes, or the zero point for int8.
     pub(crate) fn reset(&self) -> Result {
+        if self.is_constant() {
+            return Err("a variable that is marked `kTfLiteMmapRo` cannot be reset".into());
+        }
         let (len, is_int8) = (self.bytes.get(), self.r#type.get() == kTfLiteInt8);
         let byte = if is_int8 { self.params.get().zero_point as u8 } else { 0 };
-        // SAFETY: `memory` returns the tensor's `len` bytes, and only variables, never constants, come here.
+        // SAFETY: `memory` returns the tensor's `len` bytes, which are not read-only.
         unsafe { self.memory(len)?.write_bytes(byte, len) };
         Ok(())
     }
 
-    /// The memory of a tensor that is neither constant nor dynamic, for an interpreter to work in.
-    pub(crate) fn share(&self) -> Result<SharedMemory> {
+    /// The tensor's memory, for an interpreter to work in.
+    ///
+    /// # Safety
+    /// The result is used only while the tensor still points there, and is not written if that memory is read-only.
+    pub(crate) unsafe fn share(&self) -> Result<SharedMemory> {
         let (len, storage) = (self.bytes.get(), self.storage.take());
         self.storage.set(storage.clone());
         let start = NonNull::new(self.memory(len)?).unwrap_or(NonNull::dangling());

@@ -10,7 +10,8 @@ mod types;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use rulite::{DType, Shape, Strings, TensorInfo, TensorView};
+use rulite::{DType, Shape, TensorInfo, TensorView};
+use smallvec::SmallVec;
 
 pub(crate) use self::mirror::Mirror;
 use crate::abi::*;
@@ -24,9 +25,14 @@ impl TfLiteTensor {
         unsafe { self.data.get().data }
     }
 
-    /// Points a tensor that is not dynamic at `bytes` bytes, or at nothing.
-    pub(crate) fn set_data(&self, data: *mut c_void) {
+    /// # Safety
+    /// `data` is null, or keeps this module's rule for as long as the tensor points to it.
+    pub(crate) unsafe fn set_data(&self, data: *mut c_void) {
         self.data.set(TfLitePtrUnion { data });
+    }
+
+    fn forget_data(&self) {
+        self.data.set(TfLitePtrUnion { data: ptr::null_mut() });
     }
 
     pub(crate) fn is_dynamic(&self) -> bool {
@@ -37,31 +43,39 @@ impl TfLiteTensor {
         self.allocation_type.get() == kTfLiteMmapRo
     }
 
-    /// Shows the dimensions to `read`, which must not resize the tensor. They are `None` until a new tensor gets some.
-    pub(crate) fn with_dims<T>(&self, read: impl FnOnce(Option<&IntArray>) -> T) -> T {
-        // SAFETY: only `resize` writes the cell, and no `read` in this crate calls it, or C.
-        read(unsafe { &*self.dims.as_ptr() }.as_ref())
+    /// A copy of the dimensions. They are `None` until a new tensor gets some.
+    pub(crate) fn dims(&self) -> Option<SmallVec<[c_int; 8]>> {
+        // SAFETY: nothing that could write the cell runs during the copy. It is not taken, as other threads may read it.
+        unsafe { &*self.dims.as_ptr() }.as_deref().map(SmallVec::from_slice)
     }
 
     pub(crate) fn shape(&self) -> Result<Shape> {
-        self.with_dims(|dims| shape(dims.ok_or("a tensor has not been given a shape")?))
+        shape(&self.dims().ok_or("a tensor has not been given a shape")?)
     }
 
     /// The dimensions, with -1 for each that the model leaves free.
     pub(crate) fn signature(&self) -> Vec<c_int> {
-        let signature = self.dims_signature.as_ref().filter(|signature| !signature.is_empty());
-        self.with_dims(|dims| signature.or(dims).map(|dims| dims.to_vec())).unwrap_or_default()
+        let signature = self.dims_signature.as_deref().filter(|signature| !signature.is_empty());
+        signature.or(self.dims().as_deref()).unwrap_or_default().to_vec()
     }
 
-    /// The type and shape.
-    pub(crate) fn info(&self) -> Result<TensorInfo> {
-        Ok(TensorInfo::new(self.r#type.get().dtype()?, self.shape()?))
+    /// The shape of what the data holds. As in LiteRT, strings are as many as the data says: go-tflite writes any number
+    /// and leaves the old dimension.
+    pub(crate) fn held_shape(&self) -> Result<Shape> {
+        let shape = self.shape()?;
+        if self.r#type.get() != kTfLiteString {
+            return Ok(shape);
+        }
+        // SAFETY: the bytes are not used past this statement, which changes no tensor.
+        let count = unsafe { self.elements() }?.first_chunk().map_or(0, |&count| u32::from_le_bytes(count) as usize);
+        Ok(if count == shape.elements() { shape } else { [count].into() })
     }
 
     /// Takes new dimensions. If the size changes, a dynamic tensor gets new memory and any other loses what it had.
     pub(crate) fn resize(&self, dims: IntArray) -> Result {
         // C may hand over the array that the tensor has already, which must then not be freed.
-        if self.with_dims(|old| old.is_some_and(|old| old.as_ptr::<c_void>() == dims.as_ptr())) {
+        // SAFETY: nothing writes the cell while its address is compared.
+        if unsafe { &*self.dims.as_ptr() }.as_ref().is_some_and(|old| old.as_ptr::<c_void>() == dims.as_ptr()) {
             let copy = dims.iter().copied().collect();
             std::mem::forget(dims);
             return self.resize(copy);
@@ -71,7 +85,7 @@ impl TfLiteTensor {
         }
         match TensorInfo::new(self.r#type.get().dtype()?, shape(&dims)?).byte_len()? {
             Some(bytes) if self.is_dynamic() => self.reallocate(bytes, false)?,
-            Some(bytes) if self.bytes.replace(bytes) != bytes => self.set_data(ptr::null_mut()),
+            Some(bytes) if self.bytes.replace(bytes) != bytes => self.forget_data(),
             _ => {}
         }
         self.dims.set(Some(dims));
@@ -80,8 +94,8 @@ impl TfLiteTensor {
 
     /// [`resize`](Self::resize), which costs nothing if there is nothing to do.
     pub(crate) fn set_shape(&self, shape: &Shape) -> Result {
-        let is_same = |dims: &IntArray| dims.iter().map(|&dim| dim as usize).eq(shape.iter().copied());
-        if self.with_dims(|dims| dims.is_some_and(is_same)) && !(self.is_dynamic() && self.data().is_null()) {
+        let is_same = |dims: &[c_int]| dims.iter().map(|&dim| dim as usize).eq(shape.iter().copied());
+        if self.dims().as_deref().is_some_and(is_same) && !(self.is_dynamic() && self.data().is_null()) {
             return Ok(());
         }
         let dims = shape.iter().map(|&dim| c_int::try_from(dim).ok()).collect::<Option<_>>();
@@ -92,7 +106,7 @@ impl TfLiteTensor {
     pub(crate) fn make_dynamic(&self) {
         if !self.is_dynamic() && !self.is_constant() && !self.is_variable {
             self.allocation_type.set(kTfLiteDynamic);
-            self.set_data(ptr::null_mut());
+            self.forget_data();
         }
     }
 
@@ -112,7 +126,8 @@ impl TfLiteTensor {
             unsafe { new.cast::<u8>().copy_from_nonoverlapping(old.cast(), bytes.min(self.bytes.get())) };
         }
         self.release();
-        self.set_data(new);
+        // SAFETY: the tensor is dynamic, and the block is new and has the size that the next line gives it.
+        unsafe { self.set_data(new) };
         self.bytes.set(bytes);
         Ok(())
     }
@@ -123,7 +138,7 @@ impl TfLiteTensor {
             // SAFETY: a dynamic tensor's data is null or its own block from `malloc`, and is replaced just below.
             unsafe { libc::free(self.data()) };
         }
-        self.set_data(ptr::null_mut());
+        self.forget_data();
     }
 
     /// The data, if it is `len` bytes long.
@@ -137,25 +152,26 @@ impl TfLiteTensor {
         }
     }
 
-    /// Shows the bytes to `read`, which must not change the tensor.
-    pub(crate) fn with_bytes<T>(&self, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    pub(crate) fn check_memory(&self) -> Result {
+        self.memory(self.bytes.get()).map(drop)
+    }
+
+    /// # Safety
+    /// While the result is in use, nothing writes, resizes or releases the tensor.
+    unsafe fn elements(&self) -> Result<&[u8]> {
         let len = self.bytes.get();
-        // SAFETY: `data` has `bytes` bytes, and no `read` in this crate writes or frees them, or calls C.
-        read(unsafe { slice(self.memory(len)?, len) }?)
+        // SAFETY: by this module's rule `data` has `bytes` bytes, and by this function's contract they stay as they are.
+        unsafe { slice(self.memory(len)?, len) }
     }
 
-    pub(crate) fn with_view<T>(&self, read: impl FnOnce(TensorView<'_>) -> Result<T>) -> Result<T> {
-        let info = self.info()?;
-        self.with_bytes(|bytes| read(TensorView::from_bytes(&info, bytes)?))
-    }
-
-    /// Shows the strings to `read`. As in LiteRT, the data says how many there are, whatever the shape says.
-    pub(crate) fn with_strings<T>(&self, read: impl FnOnce(Strings<'_>) -> Result<T>) -> Result<T> {
-        self.with_bytes(|bytes| {
-            let count = bytes.first_chunk().map_or(0, |&count| u32::from_le_bytes(count));
-            let info = TensorInfo::new(self.r#type.get().dtype()?, [count as usize]);
-            read(TensorView::from_bytes(&info, bytes)?.strings()?)
-        })
+    /// Shows `read` the elements, in their [`held_shape`](Self::held_shape).
+    ///
+    /// # Safety
+    /// `read` does not write, resize or release the tensor, nor call C, which could.
+    pub(crate) unsafe fn with_view<T>(&self, read: impl FnOnce(TensorView<'_>) -> Result<T>) -> Result<T> {
+        let info = TensorInfo::new(self.r#type.get().dtype()?, self.held_shape()?);
+        // SAFETY: only `read` uses the bytes, and it leaves the tensor alone.
+        read(TensorView::from_bytes(&info, unsafe { self.elements() }?)?)
     }
 
     /// Copies all the bytes in.
@@ -200,7 +216,8 @@ impl TfLiteTensor {
 impl Drop for TfLiteTensor {
     fn drop(&mut self) {
         self.release();
-        quantization::free(self.quantization.take());
+        // SAFETY: a tensor owns its quantization, and this one has just let go of it.
+        unsafe { quantization::free(self.quantization.take()) };
     }
 }
 

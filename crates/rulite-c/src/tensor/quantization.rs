@@ -52,12 +52,13 @@ fn boxed<T>(r#type: TfLiteQuantizationType, value: T) -> TfLiteQuantization {
     TfLiteQuantization { r#type, params }
 }
 
-/// Frees what a tensor held.
-pub(super) fn free(TfLiteQuantization { r#type, params }: TfLiteQuantization) {
+/// # Safety
+/// `params` is null, or a block from `malloc` that holds the struct which the type names, and is not used again.
+pub(super) unsafe fn free(TfLiteQuantization { r#type, params }: TfLiteQuantization) {
     if params.is_null() {
         return;
     }
-    // SAFETY: the tensor owned `params`, a block from `malloc` that holds the struct which the type names.
+    // SAFETY: each cast is to the struct that the type names, and the block is ours to free.
     unsafe {
         match r#type {
             kTfLiteAffineQuantization => params.cast::<TfLiteAffineQuantization>().drop_in_place(),

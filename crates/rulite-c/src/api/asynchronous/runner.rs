@@ -13,7 +13,7 @@ use super::kernel::ListTypes;
 use super::task::TfLiteExecutionTask;
 use crate::abi::*;
 use crate::api::signature_runner::{TfLiteSignatureRunner, name_at};
-use crate::boundary::{Kept, KeptConst, Mut, Out, Reporter, Reports, Result, Text, attempt, required, status};
+use crate::boundary::{KeptConst, Mut, Out, Reporter, Reports, Result, Text, attempt, required, status};
 use crate::graph::{TfLiteOpaqueContext, TfLiteOpaqueNode};
 use crate::session::TfLiteInterpreter;
 
@@ -32,7 +32,7 @@ impl Reports for TfLiteAsyncSignatureRunner {
 /// A callback of the kernel, and what it is called with.
 struct Call<'a, F> {
     callback: F,
-    kernel: Kept<TfLiteAsyncKernel>,
+    kernel: &'a TfLiteAsyncKernel,
     context: Mut<'a, TfLiteOpaqueContext>,
     node: Mut<'a, TfLiteOpaqueNode>,
 }
@@ -51,7 +51,9 @@ impl TfLiteAsyncSignatureRunner {
         let context = self.plain.context();
         let node = context.node(self.node.ok_or("to run asynchronously, one delegate must take all the nodes")?)?;
         let kernel = node.async_kernel().ok_or("the backend has no asynchronous kernel")?;
-        let callback = pick(&kernel).get().ok_or("the asynchronous kernel has no callback for this")?;
+        // SAFETY: the node forgets its kernel when it is freed, which no call on a runner does.
+        let kernel = unsafe { kernel.get() };
+        let callback = pick(kernel).get().ok_or("the asynchronous kernel has no callback for this")?;
         Ok(Call { callback, kernel, context: Some(context), node: Some(node) })
     }
 
@@ -68,7 +70,7 @@ impl TfLiteAsyncSignatureRunner {
     ) -> Result {
         let (call, types, num_types) = (self.call(pick)?, required(types)?, required(num_types)?);
         (*types, *num_types) = (MaybeUninit::new(ptr::null()), MaybeUninit::new(0));
-        (call.callback)(Some(&call.kernel), io_type, Some(types), Some(num_types));
+        (call.callback)(Some(call.kernel), io_type, Some(types), Some(num_types));
         Ok(())
     }
 
@@ -80,14 +82,12 @@ impl TfLiteAsyncSignatureRunner {
 /// It works if the signature is one node, a delegate's or an operator's, that has an asynchronous kernel. A null key
 /// means the main subgraph.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteInterpreterGetAsyncSignatureRunner(
+unsafe extern "C" fn TfLiteInterpreterGetAsyncSignatureRunner(
     interpreter: Option<KeptConst<TfLiteInterpreter>>,
     signature_key: Text,
 ) -> Option<Box<TfLiteAsyncSignatureRunner>> {
-    attempt(interpreter.as_deref(), |_| {
-        TfLiteAsyncSignatureRunner::new(TfLiteSignatureRunner::new(required(interpreter)?, &signature_key)?)
-    })
-    .map(Box::new)
+    // SAFETY: by the caller's contract a runner is used only while its interpreter lives.
+    unsafe { TfLiteSignatureRunner::open(interpreter, &signature_key, TfLiteAsyncSignatureRunner::new) }
 }
 
 #[unsafe(no_mangle)]
@@ -105,7 +105,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerRegisterBuffer(
     status(runner, |it| {
         required(buffer.and(attrs))?;
         let call = it.call(|kernel| &kernel.register_buffer)?;
-        (call.callback)(Some(&call.kernel), call.context, io_type, buffer, attrs, it.new_handle(handle)?).check()
+        (call.callback)(Some(call.kernel), call.context, io_type, buffer, attrs, it.new_handle(handle)?).check()
     })
 }
 
@@ -119,7 +119,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerRegisterBufferSlice(
     status(runner, |it| {
         required(attrs)?;
         let call = it.call(|kernel| &kernel.register_buffer_slice)?;
-        (call.callback)(Some(&call.kernel), call.context, buffer_pool, attrs, it.new_handle(handle)?).check()
+        (call.callback)(Some(call.kernel), call.context, buffer_pool, attrs, it.new_handle(handle)?).check()
     })
 }
 
@@ -130,7 +130,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerUnregisterBuffer(
 ) -> TfLiteStatus {
     status(runner, |it| {
         let call = it.call(|kernel| &kernel.unregister_buffer)?;
-        (call.callback)(Some(&call.kernel), call.context, handle).check()
+        (call.callback)(Some(call.kernel), call.context, handle).check()
     })
 }
 
@@ -181,7 +181,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerReconcileRestrictionsByIndex(
         required(wanted.and(merged))?;
         it.plain.context().tensor(tensor_index)?;
         let call = it.call(|kernel| &kernel.reconcile_restrictions)?;
-        Ok((call.callback)(Some(&call.kernel), call.context, call.node, tensor_index, wanted, merged, conflict))
+        Ok((call.callback)(Some(call.kernel), call.context, call.node, tensor_index, wanted, merged, conflict))
     });
     reconciled == Some(true)
 }
@@ -208,7 +208,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerSetAttributesByIndex(
         required(attrs)?;
         it.plain.context().tensor(tensor_index)?;
         let call = it.call(|kernel| &kernel.set_attributes)?;
-        (call.callback)(Some(&call.kernel), call.context, call.node, tensor_index, attrs).check()
+        (call.callback)(Some(call.kernel), call.context, call.node, tensor_index, attrs).check()
     })
 }
 
@@ -217,7 +217,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerSetAttributesByIndex(
 extern "C" fn TfLiteAsyncSignatureRunnerPrepareBackends(runner: Mut<TfLiteAsyncSignatureRunner>) -> TfLiteStatus {
     status(runner, |it| {
         let call = it.call(|kernel| &kernel.prepare)?;
-        (call.callback)(Some(&call.kernel), call.context, call.node).check()
+        (call.callback)(Some(call.kernel), call.context, call.node).check()
     })
 }
 
@@ -239,7 +239,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerInvokeAsync(
         if std::mem::replace(&mut task.state().is_scheduled, true) {
             return Err("the task is running already; wait for it first".into());
         }
-        let status = (call.callback)(Some(&call.kernel), call.context, call.node, Some(task));
+        let status = (call.callback)(Some(call.kernel), call.context, call.node, Some(task));
         task.state().status = status;
         status.check()
     })
@@ -254,7 +254,7 @@ extern "C" fn TfLiteAsyncSignatureRunnerWait(
     status(runner, |it| {
         let (call, task) = (it.call(|kernel| &kernel.wait)?, required(task)?);
         if task.state().is_scheduled {
-            let status = (call.callback)(Some(&call.kernel), call.context, Some(task));
+            let status = (call.callback)(Some(call.kernel), call.context, Some(task));
             let mut state = task.state();
             (state.status, state.is_scheduled) = (status, false);
         }
@@ -272,7 +272,7 @@ unsafe extern "C" fn TfLiteAsyncSignatureRunnerFinish(
     let shared = unsafe { task.as_ref() };
     let status = status(runner, |it| {
         let call = it.call(|kernel| &kernel.finish)?;
-        (call.callback)(Some(&call.kernel), call.context, Some(required(shared)?)).check()
+        (call.callback)(Some(call.kernel), call.context, Some(required(shared)?)).check()
     });
     // SAFETY: it came from `CreateTask`, the backend has finished with it, and the caller may not use it again.
     drop(shared.map(|_| unsafe { Box::from_raw(task) }));
@@ -293,10 +293,10 @@ extern "C" fn TfLiteAsyncSignatureRunnerGetInputName(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteAsyncSignatureRunnerGetInputTensor(
-    runner: Mut<'_, TfLiteAsyncSignatureRunner>,
+extern "C" fn TfLiteAsyncSignatureRunnerGetInputTensor<'a>(
+    runner: Mut<'a, TfLiteAsyncSignatureRunner>,
     input_name: Text,
-) -> Option<&TfLiteOpaqueTensor> {
+) -> Option<&'a TfLiteOpaqueTensor> {
     attempt(runner, |it| it.plain.tensor(kTfLiteIoTypeInput, &input_name))
 }
 
@@ -321,10 +321,10 @@ extern "C" fn TfLiteAsyncSignatureRunnerGetOutputName(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteAsyncSignatureRunnerGetOutputTensor(
-    runner: Option<&TfLiteAsyncSignatureRunner>,
+extern "C" fn TfLiteAsyncSignatureRunnerGetOutputTensor<'a>(
+    runner: Option<&'a TfLiteAsyncSignatureRunner>,
     output_name: Text,
-) -> Option<&TfLiteOpaqueTensor> {
+) -> Option<&'a TfLiteOpaqueTensor> {
     attempt(runner, |it| it.plain.tensor(kTfLiteIoTypeOutput, &output_name))
 }
 
