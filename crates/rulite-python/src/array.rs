@@ -1,4 +1,4 @@
-//! NumPy arrays of a type known only at run time, as bytes. All of the package's `unsafe` is here.
+//! NumPy arrays of a type known only at run time, as bytes.
 
 #![allow(unsafe_code)]
 
@@ -48,8 +48,12 @@ pub(crate) fn is_plain(dtype: DType) -> bool {
     dtype.size().is_some() && dtype != DType::Resource
 }
 
-/// Lends `read` the elements of a C-contiguous array. It must run no Python code, which could resize the array.
-pub(crate) fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
+/// Lends `read` the elements of a C-contiguous array.
+///
+/// # Safety
+///
+/// `read` must not write the elements, run Python code or release the GIL: the array could be written or resized.
+pub(crate) unsafe fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
     if !array.is_c_contiguous() {
         return Err(value_error("the array is not contiguous"));
     }
@@ -57,7 +61,8 @@ pub(crate) fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) ->
     if len == 0 {
         return Ok(read(&[]));
     }
-    // SAFETY: a contiguous array has this many bytes at its address. We hold a reference to it, and the GIL.
+    // SAFETY: a contiguous array has this many bytes at its address. We hold a reference to it and the GIL, and
+    // `read` leaves both alone.
     Ok(read(unsafe { slice::from_raw_parts(data(array), len) }))
 }
 

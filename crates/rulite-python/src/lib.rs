@@ -13,11 +13,26 @@ mod value;
 
 use crate::errors::{runtime_error, value_error};
 
-#[pyo3::pymodule]
+// NumPy's views of tensors are sound only under the GIL, so a free-threaded Python must turn it on for this module.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
+    use pyo3::exceptions::PyImportError;
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use crate::{limits::default_limits, model::Model, session::Session};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// A user can overrule the declaration above.
+    #[pymodule_init]
+    fn require_gil(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        match module.py().import("sys")?.getattr_opt("_is_gil_enabled")? {
+            Some(is_enabled) if !is_enabled.call0()?.is_truthy()? => Err(PyImportError::new_err(
+                "rulite needs the GIL, which is forced off; run Python without `PYTHON_GIL=0` or `-X gil=0`",
+            )),
+            _ => Ok(()),
+        }
+    }
 }

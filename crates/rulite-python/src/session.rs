@@ -4,6 +4,8 @@
 //! goes through [`Session::exclusive`], which fails while there is one. Preparation keeps the GIL, so that no other
 //! thread can fork while it holds the weight cache's lock.
 
+#![expect(unsafe_code, reason = "this file upholds what arrays that share memory need")]
+
 use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use pyo3::prelude::*;
@@ -97,7 +99,8 @@ impl Session {
             runner.reset_variables();
         }
         for (position, value) in values.iter().enumerate() {
-            value.read(|view| runner.set_input(position, view))?;
+            // SAFETY: the copy runs no Python code. There is no view, so no value lies in the input that it writes.
+            unsafe { value.read(|view| runner.set_input(position, view)) }?;
         }
         signals::invoke(py, &mut runner)?;
         (0..entry.outputs().len()).map(|at| to_array(py, runner.output_tensor(at).map_err(runtime_error)?)).collect()
@@ -122,10 +125,13 @@ impl Session {
             )));
         }
         // With the shape unchanged only strings can move, and they have no views.
-        value.read(|view| match main.entry_point().inputs().iter().position(|port| port.tensor() == index) {
-            Some(position) => main.set_input(position, view),
-            None => main.tensor_memory_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
-        })
+        let write =
+            |view: TensorView<'_>| match main.entry_point().inputs().iter().position(|port| port.tensor() == index) {
+                Some(position) => main.set_input(position, view),
+                None => main.tensor_memory_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
+            };
+        // SAFETY: the copy runs no Python code, and the value has been detached if it could lie in a tensor.
+        unsafe { value.read(write) }
     }
 
     /// A copy of a tensor.
@@ -139,7 +145,6 @@ impl Session {
     }
 
     /// An array over a tensor's own bytes. Strings and packed integers, which NumPy lays out otherwise, are copied.
-    #[expect(unsafe_code, reason = "this file upholds what a view needs")]
     fn view<'py>(&self, py: Python<'py>, index: i64) -> PyResult<Array<'py>> {
         let (_, tensor, definition) = self.model().locate(0, index)?;
         if !array::is_plain(definition.info.dtype) || definition.constant.is_some() {

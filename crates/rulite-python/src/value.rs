@@ -17,6 +17,7 @@ pub(crate) enum Value<'py> {
     Converted(Tensor),
 }
 
+#[expect(unsafe_code, reason = "an array's elements are read in place")]
 impl<'py> Value<'py> {
     /// Takes whatever NumPy makes an array of. Like LiteRT, it changes no element's type.
     pub(crate) fn new(given: &Bound<'py, PyAny>, tensor: &TensorDef) -> PyResult<Self> {
@@ -42,7 +43,8 @@ impl<'py> Value<'py> {
         if array::is_plain(dtype) {
             return Ok(Self::InPlace(info, array));
         }
-        array::with_bytes(&array, |elements| pack(info, elements))?.map(Self::Converted)
+        // SAFETY: `pack` writes only a new tensor, and its errors make no Python object until they are raised.
+        unsafe { array::with_bytes(&array, |elements| pack(info, elements)) }?.map(Self::Converted)
     }
 
     pub(crate) fn info(&self) -> &TensorInfo {
@@ -53,9 +55,16 @@ impl<'py> Value<'py> {
     }
 
     /// Lends `read` the elements.
-    pub(crate) fn read<T>(&self, read: impl FnOnce(TensorView<'_>) -> rulite::Result<T>) -> PyResult<T> {
+    ///
+    /// # Safety
+    ///
+    /// `read` must not write the elements, run Python code or release the GIL.
+    pub(crate) unsafe fn read<T>(&self, read: impl FnOnce(TensorView<'_>) -> rulite::Result<T>) -> PyResult<T> {
         let result = match self {
-            Self::InPlace(info, array) => array::with_bytes(array, |bytes| read(TensorView::from_bytes(info, bytes)?))?,
+            Self::InPlace(info, array) => {
+                // SAFETY: the two functions ask the same of `read`.
+                unsafe { array::with_bytes(array, |bytes| read(TensorView::from_bytes(info, bytes)?)) }?
+            }
             Self::Converted(tensor) => read(tensor.view()),
         };
         result.map_err(value_error)
@@ -63,7 +72,8 @@ impl<'py> Value<'py> {
 
     /// The same elements, in memory that they share with nothing.
     pub(crate) fn detached(&self) -> PyResult<Self> {
-        self.read(|view| Ok(Self::Converted(view.to_tensor()?)))
+        // SAFETY: the closure only copies them.
+        unsafe { self.read(|view| Ok(Self::Converted(view.to_tensor()?))) }
     }
 }
 

@@ -6,6 +6,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -75,6 +76,21 @@ def test_a_forked_child_uses_what_its_parent_s_threads_did() -> None:
     child.join(300)
     assert child.exitcode == 0
     check()
+
+
+def python(code: str, *flags: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([sys.executable, *flags, "-c", code], capture_output=True, text=True, check=False, timeout=300)
+
+
+@pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
+def test_a_free_threaded_python_turns_the_gil_on() -> None:
+    assert python("import sys, rulite; print(sys._is_gil_enabled())").stdout.strip() == "True"
+    assert "rulite needs the GIL" in python("import rulite", "-X", "gil=0").stderr
+
+
+def test_the_import_fails_if_python_says_that_the_gil_is_off() -> None:
+    refusal = python("import sys; sys._is_gil_enabled = lambda: False; import rulite").stderr
+    assert "ImportError: rulite needs the GIL" in refusal
 
 
 def test_dask_scores_batches_in_other_processes() -> None:
