@@ -10,9 +10,9 @@ use crate::shell::{Run, release_program_with, root};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Folders of cases, relative to the suite's `conformance` folder [default: all]
+    /// Folders of cases, relative to the suite's `conformance` folder [default: all, and those in `../reported`]
     folders: Vec<PathBuf>,
-    /// The folder that holds the suite's `conformance` and `tools` [default: ../shared]
+    /// The folder that holds the suite's `conformance`, `reported` and `tools` [default: ../shared]
     #[arg(long, value_name = "FOLDER")]
     suite: Option<PathBuf>,
     /// Only the integer-only cases, in exact arithmetic, compared bit for bit
@@ -47,6 +47,11 @@ impl Suite {
         self.0.join("conformance")
     }
 
+    /// The cases that were rebuilt from users' reports, if the suite has any.
+    fn reported(&self) -> Option<PathBuf> {
+        Some(self.0.join("reported")).filter(|folder| folder.is_dir())
+    }
+
     pub(crate) fn tool(&self, script: &str) -> Result<Command> {
         let mut tool = Python::with("litert", &[LITERT])?.command("");
         tool.arg(self.0.join("tools").join(script));
@@ -60,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut check = suite.tool(if arguments.damage.is_some() { "damage.py" } else { "conform.py" })?;
     check.arg("--bin").arg(release_program_with(arguments.gpu.then_some("gpu").as_slice())?);
     match arguments.folders.as_slice() {
-        [] => check.arg(&cases),
+        [] => check.arg(&cases).args(suite.reported()),
         folders => check.args(folders.iter().map(|folder| cases.join(folder))),
     };
     match arguments.damage {

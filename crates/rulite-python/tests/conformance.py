@@ -35,7 +35,8 @@ def failure(case: Any) -> str | None:
 
 
 def main() -> int:
-    found = cases.find_cases(SUITE / "conformance" / folder for folder in sys.argv[2:] or [""])
+    named = [SUITE / "conformance" / folder for folder in sys.argv[2:]]
+    found = cases.find_cases(named or filter(Path.is_dir, [SUITE / "conformance", SUITE / "reported"]))
     with ProcessPoolExecutor() as pool:
         failures = list(filter(None, pool.map(failure, found, chunksize=4)))
     print(*failures, f"{len(found) - len(failures)} passed, {len(failures)} failed", sep="\n")
