@@ -16,23 +16,18 @@ mod python;
 mod sanitize;
 mod shell;
 mod snapshot;
+mod test;
 mod wheel;
 
 use anyhow::Result;
 use clap::Parser;
 
-use crate::shell::{Run, cargo};
-
 /// The workspace's chores.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Chore {
-    /// Run every test. The GPU delegate's need a Vulkan driver
-    Test {
-        /// Passed on to `cargo test`, such as a filter
-        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-        arguments: Vec<String>,
-    },
+    /// Run every test. Without a GPU driver, leave out those that need one, and say which
+    Test(test::Arguments),
     /// Check formatting, clippy, documentation, packages, dependencies and Python source
     Lint,
     /// Make the generated files again. Needs flatc
@@ -70,12 +65,7 @@ enum Chore {
 fn main() -> Result<()> {
     api::stand_in_for_rustdoc()?;
     match Chore::parse() {
-        Chore::Test { arguments } => {
-            cargo("test --workspace --exclude gemm-bench --exclude rulite-c --exclude rulite-python")
-                .args(["--features", "rulite-cli/gpu"])
-                .args(arguments)
-                .run()
-        }
+        Chore::Test(arguments) => test::run(&arguments),
         Chore::Lint => lint::run(),
         Chore::Codegen { check } => codegen::run(check),
         Chore::Api { check } => api::run(check),

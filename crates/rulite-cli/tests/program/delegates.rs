@@ -38,8 +38,14 @@ fn the_gpu_delegate_runs_the_model_or_names_the_feature_that_it_needs() {
     assert_eq!(sandbox.run("run model --delegate loopback").code, Some(2));
     if cfg!(feature = "gpu") {
         assert_eq!(sandbox.outputs("--delegate gpu"), sandbox.outputs(""));
-        assert!(sandbox.succeed("bench model --seconds 0.01 --profile --delegate gpu").out.contains("delegate gpu"));
     } else {
         sandbox.refuse("run model --delegate gpu", "--features gpu");
     }
+}
+
+#[test]
+#[cfg(feature = "gpu")]
+fn a_profile_of_the_gpu_needs_adapter() {
+    let sandbox = Sandbox::with_model(affine(1.0).finish());
+    assert!(sandbox.succeed("bench model --seconds 0.01 --profile --delegate gpu").out.contains("delegate gpu"));
 }

@@ -183,3 +183,22 @@ pub(crate) fn agree(draws: u64, body: impl Fn(&Net) -> Vec<i32>) {
         assert_close(&found, &on_cpu(&model, seed), &context);
     }
 }
+
+/// From `from` numbers to `to`.
+pub(crate) fn layer(from: i32, to: i32) -> Model {
+    Net::model(0, |net| {
+        vec![
+            net.op(
+                Builtin::Tanh,
+                &[net.op(Builtin::FullyConnected, &[net.input(&[1, from]), net.weights(&[to, from])])],
+            ),
+        ]
+    })
+}
+
+#[track_caller]
+pub(crate) fn assert_falls_back(interpreter: &mut Interpreter, model: &Model, reason: &str) {
+    assert_close(&run(interpreter, 9), &on_cpu(model, 9), reason);
+    let reasons = reasons(interpreter);
+    assert!(matches!(&reasons[..], [given] if given.contains(reason)), "{reasons:?}");
+}

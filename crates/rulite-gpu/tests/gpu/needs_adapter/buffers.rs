@@ -6,15 +6,8 @@ use rulite::delegate::{AsyncRunner, BufferHandle, Task};
 use rulite::{Interpreter, Model};
 use rulite_gpu::{Error, Gpu, wgpu};
 
-use crate::net::{GPU, Net, assert_close, noise, on, on_cpu, outputs, own_gpu};
-use crate::networks::traffic_of;
-
-/// From `from` numbers to `to`.
-pub(crate) fn layer(from: i32, to: i32) -> Model {
-    Net::model(0, |net| {
-        vec![net.op(Tanh, &[net.op(FullyConnected, &[net.input(&[1, from]), net.weights(&[to, from])])])]
-    })
-}
+use super::networks::traffic_of;
+use crate::net::{GPU, Net, assert_close, layer, noise, on, on_cpu, outputs, own_gpu};
 
 fn contents(buffer: &BufferHandle) -> Vec<f32> {
     let mut values = vec![0f32; buffer.byte_len() / 4];

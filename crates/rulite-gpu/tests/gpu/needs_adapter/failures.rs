@@ -1,43 +1,21 @@
 //! Whatever the GPU cannot do, the CPU does, and the reason is kept.
 
-use std::process::Command;
-
 use rulite::Builtin::*;
+use rulite::Interpreter;
 use rulite::delegate::options::*;
 use rulite::internal::schema::TensorType;
-use rulite::{Interpreter, Model};
 use rulite_gpu::{Error, Gpu, wgpu};
 
-use crate::buffers::{layer, submit};
-use crate::net::{GPU, Net, assert_close, assert_is_one_subset, on, on_cpu, own_gpu, reasons, run};
+use super::buffers::submit;
+use crate::net::{
+    GPU, Net, assert_close, assert_falls_back, assert_is_one_subset, layer, on, on_cpu, own_gpu, reasons, run,
+};
 
 fn gpu_with(required_limits: wgpu::Limits) -> Gpu {
     let adapter = pollster::block_on(wgpu::Instance::default().request_adapter(&Default::default())).unwrap();
     let wishes = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
     let (device, queue) = pollster::block_on(adapter.request_device(&wishes)).unwrap();
     Gpu::from_device(device, queue)
-}
-
-#[track_caller]
-fn assert_falls_back(interpreter: &mut Interpreter, model: &Model, reason: &str) {
-    assert_close(&run(interpreter, 9), &on_cpu(model, 9), reason);
-    let reasons = reasons(interpreter);
-    assert!(matches!(&reasons[..], [given] if given.contains(reason)), "{reasons:?}");
-}
-
-#[test]
-fn with_no_adapter_the_cpu_runs_everything() {
-    // A backend that is not compiled in. It takes a process of its own to choose one.
-    let (variable, backend) = ("WGPU_BACKEND", "noop");
-    if std::env::var(variable).as_deref() != Ok(backend) {
-        let mut again = Command::new(std::env::current_exe().unwrap());
-        let output = again.arg("with_no_adapter").env(variable, backend).output().unwrap();
-        let report = String::from_utf8_lossy(&output.stdout);
-        return assert!(report.contains("ok. 1 passed"), "{report}");
-    }
-    let (gpu, model) = (Gpu::new(), layer(4, 4));
-    assert!(matches!(gpu.buffer(16), Err(Error::NoAdapter(_))));
-    assert_falls_back(&mut on(&gpu, &model), &model, "there is no usable GPU (no adapter was found); install a driver");
 }
 
 #[test]
