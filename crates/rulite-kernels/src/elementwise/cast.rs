@@ -81,6 +81,34 @@ pub(super) fn narrowed<const N: usize>(kernel: Kernel<N>, dtype: DType) -> Resul
     }))
 }
 
+/// Makes a kernel from `f32` to `to` into one from a 16-bit floating-point type.
+pub(super) fn with_narrow_input(kernel: Kernel<1>, [from, to]: [DType; 2]) -> Result<Kernel<1>> {
+    let (read, bits) = (f32_reader(from)?, to.bits().unwrap_or(8));
+    Ok(Kernel::new(Cost::Medium, move |run| {
+        let mut batch = [0.0; BATCH];
+        let pieces = run.input(0).chunks(2 * BATCH).zip(run.output.chunks_mut(BATCH / 8 * bits));
+        for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
+            let batch = &mut batch[..input.len() / 2];
+            read(run.isa, input, batch);
+            (kernel.run)(Run { isa: run.isa, start, inputs: [Some(bytemuck::cast_slice(batch))], output });
+        }
+    }))
+}
+
+/// Makes a kernel from `from` to `f32` into one to a 16-bit floating-point type.
+pub(super) fn with_narrow_output(kernel: Kernel<1>, [from, to]: [DType; 2]) -> Result<Kernel<1>> {
+    let (bits, write) = (from.bits().unwrap_or(8), f32_writer(to)?);
+    Ok(Kernel::new(Cost::Medium, move |run| {
+        let mut batch = [0.0; BATCH];
+        let pieces = run.input(0).chunks(BATCH / 8 * bits).zip(run.output.chunks_mut(2 * BATCH));
+        for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
+            let batch = &mut batch[..output.len() / 2];
+            (kernel.run)(Run { isa: run.isa, start, inputs: [Some(input)], output: bytemuck::cast_slice_mut(batch) });
+            write(batch, output);
+        }
+    }))
+}
+
 pub(super) fn f32_reader(from: DType) -> Result<Reader<f32>> {
     Ok(match from {
         DType::F16 => |isa, bytes, to| widen_halves(isa, elements(bytes), to),

@@ -12,8 +12,16 @@ use crate::quant::{affine_of, range_of};
 use crate::shapes::around_axis;
 use crate::types::require_type;
 
-/// From `f32` of this shape.
-pub(super) fn quantizer(shape: &Shape, output: &TensorInfo, arithmetic: Arithmetic) -> Result<Kernel<1>> {
+/// From `f32` or `f16`.
+pub(super) fn quantizer(input: &TensorInfo, output: &TensorInfo, arithmetic: Arithmetic) -> Result<Kernel<1>> {
+    match [input.dtype, output.dtype] {
+        [from, to @ (DType::F32 | DType::F16)] => cast::kernel(from, to),
+        [DType::F32, _] => from_f32(&input.shape, output, arithmetic),
+        dtypes => cast::with_narrow_input(from_f32(&input.shape, output, arithmetic)?, dtypes),
+    }
+}
+
+fn from_f32(shape: &Shape, output: &TensorInfo, arithmetic: Arithmetic) -> Result<Kernel<1>> {
     if let (Some(to), Some(_)) = (Quantized::of(output.dtype), output.quantization.affine()) {
         let affine = affine_of("output", output)?;
         let arithmetic = if to == Quantized::I16 { Arithmetic::Exact } else { arithmetic };
@@ -38,8 +46,13 @@ pub(super) fn quantizer(shape: &Shape, output: &TensorInfo, arithmetic: Arithmet
 }
 
 pub(super) fn dequantizer(input: &TensorInfo, output: DType) -> Result<Kernel<1>> {
-    require_type("output", output, &[DType::F32])?;
-    let dtype = input.dtype;
+    require_type("output", output, &[DType::F32, DType::F16])?;
+    let kernel = to_f32(input)?;
+    if output == DType::F32 { Ok(kernel) } else { cast::with_narrow_output(kernel, [input.dtype, output]) }
+}
+
+fn to_f32(input: &TensorInfo) -> Result<Kernel<1>> {
+    let (dtype, output) = (input.dtype, DType::F32);
     if let (Some(from), Some(affine)) = (Quantized::of(dtype), input.quantization.affine()) {
         return Ok(Kernel::new(Cost::Light, move |run| {
             rulite_cpu::internal::dequantize(run.isa, from, affine, run.input(0), elements_mut(run.output));

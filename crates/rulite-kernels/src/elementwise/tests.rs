@@ -138,6 +138,30 @@ fn magnitudes_neither_overflow_nor_vanish() {
 }
 
 #[test]
+fn halves_are_quantized_and_dequantized_as_singles_are() {
+    // More than one batch of the conversion, and an odd number of nibbles.
+    let halves = Vec::from_iter((0..3 * 401).map(|at| f16::from_f32((at as f32).sin() * 4.0)));
+    let halves = Tensor::from_slice([3, 401], &halves).unwrap();
+    let singles =
+        of_one(Unary::Cast, &halves, &Tensor::zeroed(TensorInfo::new(DType::F32, [3, 401])).unwrap()).unwrap();
+    let rows = [0.02, 0.05, 0.5].map(|scale| Affine { scale, zero_point: 0 });
+    for (dtype, quantization) in [
+        (DType::I8, Quantization::per_tensor(0.03, 4)),
+        (DType::U8, Quantization::per_tensor(0.03, 128)),
+        (DType::I16, Quantization::per_tensor(0.001, 0)),
+        (DType::I4, Quantization::per_tensor(0.5, 0)),
+        (DType::I8, Quantization::per_channel(0, rows)),
+    ] {
+        let like = Tensor::zeroed(TensorInfo::new(dtype, [3, 401])).unwrap().with_quantization(quantization);
+        let integers = of_one(Unary::Quantize, &singles, &like).unwrap();
+        assert_eq!(of_one(Unary::Quantize, &halves, &like).unwrap(), integers, "{dtype}");
+        let reals = of_one(Unary::Cast, &of_one(Unary::Dequantize, &integers, &singles).unwrap(), &halves).unwrap();
+        assert_eq!(of_one(Unary::Dequantize, &integers, &halves).unwrap(), reals, "{dtype}");
+    }
+    assert_eq!(of_one(Unary::Quantize, &singles, &halves).unwrap(), halves, "between floats it is a cast");
+}
+
+#[test]
 fn every_float8_survives_a_round_trip() {
     for (dtype, finite) in [(DType::F8E4M3, 0x7F), (DType::F8E5M2, 0x7C)] {
         let codes: Vec<u8> = (0..=255).filter(|code| code & 0x7F < finite).collect();

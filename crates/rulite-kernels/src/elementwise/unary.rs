@@ -44,9 +44,9 @@ pub enum Unary {
     Bucketize(Arc<[f32]>),
     /// Converts to the output's type, ignoring quantization. Integers wrap; floats saturate and round toward zero.
     Cast,
-    /// Converts floats, or quantized values, to the output's quantization.
+    /// Converts floats, or quantized values, to the output's quantization. Between `f32` and `f16` it is a cast.
     Quantize,
-    /// Converts quantized values, or narrow floats, to `f32`.
+    /// Converts quantized values, or narrow floats, to `f32` or `f16`.
     Dequantize,
     /// Rounds floats to what a quantized tensor could hold.
     FakeQuantize {
@@ -91,7 +91,9 @@ impl Unary {
         let dtype = input.dtype;
         match self {
             Self::Cast => return cast::kernel(dtype, output.dtype),
-            Self::Quantize if dtype == DType::F32 => return quantize::quantizer(&input.shape, output, arithmetic),
+            Self::Quantize if matches!(dtype, DType::F32 | DType::F16) => {
+                return quantize::quantizer(input, output, arithmetic);
+            }
             Self::Quantize => return quantized_unary::requantizer(input, output),
             Self::Dequantize => return quantize::dequantizer(input, output.dtype),
             Self::Real | Self::Imag | Self::ComplexAbs => return self.of_complex(dtype, output.dtype),
