@@ -132,7 +132,12 @@ impl Mapping {
         if self.dtype != DType::I16 {
             return Ok(self.table(&|x| (function(input.scale * x as f32) * output.scale.recip()).round() as i32));
         }
-        ensure!(output.zero_point == 0, "the int16 output's zero point is {}, but must be 0", output.zero_point);
+        // GELU alone may have one in LiteRT, whose table does not add it. Bit for bit, neither does this.
+        ensure!(
+            output.zero_point == 0 || matches!(activation, Activation::Gelu | Activation::GeluTanh),
+            "the int16 output's zero point is {}, but must be 0",
+            output.zero_point
+        );
         let table = InterpolatedTable::new(input.scale, input.zero_point as i16, output.scale, function);
         Ok(Kernel::each(move |x| table.at(x)))
     }

@@ -193,6 +193,14 @@ fn quantized_activations_follow_the_float_ones() {
     }
 }
 
+#[test]
+fn int16_gelu_leaves_the_outputs_zero_point_out_as_litert_does() {
+    let input = quantized(&[-32768i16, -8192, 0, 8192, 24576], 5e-5, 0);
+    let expected = quantized(&[-277i16, -466, 0, 900, 3647], 3e-4, 700);
+    assert_eq!(of_one(Activation::Gelu, &input, &expected).unwrap(), expected);
+    assert!(of_one(Activation::Exp, &input, &expected).unwrap_err().to_string().contains("zero point is 700"));
+}
+
 /// The expected values are LiteRT's, chosen where the plainest computation gives others.
 #[test]
 fn quantized_activations_round_as_litert_does() {
