@@ -3,12 +3,12 @@
 //! Outputs that lie a stride apart are reached through the same taps. So a stride-1 convolution with a set of channels for
 //! each such phase computes them all, and interleaving the phases gives the image.
 
-use rulite_cpu::internal::{Filter, Geometry, Sweep};
+use rulite_cpu::internal::{Filter, Geometry, Sweep, widen_halves};
 use rulite_cpu::{Cpu, Padding, Scratch};
 use rulite_tensor::internal::Buffer;
-use rulite_tensor::{TensorView, TensorViewMut};
+use rulite_tensor::{DType, TensorInfo, TensorView, TensorViewMut};
 
-use super::{ConvParams, Extras, Inputs, Linear, Problem, Reorder, Tensors, require_shape};
+use super::{ConvParams, Extras, Inputs, Linear, Problem, Reorder, Tensors, elements, require_shape};
 use crate::Result;
 use crate::error::{ensure, unsupported};
 use crate::shapes::dims;
@@ -69,6 +69,10 @@ impl TransposedConv {
             Geometry { batch, rows: axes[0].sweep, columns: axes[1].sweep, input_channels, output_channels, groups: 1 };
         let layout = Filter::by_channel(tensors.filter.dtype, geometry.depth());
         let reorder = Reorder::Phases { stride: params.stride, phases };
+        // A bias is copied for each phase anyway, and one of halves is widened on the way.
+        let wide_bias =
+            tensors.bias.filter(|bias| bias.dtype == DType::F16).map(|bias| TensorInfo::new(DType::F32, &bias.shape));
+        let tensors = Tensors { bias: wide_bias.as_ref().or(tensors.bias), ..tensors };
         let linear = Linear::new(
             cpu,
             params.arithmetic,
@@ -103,6 +107,11 @@ impl TransposedConv {
         }
         let (repeated, phased) = (scratch.take::<u8>(self.bias_bytes)?, scratch.take(self.phased_bytes)?);
         let bias = inputs.bias.map(|(dtype, bias)| {
+            if dtype == DType::F16 {
+                let copies = bytemuck::cast_slice_mut(repeated).chunks_mut(bias.len() / 2);
+                copies.for_each(|copy| widen_halves(cpu.isa(), elements(bias), copy));
+                return (DType::F32, &*repeated);
+            }
             repeated.chunks_mut(bias.len()).for_each(|copy| copy.copy_from_slice(bias));
             (dtype, &*repeated)
         });

@@ -1,5 +1,6 @@
 //! `TRANSPOSE_CONV`, and MediaPipe's custom form of it.
 
+use rulite_cpu::internal::Sweep;
 use rulite_graph::Node;
 use rulite_graph::options::{TensorType, TransposeConvOptions};
 
@@ -52,12 +53,29 @@ impl TransposeConv {
         if self.has_shape { (2, 3) } else { (0, 2) }
     }
 
-    /// MediaPipe's output length and padding along one axis.
-    fn implied_axis(&self, axis: usize, input: usize, taps: usize) -> Result<(usize, Padding)> {
+    /// The output's length along one axis, given the one that the model states for an input of perhaps another length.
+    ///
+    /// Each further pixel of input adds a stride, which leaves the padding and the margin at the end as they were.
+    fn resized_axis(&self, axis: usize, input: usize, taps: usize, stated: usize) -> Result<usize> {
         let stride = self.params.stride[axis];
+        let stated_input = Sweep::new(stated, taps, stride, 1, self.params.padding[axis])?.output();
+        Ok(match (stated_input, input) {
+            (0, _) | (_, 0) => stated,
+            // Such a stride is damage, and would be found out only after weights for all its phases had been packed.
+            _ if stride > stated.max(taps) => stated,
+            _ => (stated - (stated_input - 1) * stride).saturating_add((input - 1).saturating_mul(stride)),
+        })
+    }
+
+    /// MediaPipe's output length and padding along one axis. As in XNNPACK, the length that is `stored` with the output
+    /// tensor settles them, unless it is a mere placeholder.
+    fn implied_axis(&self, axis: usize, input: usize, taps: usize, stored: usize) -> Result<(usize, Padding)> {
+        let (stride, padding) = (self.params.stride[axis], self.params.padding[axis]);
+        if stored > 1 && if padding == Padding::Same { taps >= stride } else { stored >= taps } {
+            return Ok((self.resized_axis(axis, input, taps, stored)?, padding));
+        }
         ensure!(input > 0 && stride > 0, "the input's length ({input}) and the stride ({stride}) must be at least 1");
-        let cropped =
-            if self.params.padding[axis] == Padding::Same { taps.saturating_sub((input - 1) % stride + 1) } else { 0 };
+        let cropped = if padding == Padding::Same { taps.saturating_sub((input - 1) % stride + 1) } else { 0 };
         let output = stride.saturating_mul(input - 1).saturating_add(taps - cropped);
         Ok((output, Padding::Explicit(cropped / 2, cropped - cropped / 2)))
     }
@@ -74,15 +92,23 @@ impl Operator for TransposeConv {
 
         let mut params = self.params.arithmetic(node.arithmetic());
         let size = if self.has_shape {
-            let stated @ [images, height, width, depth] = Integers::of(node.value(0)?)?.exactly("output shape")?;
-            let fits = [images, depth] == [batch as i64, channels as i64];
+            let stated @ [images, down, across, depth] = Integers::of(node.value(0)?)?.exactly("output shape")?;
+            // A constant shape was written for one size of input, and follows a resize. A computed one must be right.
+            let follows = node.constant(0).is_some();
+            let fits = depth == channels as i64 && (follows || images == batch as i64);
             ensure!(
                 fits,
                 "the output shape is {stated:?}, but there are {batch} images and {channels} output channels"
             );
-            [size("output's height", height)?, size("output's width", width)?]
+            let [down, across] = [size("output's height", down)?, size("output's width", across)?];
+            if follows {
+                [self.resized_axis(0, height, rows, down)?, self.resized_axis(1, width, columns, across)?]
+            } else {
+                [down, across]
+            }
         } else {
-            let axes = [self.implied_axis(0, height, rows)?, self.implied_axis(1, width, columns)?];
+            let [_, down, across, _] = dims("output", &output.shape).unwrap_or_default();
+            let axes = [self.implied_axis(0, height, rows, down)?, self.implied_axis(1, width, columns, across)?];
             params.padding = axes.map(|(_, padding)| padding);
             axes.map(|(length, _)| length)
         };

@@ -152,6 +152,41 @@ fn mediapipe_infers_the_size_of_a_transposed_convolution() {
 }
 
 #[test]
+fn a_stored_output_shape_follows_a_resized_input() {
+    let image = |batch, values: &[f32]| Tensor::from_slice([batch, 1, values.len() / batch, 1], values).unwrap();
+    let (filter, bias) = (image(1, &[1.0, 10.0, 100.0]), Tensor::from_slice([1], &[0.0f32]).unwrap());
+    let (shape, three) = (|width| Tensor::from_slice([4], &[1, 1, width, 1]).unwrap(), image(1, &[1.0, 2.0, 3.0]));
+    for (why, padding, width, input, expected) in [
+        ("a larger batch", Padding::Same, 2, image(2, &[1.0, 2.0]), image(2, &[1.0, 10.0, 2.0, 20.0])),
+        ("a wider input", Padding::Same, 4, three.clone(), image(1, &[1.0, 10.0, 102.0, 20.0, 203.0, 30.0])),
+        ("an odd width crops both ends", Padding::Same, 3, three.clone(), image(1, &[10.0, 102.0, 20.0, 203.0, 30.0])),
+        ("a narrower input keeps the margin", Padding::Valid, 8, image(1, &[2.0]), image(1, &[2.0, 20.0, 200.0, 0.0])),
+    ] {
+        let options = TransposeConvOptions { padding, stride_h: 1, stride_w: 2, ..Default::default() };
+        let finish = |node: Standalone| node.constant(filter.clone()).input(input.clone()).output(F32).run();
+        let builtin = || Standalone::new(Builtin::TransposeConv, options.clone()).unwrap();
+        assert_eq!(finish(builtin().constant(shape(width))).unwrap()[0], expected, "{why}");
+        assert!(finish(builtin().input(shape(width))).is_err(), "{why}: a computed shape must fit");
+
+        let options = [if padding == Padding::Same { 1 } else { 2 }, 2, 1].map(i32::to_le_bytes);
+        let node = Standalone::new("Convolution2DTransposeBias", Options::Custom(options.as_flattened().into()));
+        let node = node.unwrap().input(input).constant(filter.clone()).constant(bias.clone());
+        assert_eq!(node.output(TensorInfo::new(F32, [1, 1, width as usize, 1])).run().unwrap(), [expected], "{why}");
+    }
+}
+
+#[test]
+fn a_transposed_convolution_of_singles_takes_weights_of_halves() {
+    let halves = |shape: &[usize], values: [f32; 2]| Tensor::from_slice(shape, &values.map(f16::from_f32)).unwrap();
+    let options = TransposeConvOptions { stride_h: 1, stride_w: 2, ..Default::default() };
+    let node = Standalone::new(Builtin::TransposeConv, options).unwrap();
+    let node =
+        node.constant(Tensor::from_slice([4], &[1, 1, 2, 2]).unwrap()).constant(halves(&[2, 1, 1, 1], [2.0, 3.0]));
+    let node = node.input(Tensor::from_slice([1; 4], &[10.0f32]).unwrap()).constant(halves(&[2], [0.5, 0.25]));
+    assert_eq!(node.output(F32).run().unwrap()[0].data::<f32>().unwrap(), [20.5, 30.25, 0.5, 0.25]);
+}
+
+#[test]
 fn shapes_that_do_not_fit_are_refused() {
     let zeros = |shape: &[usize]| Tensor::zeroed(TensorInfo::new(F32, shape)).unwrap();
     for (why, stride_w, filter, bias, accepted) in [
