@@ -28,6 +28,15 @@ fn check(why: &str, node: Standalone, expected: &[Tensor]) {
 }
 
 #[test]
+fn concatenation_leaves_its_activation_out_where_xnnpack_does() {
+    let relu6 = || ConcatenationOptions { fused_activation_function: Activation::Relu6, ..Default::default() };
+    let floats = node(Builtin::Concatenation, relu6(), &[vector(&[-3.0f32]), vector(&[9.0f32])]);
+    check("LiteRT's answer", floats, &[vector(&[-3.0f32, 9.0])]);
+    let integers = node(Builtin::Concatenation, relu6(), &[vector(&[-3]), vector(&[9])]).output(DType::I32).run();
+    assert!(integers.unwrap_err().to_string().contains("the fused activation Relu6"));
+}
+
+#[test]
 fn concatenation_rescales_bytes() {
     let quantized = |shape, values: &[u8], scale, zero_point| {
         tensor(shape, values).with_quantization(Quantization::per_tensor(scale, zero_point))
