@@ -16,8 +16,11 @@ use crate::{PrepareNode, Result};
 pub(super) fn reshape(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=2, 1)?;
     let ReshapeOptions { new_shape, .. } = options.get();
-    let from_input = node.optional_input(1).is_some_and(|shape| {
-        shape.shape.rank() == 1 && (shape.dtype == DType::I32 || shape.dtype == DType::I64 && new_shape.is_empty())
+    let from_input = node.optional_input(1).is_some_and(|info| match (info.dtype, &info.shape[..]) {
+        (DType::I32, [_]) => true,
+        // XNNPACK also takes a vector behind leading ones.
+        (DType::I32 | DType::I64, [leading @ .., _]) => new_shape.is_empty() && leading.iter().all(|&dim| dim == 1),
+        _ => false,
     });
     let wanted: List<i64> = match new_shape[..] {
         _ if from_input => integers(node, 1)?.iter().collect(),
@@ -31,7 +34,8 @@ pub(super) fn reshape(node: &mut PrepareNode<'_>, options: &Options) -> Result<E
 
 /// The `wanted` shape, with a -1 replaced by what keeps the number of elements.
 fn resolve_shape(input: &Shape, wanted: &[i64]) -> Result<Shape> {
-    let free = wanted.iter().position(|&dim| dim == -1);
+    // XNNPACK takes a 0 for a -1. That holds here where it cannot mean an empty tensor.
+    let free = wanted.iter().position(|&dim| dim == -1 || dim == 0 && input.elements() > 0);
     let known = |(axis, &dim)| if Some(axis) == free { Ok(1) } else { size("size of a dimension", dim) };
     let mut shape = wanted.iter().enumerate().map(known).collect::<Result<Shape>>()?;
     if let Some(free) = free {

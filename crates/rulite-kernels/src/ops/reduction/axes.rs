@@ -7,7 +7,7 @@ use rulite_graph::options::ReducerOptions;
 use rulite_tensor::{DType, Shape, TensorInfo};
 
 use super::{quantized, unary};
-use crate::error::{ensure, unsupported};
+use crate::error::unsupported;
 use crate::prepared::Prepared;
 use crate::shapes::resolve_axis;
 use crate::types::{Integers, require_type, with_type};
@@ -62,11 +62,8 @@ impl Totals<'_> {
             }
             (Reducer::Any | Reducer::All, other) => Err(unsupported!("a logical reduction of {other}")),
             (_, DType::F32 | DType::F16) => Ok(self.of_floats(reducer).widened_for(input)),
+            // As in pooling, the integer is passed on whatever the output's scale.
             (Reducer::Max | Reducer::Min, dtype) => {
-                ensure!(
-                    !is_narrow || input.quantization == self.output.quantization,
-                    "the input and the output must have the same scale and zero point"
-                );
                 with_type!(dtype, T in [i8, u8, i16, i32, i64] => Ok(match reducer {
                     Reducer::Max => self.of::<Max, T, T>(T::MIN, |max| max),
                     _ => self.of::<Min, T, T>(T::MAX, |min| min),

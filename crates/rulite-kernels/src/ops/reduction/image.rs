@@ -40,7 +40,8 @@ pub(super) fn pool_params(options: &Pool2DOptions) -> Result<PoolParams> {
 
 pub(super) fn resize_bilinear(node: &Node) -> Result<Box<dyn Operator>> {
     let ResizeBilinearOptions { align_corners, half_pixel_centers, .. } = node.options.get();
-    resize(align_corners, half_pixel_centers, |resize, cpu| resize.bilinear(cpu))
+    // The two exclude each other. Given both, XNNPACK aligns the corners.
+    resize(align_corners, half_pixel_centers && !align_corners, |resize, cpu| resize.bilinear(cpu))
 }
 
 pub(super) fn resize_nearest(node: &Node) -> Result<Box<dyn Operator>> {

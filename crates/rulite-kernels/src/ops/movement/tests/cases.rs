@@ -13,6 +13,8 @@ pub(super) fn all() -> Vec<Case> {
 fn reshaping() -> Vec<Case> {
     vec![
         Case::new("-1 takes the rest", Reshape, &[counting(&[2, 3]), list(&[-1, 2])], &[counting(&[3, 2])]),
+        Case::new("so does 0, unless the input is empty", Reshape, &[counting(&[2, 3]), list(&[0, 2])], &[counting(&[3, 2])]),
+        Case::new("a shape behind a leading one", Reshape, &[counting(&[2, 3]), pairs(&[[3, 2]])], &[counting(&[3, 2])]),
         Case::new("-1 beside a zero", Reshape, &[counting(&[4, 0]), list(&[0, -1, 2])], &[counting(&[0, 2, 2])]),
         Case::new("an option of [0] is a scalar", Reshape, &[counting(&[1])], &[counting(&[])])
             .with(ReshapeOptions { new_shape: vec![0], ..Default::default() }),

@@ -42,6 +42,7 @@ fn each_type_is_combined_in_its_own_way() {
         ("halves are summed as floats", Sum, vector(&halves), vector(&[f16::from_f32(2050.0)])),
         ("a maximum passes NaN over", ReduceMax, vector(&[f32::NAN, -2.0]), vector(&[-2.0f32])),
         ("a minimum", ReduceMin, vector(&[3i16, -2]), vector(&[-2i16])),
+        ("a quantized maximum keeps its integer", ReduceMax, bytes(&[3, 9], 0.5, 1), bytes(&[9], 0.501, 1)),
         ("any", ReduceAny, vector(&truths), vector(&truths[..1])),
         ("all", ReduceAll, vector(&truths), vector(&truths[1..])),
         ("a quantized mean rescales", Mean, bytes(&[11, 21], 0.5, 1), bytes(&[25], 0.25, -5)),

@@ -63,6 +63,8 @@ fn resizing_places_pixels_by_its_options() {
             row(&expected),
         );
     }
+    let both = ResizeBilinearOptions { align_corners: true, half_pixel_centers: true, ..Default::default() };
+    check("the corners win a blend", Builtin::ResizeBilinear, both, &[&input, &size], row(&[0.0f32, 4.0, 8.0, 12.0]));
     check_refused(run(Builtin::ResizeBilinear, Options::None, &[&row::<f32>(&[]), &size], &input), "no pixel");
 }
 
