@@ -12,22 +12,31 @@ const SAMPLE: &[u8] = b"\
 
 /// A FlexBuffer that maps keys to numbers, as the options of a custom operator.
 pub(crate) fn number_map(entries: &[(&str, f32)]) -> Vec<u8> {
+    options_map(entries, &[])
+}
+
+/// [`number_map`], with further keys whose values are text.
+pub(crate) fn options_map(numbers: &[(&str, f32)], texts: &[(&str, &str)]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    let mut starts = Vec::new();
-    for (key, _) in entries {
-        starts.push(bytes.len());
-        bytes.extend(key.bytes().chain([0]));
-    }
+    let mut store = |text: &str| {
+        let start = bytes.len();
+        bytes.extend(text.bytes().chain([0]));
+        start
+    };
+    let names = numbers.iter().map(|(key, _)| key).chain(texts.iter().map(|(key, _)| key));
+    let key_starts = Vec::from_iter(names.map(|key| store(key)));
+    let text_starts = Vec::from_iter(texts.iter().map(|(_, text)| store(text)));
     let word = |value: usize| (value as u32).to_le_bytes();
-    bytes.extend(word(entries.len()));
+    let refer_to =
+        |bytes: &mut Vec<u8>, starts: &[usize]| starts.iter().for_each(|start| bytes.extend(word(bytes.len() - start)));
+    bytes.extend(word(key_starts.len()));
     let keys = bytes.len();
-    for start in starts {
-        bytes.extend(word(bytes.len() - start));
-    }
-    bytes.extend([word(bytes.len() - keys), word(4), word(entries.len())].concat());
+    refer_to(&mut bytes, &key_starts);
+    bytes.extend([word(bytes.len() - keys), word(4), word(key_starts.len())].concat());
     let values = bytes.len();
-    bytes.extend(entries.iter().flat_map(|(_, value)| value.to_le_bytes()));
-    bytes.extend(entries.iter().map(|_| FLOAT << 2 | 2));
+    bytes.extend(numbers.iter().flat_map(|(_, value)| value.to_le_bytes()));
+    refer_to(&mut bytes, &text_starts);
+    bytes.extend(numbers.iter().map(|_| FLOAT << 2 | 2).chain(texts.iter().map(|_| KEY << 2)));
     bytes.extend(word(bytes.len() - values));
     bytes.extend([MAP << 2 | 2, 4]);
     bytes

@@ -12,6 +12,7 @@ mod recurrent;
 mod reduction;
 mod signal;
 mod text;
+mod transformer;
 mod volume;
 
 use rulite_graph::options::Activation;
@@ -32,6 +33,7 @@ pub(crate) const FAMILIES: &[&[Entry]] = &[
     reduction::OPERATORS,
     signal::OPERATORS,
     text::OPERATORS,
+    transformer::OPERATORS,
     volume::OPERATORS,
 ];
 
