@@ -183,6 +183,15 @@ impl FlexBuffer<'_> {
         Ok(value.ok_or_else(|| invalid!("the option {key} is missing, or not a number"))? as f32)
     }
 
+    /// The first four bytes of a float, and nothing for any other kind of value.
+    ///
+    /// That is its value as converters write it. Of a float in eight bytes it is the low half of the mantissa: not what
+    /// the writer meant, but what LiteRT computes with.
+    pub(crate) fn as_xnnpack_reads_a_float(&self) -> Option<f32> {
+        let bits = unsigned_at(self.bytes, self.at, 4).filter(|_| self.kind == FLOAT)?;
+        Some(f32::from_bits(bits as u32))
+    }
+
     /// A switch that is off unless given.
     pub(crate) fn flag(&self, key: &str) -> Result<bool> {
         let value = self.get(key).map_or(Some(false), |value| value.as_bool());

@@ -71,6 +71,15 @@ fn a_whole_float_serves_as_an_integer() {
     assert_eq!(FlexBuffer::parse(&bytes).unwrap().get("count").unwrap().as_i64(), Some(3));
 }
 
+#[test]
+#[cfg(feature = "operators")]
+fn xnnpack_reads_only_floats_and_only_their_first_four_bytes() {
+    let root = FlexBuffer::parse(SAMPLE).unwrap();
+    assert_eq!(["real", "int"].map(|key| root.get(key).unwrap().as_xnnpack_reads_a_float()), [Some(0.5), None]);
+    let double = [&0.35f64.to_le_bytes()[..], &[FLOAT << 2 | 3, 8]].concat();
+    assert_eq!(FlexBuffer::parse(&double).unwrap().as_xnnpack_reads_a_float(), Some(f32::from_bits(0x6666_6666)));
+}
+
 fn visit(value: FlexBuffer<'_>, depth: usize) -> Result<(), TestCaseError> {
     let _ = (value.as_i64(), value.as_f64(), value.get("int"));
     prop_assert!(value.as_bytes().unwrap_or_default().len() < SAMPLE.len());

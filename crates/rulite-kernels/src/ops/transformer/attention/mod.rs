@@ -40,8 +40,8 @@ enum Kernel {
 impl Attention {
     pub(super) fn new(node: &Node) -> Result<Self> {
         let options = FlexBuffer::parse(node.options.custom())?;
-        let real = |key| options.get(key).map(|_| options.real(key)).transpose();
-        Ok(Self { scale: real("scale")?, cap: real("logit_cap")?, kernel: None })
+        let real = |key| options.get(key)?.as_xnnpack_reads_a_float();
+        Ok(Self { scale: real("scale"), cap: real("logit_cap"), kernel: None })
     }
 }
 
