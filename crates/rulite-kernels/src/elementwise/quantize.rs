@@ -2,7 +2,7 @@
 
 use rulite_cpu::internal::Quantized;
 use rulite_cpu::{Arithmetic, Isa};
-use rulite_tensor::{Affine, DType, Quantization, Shape, Tensor, TensorInfo};
+use rulite_tensor::{Affine, DType, Quantization, Shape, Tensor, TensorInfo, f16};
 
 use super::cast::{self, by_way_of, f32_reader, f32_writer};
 use super::kernel::{Cost, Kernel, elements_mut};
@@ -17,8 +17,29 @@ pub(super) fn quantizer(input: &TensorInfo, output: &TensorInfo, arithmetic: Ari
     match [input.dtype, output.dtype] {
         [from, to @ (DType::F32 | DType::F16)] => cast::kernel(from, to),
         [DType::F32, _] => from_f32(&input.shape, output, arithmetic),
-        dtypes => cast::with_narrow_input(from_f32(&input.shape, output, arithmetic)?, dtypes),
+        dtypes => {
+            let kernel = match with_half_factor(output, arithmetic, f32::recip)? {
+                Some(Affine { scale: inverse, zero_point }) => Kernel::converting_vectorized(move |x: f32| {
+                    ((x * inverse).round_ties_even() + zero_point as f32) as i8
+                }),
+                None => from_f32(&input.shape, output, arithmetic)?,
+            };
+            cast::with_narrow_input(kernel, dtypes)
+        }
     }
+}
+
+/// The zero point and the `factor` that is made of the scale, rounded to `f16`, where fast arithmetic uses that.
+///
+/// XNNPACK rounds it so between `f16` and int8. The error is that of one more half, but without it the next `QUANTIZE`
+/// often lands a step from LiteRT's.
+fn with_half_factor(integers: &TensorInfo, arithmetic: Arithmetic, factor: fn(f32) -> f32) -> Result<Option<Affine>> {
+    if integers.dtype != DType::I8 || arithmetic != Arithmetic::Fast || integers.quantization.affine().is_none() {
+        return Ok(None);
+    }
+    let affine = affine_of("int8 tensor", integers)?;
+    let half = f16::from_f32(factor(affine.scale));
+    Ok(half.is_normal().then_some(Affine { scale: half.to_f32(), ..affine }))
 }
 
 fn from_f32(shape: &Shape, output: &TensorInfo, arithmetic: Arithmetic) -> Result<Kernel<1>> {
@@ -45,10 +66,16 @@ fn from_f32(shape: &Shape, output: &TensorInfo, arithmetic: Arithmetic) -> Resul
     ))
 }
 
-pub(super) fn dequantizer(input: &TensorInfo, output: DType) -> Result<Kernel<1>> {
+pub(super) fn dequantizer(input: &TensorInfo, output: DType, arithmetic: Arithmetic) -> Result<Kernel<1>> {
     require_type("output", output, &[DType::F32, DType::F16])?;
-    let kernel = to_f32(input)?;
-    if output == DType::F32 { Ok(kernel) } else { cast::with_narrow_output(kernel, [input.dtype, output]) }
+    if output == DType::F32 {
+        return to_f32(input);
+    }
+    let mut input = input.clone();
+    if let Some(affine) = with_half_factor(&input, arithmetic, |scale| scale)? {
+        input.quantization = Quantization::PerTensor(affine);
+    }
+    cast::with_narrow_output(to_f32(&input)?, [input.dtype, output])
 }
 
 fn to_f32(input: &TensorInfo) -> Result<Kernel<1>> {

@@ -162,6 +162,20 @@ fn halves_are_quantized_and_dequantized_as_singles_are() {
 }
 
 #[test]
+fn fast_arithmetic_rounds_the_factor_between_halves_and_int8() {
+    let half = |value: f32| list(&[f16::from_f32(value)]);
+    for (why, function, input, expected) in [
+        ("0.02 becomes 0.020004", Unary::Dequantize, quantized(&[-55i8], 0.02, 0), half(-1.1005859)),
+        ("33.333 becomes 33.344, and passes a tie", Unary::Quantize, half(2.984375), quantized(&[104i8], 0.03, 4)),
+        ("an inverse that no half holds is kept", Unary::Quantize, half(1e-4), quantized(&[100i8], 1e-6, 0)),
+    ] {
+        let mut output = Tensor::zeroed(expected.info().clone()).unwrap();
+        unary(&Cpu::default(), Arithmetic::Fast, &function, input.view(), output.view_mut()).unwrap();
+        assert_eq!(output, expected, "{why}");
+    }
+}
+
+#[test]
 fn every_float8_survives_a_round_trip() {
     for (dtype, finite) in [(DType::F8E4M3, 0x7F), (DType::F8E5M2, 0x7C)] {
         let codes: Vec<u8> = (0..=255).filter(|code| code & 0x7F < finite).collect();

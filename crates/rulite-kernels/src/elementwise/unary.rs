@@ -95,7 +95,7 @@ impl Unary {
                 return quantize::quantizer(input, output, arithmetic);
             }
             Self::Quantize => return quantized_unary::requantizer(input, output),
-            Self::Dequantize => return quantize::dequantizer(input, output.dtype),
+            Self::Dequantize => return quantize::dequantizer(input, output.dtype, arithmetic),
             Self::Real | Self::Imag | Self::ComplexAbs => return self.of_complex(dtype, output.dtype),
             Self::Bucketize(boundaries) => return bucketizer(boundaries.clone(), dtype, output.dtype),
             _ => require_type("output", output.dtype, &[dtype])?,
