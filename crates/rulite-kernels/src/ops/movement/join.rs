@@ -24,8 +24,8 @@ use crate::{PrepareNode, Result};
 pub(super) fn concatenation(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(1..=usize::MAX, 1)?;
     let ConcatenationOptions { axis, fused_activation_function: activation, .. } = options.get();
-    // LiteRT's own kernel refuses an activation. XNNPACK takes these nodes and leaves it out, so that is what every model
-    // with one has been checked against. No runtime gives the other nodes a meaning.
+    // LiteRT's own kernel refuses an activation. XNNPACK takes these nodes and leaves it out, so that is what every
+    // model with one has been checked against. No runtime gives the other nodes a meaning.
     let (dtype, count) = (node.input(0)?.dtype, node.input_count());
     let is_taken = matches!(dtype, DType::F32 | DType::F16 | DType::I8 | DType::U8) && (2..=5).contains(&count);
     if activation != Activation::None && !is_taken {

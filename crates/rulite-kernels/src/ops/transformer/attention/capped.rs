@@ -1,4 +1,4 @@
-//! Attention whose scores pass through a soft cap, which the fused kernel lacks: two products for each block of queries.
+//! Attention whose scores pass through a soft cap, which the fused kernel lacks: two products for each block of rows.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_cpu::internal::{

@@ -1,7 +1,7 @@
 //! `odml.scaled_dot_product_attention`: `softmax(cap(queries × keysᵀ × scale) + mask) × values` for each head.
 //!
-//! Queries, keys, values and the output are `[batch, position, head, depth]`. Neighbouring heads of queries share a head
-//! of keys and values if those have fewer. The optional mask broadcasts to `[batch, head, query, key]`.
+//! Queries, keys, values and the output are `[batch, position, head, depth]`. Neighbouring heads of queries share a
+//! head of keys and values if those have fewer. The optional mask broadcasts to `[batch, head, query, key]`.
 
 mod capped;
 #[cfg(test)]
@@ -33,7 +33,7 @@ pub(super) struct Attention {
 }
 
 enum Kernel {
-    Plain(cpu::Attention),
+    Plain(Box<cpu::Attention>),
     Capped(Box<Capped>),
 }
 
@@ -74,7 +74,7 @@ impl Operator for Attention {
                 let plain = cpu::Attention::new(node.cpu(), layout);
                 let plain = plain.ok_or_else(|| unsupported!("attention to keys as large as {}", keys.shape))?;
                 let scratch_bytes = plain.scratch_bytes(node.cpu());
-                (Kernel::Plain(plain), scratch_bytes)
+                (Kernel::Plain(plain.into()), scratch_bytes)
             }
         };
         node.reserve_scratch::<u8>(scratch_bytes);
@@ -128,7 +128,9 @@ impl Sizes {
             let padded = dims::<4>("mask", &broadcast_shapes(mask, &[1; 4])?)?;
             let fits = [1, heads].contains(&padded[1]) && [1, rows].contains(&padded[2]) && padded[3] == positions;
             fits.then_some(padded).ok_or_else(|| {
-                invalid!("the mask has shape {mask}, but must have a column for each key and broadcast to [batch, {heads}, {rows}, {positions}]")
+                invalid!(
+                    "the mask has shape {mask}, but must end in {positions} and broadcast to [_, {heads}, {rows}, _]"
+                )
             })
         };
         let mask = mask.map(fitted).transpose()?;

@@ -1,7 +1,7 @@
 //! `moe`: a mixture of experts, each a gated feed-forward block, `(gelu(x × gateᵀ) * (x × upᵀ)) × downᵀ`.
 //!
-//! The inputs are the tokens; for each token, the weights and the indices of the experts that it is routed to; the three
-//! matrices, each followed by its scales if it is quantized; and a factor for each expert.
+//! The inputs are the tokens; for each token, the weights and the indices of the experts that it is routed to; the
+//! three matrices, each followed by its scales if it is quantized; and a factor for each expert.
 
 mod product;
 #[cfg(test)]
