@@ -14,7 +14,7 @@ const FLATC_VERSION: &str = "25.12.19";
 /// Writes the files or, to `check`, fails if that would change any.
 pub(crate) fn run(check: bool) -> Result<()> {
     let files = [
-        ("crates/rulite-schema/src/generated.rs", readers("tflite")?),
+        ("crates/rulite-schema/src/generated.rs", with_loose_unions(&readers("tflite")?)),
         ("crates/rulite-schema/src/metadata/generated.rs", readers("metadata")?),
         ("crates/rulite-c/include/rulite.h", Header::read()?.text()),
         ("docs/operators.md", operators::page()?),
@@ -29,6 +29,11 @@ pub(crate) fn run(check: bool) -> Result<()> {
         eprintln!("wrote {name}");
     }
     Ok(())
+}
+
+/// See `unions.rs` in rulite-schema.
+fn with_loose_unions(code: &str) -> String {
+    code.replace(".visit_union::<", ".visit_loose_union::<") + "use crate::unions::LooseUnions;\n"
 }
 
 /// The Rust code that `flatc` makes of one of rulite-schema's `.fbs` files.

@@ -26,6 +26,14 @@ rulite has kernels for {} builtin and {} custom operators. A node that asks for 
 that its kernel lacks, is refused with an error that says so. `rulite inspect MODEL` lists every obstacle to running a
 model, and `rulite operators` prints these tables.
 
+Three answers follow LiteRT rather than the operator's options:
+
+| Operator | What both do |
+|---|---|
+| `CONCATENATION` | Of two to five float or 8-bit inputs, it ignores a fused activation. |
+| `GELU` | In int16, it does not add the output's zero point. |
+| `odml.scaled_dot_product_attention` | It reads `scale` and `logit_cap` as 4-byte floats, even where 8 bytes are stored. Write them in 4. |
+
 ## Builtin operators
 
 | Operator | Versions |

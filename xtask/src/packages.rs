@@ -13,7 +13,7 @@ const KEPT_APART: &[(&str, &str, &[&str])] = &[
     ("rulite-kernels", "--all-features", &["rulite-interpreter"]),
     ("rulite-kernels", "--no-default-features", &["rulite-schema"]),
     ("rulite", "--all-features", &["wgpu"]),
-    ("rulite-cli", "", &["wgpu"]),
+    ("rulite-cli", "", &["wgpu", "psm"]),
 ];
 
 pub(crate) struct Package {

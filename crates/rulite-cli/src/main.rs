@@ -1,7 +1,5 @@
 //! The `rulite` program.
 
-#![forbid(unsafe_code)]
-
 mod bundle;
 mod commands;
 mod cures;

@@ -21,6 +21,9 @@ pub(crate) struct Source {
     /// Use this signature; inputs and outputs then go by its names
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
+    /// Map the model instead of reading it: a quicker start, but changing the file meanwhile may crash the program
+    #[arg(long)]
+    mmap: bool,
 }
 
 impl Source {
@@ -29,8 +32,14 @@ impl Source {
         Self { path: path.to_owned(), ..self.clone() }
     }
 
+    #[expect(unsafe_code, reason = "the user asks for it")]
+    fn load(&self) -> rulite::Result<Model> {
+        // SAFETY: with the flag, the user promises to leave the file alone.
+        if self.mmap { unsafe { Model::map_file(&self.path) } } else { Model::from_file(&self.path) }
+    }
+
     pub(crate) fn open(&self) -> Result<Model> {
-        let open = || match Model::from_file(&self.path) {
+        let open = || match self.load() {
             Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip))) => {
                 bundle::open(Archive::from_file(&self.path)?, self.member.as_deref())
             }

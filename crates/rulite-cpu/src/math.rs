@@ -64,6 +64,23 @@ pub(crate) fn sigmoid<S: Simd>(simd: S, x: S::F32) -> S::F32 {
     S::F32::select(x.less_than(simd.splat(0.0)), e, one) / (e + one)
 }
 
+/// ln(1 + e^x), which is x where e^x would overflow.
+#[inline(always)]
+pub(crate) fn softplus<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    // ln(1 + e) = 2 atanh(e / (2 + e)). Below 1e-9 only the first term counts, and the square could be subnormal.
+    let e = exp_of_nonpositive(simd, negative_abs(simd, x));
+    let s = e / (e + simd.splat(2.0));
+    let floor = simd.splat(1e-9).max(s);
+    let series = [2.0, 2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0, 2.0 / 11.0, 2.0 / 13.0];
+    s.mul_add(polynomial(simd, floor * floor, series), simd.splat(0.0).max(x))
+}
+
+/// Zero in place of subnormal numbers, as LiteRT reads weights.
+#[inline(always)]
+pub(crate) fn without_subnormals<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+    S::F32::select(x.abs().less_than(simd.splat(f32::MIN_POSITIVE)), simd.splat(0.0), x)
+}
+
 /// The hyperbolic tangent.
 #[inline(always)]
 pub(crate) fn tanh<S: Simd>(simd: S, x: S::F32) -> S::F32 {

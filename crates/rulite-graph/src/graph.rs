@@ -22,7 +22,7 @@ impl Graph {
     pub fn constant_bytes(&self) -> usize {
         let tensors = self.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors);
         let constants = tensors.flat_map(|tensor| &tensor.constant);
-        let sizes: HashMap<_, _> = constants.map(|constant| (constant.id(), constant.bytes().len())).collect();
+        let sizes: HashMap<_, _> = constants.map(|constant| (constant.id(), constant.byte_len())).collect();
         sizes.into_values().fold(0, usize::saturating_add)
     }
 }
@@ -70,7 +70,13 @@ impl TensorDef {
 
     /// The elements, if this is a constant.
     pub fn view(&self) -> Option<TensorView<'_>> {
-        TensorView::from_bytes(&self.info, self.constant.as_ref()?.bytes()).ok()
+        self.try_view().ok()?
+    }
+
+    /// [`view`](Self::view), or why a constant's elements cannot be had.
+    #[doc(hidden)]
+    pub fn try_view(&self) -> rulite_tensor::Result<Option<TensorView<'_>>> {
+        self.constant.as_ref().map(|constant| TensorView::from_bytes(&self.info, constant.keep()?)).transpose()
     }
 }
 

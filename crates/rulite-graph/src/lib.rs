@@ -21,7 +21,7 @@ use crate::internal::{Graph, Signature, Subgraph};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::graph::{Graph, Signature, Subgraph};
-    pub use crate::lower::dtype;
+    pub use crate::lower::{LARGE_TABLE_BYTES, dtype};
     pub use crate::rewrite::Evaluate;
 
     /// What the nodes that rewrites make compute.

@@ -8,8 +8,8 @@ use rulite_schema::options::{
 use rulite_schema::{Builtin, Options};
 use rulite_tensor::DType;
 
+use crate::TensorDef;
 use crate::fused::Fused;
-use crate::{Subgraph, TensorDef};
 
 /// The format has no error function, so converters borrow TensorFlow's.
 pub(crate) const ERF: &str = "FlexErf";
@@ -82,10 +82,10 @@ pub struct Node {
     /// What a fused node computes.
     #[doc(hidden)]
     pub fused: Option<Fused>,
-    /// The nodes that a fused node replaced, if its kernel may refuse some shapes as unsupported. The subgraph's inputs
-    /// are the node's, but for those that are left out, and only constants decide shapes in it.
+    /// The nodes that a fused node replaced, if its kernel may refuse some shapes as unsupported. They are then steps
+    /// like any other.
     #[doc(hidden)]
-    pub unfused: Option<Arc<Subgraph>>,
+    pub spelled_out: Vec<Node>,
 }
 
 impl Node {
@@ -100,7 +100,7 @@ impl Node {
             intermediates: Vec::new(),
             sources: Vec::new(),
             fused: None,
-            unfused: None,
+            spelled_out: Vec::new(),
         }
     }
 

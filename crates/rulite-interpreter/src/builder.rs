@@ -57,7 +57,8 @@ impl InterpreterBuilder {
         Self { program, settings, delegates, context, threads, signature, first_shapes }
     }
 
-    /// Shares a context's threads and packed weights. Without this, the interpreter gets a context of its own.
+    /// Shares a context's threads and packed weights. Without this, the interpreter gets threads of its own, and
+    /// shares packed weights with the model's other interpreters that do.
     pub fn context(self, context: &CpuContext) -> Self {
         Self { context: Some(context.clone()), ..self }
     }
@@ -167,7 +168,9 @@ impl InterpreterBuilder {
         let context = match (self.context.take(), self.threads) {
             (_, Some(0)) => return Err(ContextError::NoThreads.into()),
             (Some(context), _) => context,
-            (None, threads) => CpuContext::builder().threads(threads.unwrap_or(1)).build()?,
+            (None, threads) => {
+                self.program.context.get_or_init(CpuContext::default).with_own_threads(threads.unwrap_or(1))?
+            }
         };
         let thread_limit = self.threads.unwrap_or(usize::MAX);
         let cpu = context.cpu(thread_limit);

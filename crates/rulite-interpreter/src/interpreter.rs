@@ -32,8 +32,8 @@ use crate::{Canceller, EntryPoint, Error, InterpreterBuilder, InterpreterOptions
 /// # Ok::<(), rulite::Error>(())
 /// ```
 ///
-/// It can be sent to another thread. To run a model on several at once, give each an interpreter of the same [`Model`],
-/// and give those one [context](InterpreterBuilder::context), so that they share their packed weights.
+/// It can be sent to another thread. To run a model on several at once, give each an interpreter of the same [`Model`]:
+/// they share their packed weights.
 pub struct Interpreter {
     pub(crate) program: Arc<Program>,
     pub(crate) engine: Engine,

@@ -3,8 +3,6 @@
 //! It computes no tensor values itself. An [`Interpreter`] holds the caller's inputs and an engine, and the engine holds
 //! one frame for each subgraph in use: that subgraph's operators, shapes and memory.
 
-#![forbid(unsafe_code)]
-
 mod builder;
 mod delegation;
 mod engine;

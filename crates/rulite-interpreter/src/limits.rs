@@ -8,6 +8,9 @@ use crate::{Error, Result};
 /// A step of this size is within any growth limit.
 const FREE_GROWTH_BYTES: usize = 128 << 20;
 
+/// Weights and inputs count as at least this much, since a few pixels may rightly be enlarged to fill a screen.
+const LEAST_GIVEN_BYTES: usize = 64 << 10;
+
 /// How much a model may ask of an interpreter. The defaults are well above what real models need.
 ///
 /// Give them to [`InterpreterBuilder::limits`](crate::InterpreterBuilder::limits).
@@ -27,7 +30,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { memory: usize::try_from(16u64 << 30).unwrap_or(usize::MAX), growth: 1000, rank: 32, nesting: 32 }
+        Self { memory: usize::try_from(16u64 << 30).unwrap_or(usize::MAX), growth: 20_000, rank: 32, nesting: 32 }
     }
 }
 
@@ -40,7 +43,8 @@ impl Limits {
     }
 
     /// How many times larger than the model's weights and inputs together one step's outputs and working memory may be:
-    /// 1,000 by default. A step of up to 128 MiB always passes.
+    /// 20,000 by default, which admits the distances between as many points. Weights and inputs count as at least 64 KiB,
+    /// and a step of up to 128 MiB always passes.
     ///
     /// This is what refuses a file of a few hundred bytes that pads, tiles or resizes its input to gigabytes.
     #[must_use]
@@ -106,8 +110,7 @@ impl Given {
         self.inputs = self.inputs.max(bytes);
     }
 
-    /// At least 1, so that a large enough factor admits anything.
     pub(crate) fn bytes(&self, graph: &Graph) -> usize {
-        self.weights.get_or_init(|| graph.constant_bytes()).saturating_add(self.inputs).max(1)
+        self.weights.get_or_init(|| graph.constant_bytes()).saturating_add(self.inputs).max(LEAST_GIVEN_BYTES)
     }
 }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -26,10 +27,24 @@ pub struct Model {
 }
 
 impl Model {
-    /// Maps a file, and any weight files that it names in its own folder or below. Weights are read in place, so the
-    /// files must not change while the model or an interpreter of it is alive.
+    /// Reads a file, and any weight files that it names in its own folder or below.
+    ///
+    /// Nothing that happens to the files afterwards changes an answer. Weights are in memory once, so two kinds are
+    /// fetched from the open file later: rows of a large table, when a run first looks them up, and weights that were
+    /// packed, if they are needed in another form. If the file no longer has them, that step fails with an error.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(rulite_schema::internal::Model::from_file(path)?)
+    }
+
+    /// [`from_file`](Self::from_file), with the files mapped instead of read. That starts sooner, and processes share
+    /// the weights that are not packed.
+    ///
+    /// # Safety
+    /// The files must not be written or truncated while the model, a clone or an interpreter of it is alive.
+    #[expect(unsafe_code, reason = "nothing can stop another process from changing a mapped file")]
+    pub unsafe fn map_file(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise is the callee's.
+        Self::new(unsafe { rulite_schema::internal::Model::map_file(path) }?)
     }
 
     /// Reads a model in place from any owner of bytes, such as a `Vec<u8>` or what `include_bytes!` gives.
@@ -41,9 +56,9 @@ impl Model {
         Ok(Self { program: Arc::new(Program::new(Graph::lower(&file)?)), file })
     }
 
-    /// The whole file.
-    pub fn bytes(&self) -> &[u8] {
-        self.file.bytes()
+    /// The whole file. One from [`from_file`](Self::from_file) is read again, which fails if it has changed.
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>> {
+        Ok(self.file.bytes()?)
     }
 
     /// What the converter said about the model. May be empty.

@@ -12,7 +12,7 @@ impl Interpreter {
     ///
     /// The address holds from run to run: until an input is resized, memory is supplied or the thread count changes.
     pub fn tensor_memory(&self, index: usize) -> Result<TensorView<'_>> {
-        match (self.definition(index)?.view(), self.inputs[self.subgraph()].get(index)) {
+        match (self.definition(index)?.try_view()?, self.inputs[self.subgraph()].get(index)) {
             (Some(constant), _) => Ok(constant),
             (None, Some(input)) => Ok(input.view()),
             (None, None) => self.frame().ok_or(Error::NotPlaced(index))?.memory(index),

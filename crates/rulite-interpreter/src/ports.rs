@@ -163,7 +163,7 @@ impl Interpreter {
     /// A tensor of the entry point's subgraph, by its index in the file: an input or a constant at any time; an output, a
     /// variable or one that the options keep, after a run.
     pub fn tensor(&self, index: usize) -> Result<TensorView<'_>> {
-        if let Some(constant) = self.definition(index)?.view() {
+        if let Some(constant) = self.definition(index)?.try_view()? {
             return Ok(constant);
         }
         let on_host = match self.inputs[self.subgraph()].get(index) {

@@ -1,8 +1,8 @@
 //! What all interpreters of one graph share.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use rulite_cpu::{Arithmetic, Cpu};
+use rulite_cpu::{Arithmetic, Cpu, CpuContext};
 use rulite_graph::internal::{Evaluate, Graph};
 use rulite_kernels::internal::Evaluator;
 
@@ -13,6 +13,8 @@ pub(crate) struct Program {
     pub(crate) lowered: Arc<Graph>,
     /// The main subgraph, and then each signature.
     pub(crate) entry_points: Vec<EntryPoint>,
+    /// Holds the packed weights of the interpreters that are given no context.
+    pub(crate) context: OnceLock<CpuContext>,
     rewritten: Mutex<Vec<(RewriteKey, Arc<Graph>)>>,
 }
 
@@ -28,7 +30,12 @@ struct RewriteKey {
 
 impl Program {
     pub(crate) fn new(lowered: Graph) -> Self {
-        Self { entry_points: EntryPoint::all(&lowered), lowered: Arc::new(lowered), rewritten: Mutex::default() }
+        Self {
+            entry_points: EntryPoint::all(&lowered),
+            lowered: Arc::new(lowered),
+            context: OnceLock::new(),
+            rewritten: Mutex::default(),
+        }
     }
 
     /// A signature's position among the entry points.

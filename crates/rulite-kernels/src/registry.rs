@@ -106,7 +106,7 @@ impl Registry {
     pub fn instantiate(&self, node: &Node) -> Result<Box<dyn Operator>> {
         let Node { op, version, .. } = node;
         if let Some(fused) = &node.fused {
-            return ops::fused::instantiate(node, fused);
+            return ops::fused::instantiate(fused);
         }
         match (self.factory(node), self.versions(op)) {
             (Some(factory), _) => factory(node),

@@ -35,6 +35,13 @@ impl Model {
         Self::new(rulite::Model::from_file(path))
     }
 
+    #[staticmethod]
+    #[expect(unsafe_code, reason = "the user asks for it")]
+    fn map_file(path: PathBuf) -> PyResult<Self> {
+        // SAFETY: with `mmap=True`, the user promises to leave the file alone.
+        Self::new(unsafe { rulite::Model::map_file(path) })
+    }
+
     /// Reads `bytes` in place; a `bytearray` is copied.
     #[staticmethod]
     fn from_bytes(content: PyBackedBytes) -> PyResult<Self> {
@@ -42,9 +49,9 @@ impl Model {
     }
 
     /// The whole file, or `None` if the model has weights in other files too.
-    fn content<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyBytes>> {
-        let is_whole = file(&self.inner).stored_len() == self.inner.bytes().len();
-        is_whole.then(|| PyBytes::new(py, self.inner.bytes()))
+    fn content<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
+        let is_whole = file(&self.inner).stored_len() == file(&self.inner).file_len();
+        is_whole.then(|| Ok(PyBytes::new(py, &self.inner.bytes().map_err(value_error)?))).transpose()
     }
 
     /// The key, subgraph, inputs and outputs of the main subgraph, and then of each signature.
@@ -133,7 +140,8 @@ impl Model {
         let (Some(_), Some(bytes), Some(bits)) = (&stored.sparsity, &stored.data, dense.dtype().bits()) else {
             return to_array(py, dense);
         };
-        let values = Tensor::from_bytes(dense.info().with_shape([bytes.len() * 8 / bits]), bytes);
+        let values =
+            Tensor::from_bytes(dense.info().with_shape([bytes.len() * 8 / bits]), &bytes.fetch().map_err(value_error)?);
         to_array(py, values.map_err(value_error)?.view())
     }
 }

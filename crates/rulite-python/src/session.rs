@@ -137,7 +137,7 @@ impl Session {
     /// A copy of a tensor.
     fn get<'py>(&self, py: Python<'py>, index: i64, subgraph: i64) -> PyResult<Array<'py>> {
         let (subgraph, index, definition) = self.model().locate(subgraph, index)?;
-        if let Some(constant) = definition.view() {
+        if let Some(constant) = definition.try_view().map_err(value_error)? {
             return self.model().constant(py, (subgraph, index), constant);
         }
         let slot = &mut *self.lock()?;

@@ -168,9 +168,9 @@ def loop() -> bytes:
 
 
 def tiled() -> bytes:
-    """Repeats one float to fill 256 MiB."""
+    """Repeats one float to fill 2 GiB."""
     graph = Graph()
-    inputs = [graph.input("FLOAT32", [1]), graph.constant(np.array([1 << 26], np.int32))]
+    inputs = [graph.input("FLOAT32", [1]), graph.constant(np.array([1 << 29], np.int32))]
     return write(graph.returning(graph.apply("TILE", inputs, "FLOAT32", [-1])))
 
 

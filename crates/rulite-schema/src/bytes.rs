@@ -1,8 +1,7 @@
-//! Shared, read-only bytes: a mapped file, or whatever a caller handed over.
+//! Shared, read-only bytes: what was read or mapped, or whatever a caller handed over.
 
 #![expect(unsafe_code, reason = "maps files, and keeps a borrow beside its owner")]
 
-use std::fs::{self, File};
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::ptr::NonNull;
@@ -36,15 +35,13 @@ impl Bytes {
         Self::whole(Owner::Memory(Box::new(owner)))
     }
 
-    /// Maps a file, which must not change while any part of the result is alive.
-    pub fn map(path: &Path) -> io::Result<Self> {
-        // Opening a pipe would wait for a writer.
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
-        }
-        // SAFETY: the mapping is read-only. Nothing can stop another process from changing the
-        // file; that is the one exception to rulite's safety, and its documentation says so.
-        let mapping = unsafe { Mmap::map(&File::open(path)?)? };
+    /// Maps a file.
+    ///
+    /// # Safety
+    /// The file must not change while any part of the result is alive.
+    pub(crate) unsafe fn map(path: &Path) -> io::Result<Self> {
+        // SAFETY: the mapping is read-only, and the caller keeps others from changing the file.
+        let mapping = unsafe { Mmap::map(&crate::file::open_regular(path)?)? };
         Ok(Self::whole(Owner::Mapping(mapping)))
     }
 
@@ -60,17 +57,6 @@ impl Bytes {
     /// The bytes in `range`, or `None` if it is out of bounds.
     pub fn slice(&self, range: Range<usize>) -> Option<Self> {
         Some(Self { view: self.get(range)?.into(), owner: Arc::clone(&self.owner) })
-    }
-
-    /// The `len` bytes at `offset`, as a file states them.
-    pub(crate) fn stated(&self, offset: u64, len: u64) -> Option<Self> {
-        self.slice(offset.try_into().ok()?..offset.checked_add(len)?.try_into().ok()?)
-    }
-
-    /// The same bytes as `part`, if it was borrowed from `self`.
-    pub(crate) fn share(&self, part: &[u8]) -> Option<Self> {
-        let start = part.as_ptr().addr().checked_sub(self.as_ptr().addr())?;
-        self.slice(start..start + part.len())
     }
 
     /// Tells the operating system that these bytes of a mapped file need not stay in memory. They

@@ -53,7 +53,7 @@ impl Tensor {
 
     /// Makes this a constant, for types that [`constant`](Self::constant) does not cover.
     pub fn with_data(self, data: Vec<u8>) -> Self {
-        Self { data: Some(Bytes::new(data)), ..self }
+        Self { data: Some(Bytes::new(data).into()), ..self }
     }
 
     /// Sets the name.

@@ -17,6 +17,15 @@ pub enum Error {
         /// What the operating system said.
         reason: io::Error,
     },
+    /// The model's file, or one of its weight files, no longer holds bytes that are needed and are not in memory.
+    #[error(
+        "{path:?} has changed since it was opened, and bytes that are needed from it are gone; load the model again \
+         once the file is complete, and replace files by renaming a new one into place"
+    )]
+    FileChanged {
+        /// The file.
+        path: PathBuf,
+    },
     /// The file is something else.
     #[error("{0}")]
     NotAModel(ForeignFile),
@@ -51,7 +60,10 @@ pub enum Error {
         name: String,
     },
     /// The model names a weight file outside its own folder.
-    #[error("the model names the weight file {name:?}, which is outside its folder; keep weights beside the model")]
+    #[error(
+        "the model names the weight file {name:?}, which is outside its folder; keep weights, or the file that \
+         a link leads to, beside the model"
+    )]
     ExternalOutsideFolder {
         /// The weight file.
         name: String,
@@ -128,6 +140,8 @@ pub(crate) enum Fault {
     TwoBuffers,
     #[error("the custom options so far are larger than the whole file; the model is damaged")]
     OverlappingOptions,
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 impl Fault {

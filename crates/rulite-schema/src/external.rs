@@ -5,52 +5,59 @@ use std::collections::hash_map::Entry;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::Fault;
-use crate::read::{element, stored_at};
-use crate::{Bytes, Error, Place, generated as fb};
+use crate::field::text;
+use crate::file::Source;
+use crate::read::element;
+use crate::{Data, Error, Place, generated as fb};
 
-/// A model's weight files, mapped.
+/// A model's weight files.
 pub(crate) struct External {
     /// By their ids.
-    pub(crate) buffers: HashMap<u32, Bytes>,
+    pub(crate) buffers: HashMap<u32, Data>,
     /// The size of all the files together.
     pub(crate) len: usize,
 }
 
-/// `folder` holds the model, if it is a file.
-pub(crate) fn map(model: fb::Model<'_>, folder: Option<&Path>) -> Result<External, Error> {
-    let (mut groups, mut files) = (HashMap::new(), HashMap::<PathBuf, Bytes>::new());
+/// Reads or maps a weight file.
+pub(crate) type Open = fn(&Path) -> Result<Source, Error>;
+
+/// `origin` is the model's own file, if it has one, and how to open others.
+pub(crate) fn open(model: fb::Model<'_>, origin: Option<(&Path, Open)>) -> Result<External, Error> {
+    let (mut groups, mut files) = (HashMap::new(), HashMap::<PathBuf, Source>::new());
     let mut buffers = HashMap::new();
     for (index, buffer) in model.external_buffers().into_iter().flatten().enumerate() {
         let here = |fault: Fault| fault.at(Place::ExternalBuffer(index));
-        let file = match groups.entry(buffer.group()) {
-            Entry::Occupied(mapped) => mapped.into_mut(),
-            Entry::Vacant(unmapped) => {
+        let path = match groups.entry(buffer.group()) {
+            Entry::Occupied(opened) => opened.into_mut(),
+            Entry::Vacant(unopened) => {
                 let group = element(model.external_buffer_groups(), buffer.group(), "weight file").map_err(here)?;
-                let path = confine(group.name().unwrap_or_default(), folder)?;
-                if !files.contains_key(&path) {
-                    files.insert(
-                        path.clone(),
-                        Bytes::map(&path).map_err(|reason| Error::Io { path: path.clone(), reason })?,
-                    );
+                let name = text(group.name());
+                let Some((model, open)) = origin else { return Err(Error::ExternalWithoutFolder { name }) };
+                let path = confine(&name, model)?;
+                if let Entry::Vacant(file) = files.entry(path.clone()) {
+                    file.insert(open(&path)?);
                 }
-                unmapped.insert(files[&path].clone())
+                unopened.insert(path)
             }
         };
-        buffers.insert(buffer.id(), stored_at(file, buffer.offset(), buffer.length()).map_err(here)?);
+        buffers.insert(buffer.id(), files[path].at(buffer.offset(), buffer.length()).map_err(here)?);
     }
-    Ok(External { buffers, len: files.values().map(|file| file.len()).sum() })
+    Ok(External { buffers, len: files.values().map(Source::len).fold(0, usize::saturating_add) })
 }
 
-/// The file that `name` leads to, if it is in `folder` or below. The name is the model's word, and
-/// must not make a private file readable as a tensor.
-fn confine(name: &str, folder: Option<&Path>) -> Result<PathBuf, Error> {
-    let folder = folder.ok_or_else(|| Error::ExternalWithoutFolder { name: name.to_owned() })?;
+/// The file that `name` leads to from the folder of `model`. The name is the model's word, and links may have come in
+/// the same archive, so neither must make a private file readable as a tensor.
+///
+/// The file must be in that folder or below or, if the model is itself a link, as in a download cache, in or below the
+/// folder where the model really is.
+fn confine(name: &str, model: &Path) -> Result<PathBuf, Error> {
     let outside = || Error::ExternalOutsideFolder { name: name.to_owned() };
     // Refused before the disk is asked, so that the error does not tell which files exist.
     if !Path::new(name).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Err(outside());
     }
     let follow_links = |path: PathBuf| path.canonicalize().map_err(|reason| Error::Io { path, reason });
-    let path = follow_links(folder.join(name))?;
-    if path.starts_with(follow_links(folder.join("."))?) { Ok(path) } else { Err(outside()) }
+    let path = follow_links(model.with_file_name(name))?;
+    let folders = [follow_links(model.with_file_name("."))?, follow_links(model.to_owned())?.with_file_name("")];
+    if folders.iter().any(|folder| path.starts_with(folder)) { Ok(path) } else { Err(outside()) }
 }

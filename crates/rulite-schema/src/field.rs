@@ -67,14 +67,24 @@ impl<'a> Field<'a> for Vec<i64> {
 }
 
 impl<'a> Field<'a> for String {
-    type Read = Option<&'a str>;
-    type Written = Option<WIPOffset<&'a str>>;
+    type Read = Option<Vector<'a, u8>>;
+    type Written = Option<WIPOffset<Vector<'a, u8>>>;
 
     fn read(stored: Self::Read) -> Result<Self, Fault> {
-        Ok(stored.unwrap_or_default().to_owned())
+        Ok(text(stored))
     }
 
     fn write(&self, builder: &mut FlatBufferBuilder<'a>) -> Self::Written {
-        Some(builder.create_string(self))
+        write_text(builder, self)
     }
+}
+
+/// A string of the file, with U+FFFD for what is not UTF-8.
+pub(crate) fn text(stored: Option<Vector<'_, u8>>) -> String {
+    String::from_utf8_lossy(stored.unwrap_or_default().bytes()).into_owned()
+}
+
+/// Writes a string, with the NUL that other readers expect after it.
+pub(crate) fn write_text<'a>(builder: &mut FlatBufferBuilder<'a>, text: &str) -> Option<WIPOffset<Vector<'a, u8>>> {
+    Some(WIPOffset::new(builder.create_string(text).value()))
 }

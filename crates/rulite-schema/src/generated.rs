@@ -3923,7 +3923,7 @@ impl ::flatbuffers::Verifiable for QuantizationParameters<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("max", Self::VT_MAX, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("scale", Self::VT_SCALE, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("zero_point", Self::VT_ZERO_POINT, false)?
-     .visit_union::<QuantizationDetails, _>("details_type", Self::VT_DETAILS_TYPE, "details", Self::VT_DETAILS, false, |key, v, pos| {
+     .visit_loose_union::<QuantizationDetails, _>("details_type", Self::VT_DETAILS_TYPE, "details", Self::VT_DETAILS, false, |key, v, pos| {
         match key {
           QuantizationDetails::CustomQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CustomQuantization>>("QuantizationDetails::CustomQuantization", pos),
           QuantizationDetails::BlockwiseQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BlockwiseQuantization>>("QuantizationDetails::BlockwiseQuantization", pos),
@@ -4520,7 +4520,7 @@ impl ::flatbuffers::Verifiable for DimensionMetadata<'_> {
     v.visit_table(pos)?
      .visit_field::<DimensionType>("format", Self::VT_FORMAT, false)?
      .visit_field::<i32>("dense_size", Self::VT_DENSE_SIZE, false)?
-     .visit_union::<SparseIndexVector, _>("array_segments_type", Self::VT_ARRAY_SEGMENTS_TYPE, "array_segments", Self::VT_ARRAY_SEGMENTS, false, |key, v, pos| {
+     .visit_loose_union::<SparseIndexVector, _>("array_segments_type", Self::VT_ARRAY_SEGMENTS_TYPE, "array_segments", Self::VT_ARRAY_SEGMENTS, false, |key, v, pos| {
         match key {
           SparseIndexVector::Int32Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
           SparseIndexVector::Uint16Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
@@ -4528,7 +4528,7 @@ impl ::flatbuffers::Verifiable for DimensionMetadata<'_> {
           _ => Ok(()),
         }
      })?
-     .visit_union::<SparseIndexVector, _>("array_indices_type", Self::VT_ARRAY_INDICES_TYPE, "array_indices", Self::VT_ARRAY_INDICES, false, |key, v, pos| {
+     .visit_loose_union::<SparseIndexVector, _>("array_indices_type", Self::VT_ARRAY_INDICES_TYPE, "array_indices", Self::VT_ARRAY_INDICES, false, |key, v, pos| {
         match key {
           SparseIndexVector::Int32Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
           SparseIndexVector::Uint16Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
@@ -5005,11 +5005,11 @@ impl<'a> Tensor<'a> {
     unsafe { self._tab.get::<u32>(Tensor::VT_BUFFER, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Tensor::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(Tensor::VT_NAME, None)}
   }
   #[inline]
   pub fn quantization(&self) -> Option<QuantizationParameters<'a>> {
@@ -5071,7 +5071,7 @@ impl ::flatbuffers::Verifiable for Tensor<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape", Self::VT_SHAPE, false)?
      .visit_field::<TensorType>("kind", Self::VT_KIND, false)?
      .visit_field::<u32>("buffer", Self::VT_BUFFER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<QuantizationParameters>>("quantization", Self::VT_QUANTIZATION, false)?
      .visit_field::<bool>("is_variable", Self::VT_IS_VARIABLE, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<SparsityParameters>>("sparsity", Self::VT_SPARSITY, false)?
@@ -5087,7 +5087,7 @@ pub struct TensorArgs<'a> {
     pub shape: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i32>>>,
     pub kind: TensorType,
     pub buffer: u32,
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub quantization: Option<::flatbuffers::WIPOffset<QuantizationParameters<'a>>>,
     pub is_variable: bool,
     pub sparsity: Option<::flatbuffers::WIPOffset<SparsityParameters<'a>>>,
@@ -5133,7 +5133,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> TensorBuilder<'a, 'b, A> {
     self.fbb_.push_slot::<u32>(Tensor::VT_BUFFER, buffer, 0);
   }
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Tensor::VT_NAME, name);
   }
   #[inline]
@@ -6732,11 +6732,11 @@ impl<'a> StablehloCustomCallOptions<'a> {
 
 
   #[inline]
-  pub fn call_target_name(&self) -> Option<&'a str> {
+  pub fn call_target_name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(StablehloCustomCallOptions::VT_CALL_TARGET_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StablehloCustomCallOptions::VT_CALL_TARGET_NAME, None)}
   }
   #[inline]
   pub fn has_side_effect(&self) -> bool {
@@ -6746,11 +6746,11 @@ impl<'a> StablehloCustomCallOptions<'a> {
     unsafe { self._tab.get::<bool>(StablehloCustomCallOptions::VT_HAS_SIDE_EFFECT, Some(false)).unwrap()}
   }
   #[inline]
-  pub fn backend_config(&self) -> Option<&'a str> {
+  pub fn backend_config(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(StablehloCustomCallOptions::VT_BACKEND_CONFIG, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StablehloCustomCallOptions::VT_BACKEND_CONFIG, None)}
   }
   #[inline]
   pub fn api_version(&self) -> i32 {
@@ -6781,9 +6781,9 @@ impl ::flatbuffers::Verifiable for StablehloCustomCallOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("call_target_name", Self::VT_CALL_TARGET_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("call_target_name", Self::VT_CALL_TARGET_NAME, false)?
      .visit_field::<bool>("has_side_effect", Self::VT_HAS_SIDE_EFFECT, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("backend_config", Self::VT_BACKEND_CONFIG, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("backend_config", Self::VT_BACKEND_CONFIG, false)?
      .visit_field::<i32>("api_version", Self::VT_API_VERSION, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("called_computations", Self::VT_CALLED_COMPUTATIONS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_attributes", Self::VT_CUSTOM_ATTRIBUTES, false)?
@@ -6792,9 +6792,9 @@ impl ::flatbuffers::Verifiable for StablehloCustomCallOptions<'_> {
   }
 }
 pub struct StablehloCustomCallOptionsArgs<'a> {
-    pub call_target_name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub call_target_name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub has_side_effect: bool,
-    pub backend_config: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub backend_config: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub api_version: i32,
     pub called_computations: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i32>>>,
     pub custom_attributes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
@@ -6819,7 +6819,7 @@ pub struct StablehloCustomCallOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Alloc
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloCustomCallOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_call_target_name(&mut self, call_target_name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_call_target_name(&mut self, call_target_name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloCustomCallOptions::VT_CALL_TARGET_NAME, call_target_name);
   }
   #[inline]
@@ -6827,7 +6827,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StablehloCustomCallOptionsBui
     self.fbb_.push_slot::<bool>(StablehloCustomCallOptions::VT_HAS_SIDE_EFFECT, has_side_effect, false);
   }
   #[inline]
-  pub fn add_backend_config(&mut self, backend_config: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_backend_config(&mut self, backend_config: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StablehloCustomCallOptions::VT_BACKEND_CONFIG, backend_config);
   }
   #[inline]
@@ -14761,18 +14761,18 @@ impl<'a> VarHandleOptions<'a> {
 
 
   #[inline]
-  pub fn container(&self) -> Option<&'a str> {
+  pub fn container(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(VarHandleOptions::VT_CONTAINER, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(VarHandleOptions::VT_CONTAINER, None)}
   }
   #[inline]
-  pub fn shared_name(&self) -> Option<&'a str> {
+  pub fn shared_name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(VarHandleOptions::VT_SHARED_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(VarHandleOptions::VT_SHARED_NAME, None)}
   }
 }
 
@@ -14782,15 +14782,15 @@ impl ::flatbuffers::Verifiable for VarHandleOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("container", Self::VT_CONTAINER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("shared_name", Self::VT_SHARED_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("container", Self::VT_CONTAINER, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("shared_name", Self::VT_SHARED_NAME, false)?
      .finish();
     Ok(())
   }
 }
 pub struct VarHandleOptionsArgs<'a> {
-    pub container: Option<::flatbuffers::WIPOffset<&'a str>>,
-    pub shared_name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub container: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
+    pub shared_name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
 }
 impl<'a> Default for VarHandleOptionsArgs<'a> {
   #[inline]
@@ -14808,11 +14808,11 @@ pub struct VarHandleOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a>
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> VarHandleOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_container(&mut self, container: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_container(&mut self, container: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(VarHandleOptions::VT_CONTAINER, container);
   }
   #[inline]
-  pub fn add_shared_name(&mut self, shared_name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_shared_name(&mut self, shared_name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(VarHandleOptions::VT_SHARED_NAME, shared_name);
   }
   #[inline]
@@ -15286,11 +15286,11 @@ impl<'a> OperatorCode<'a> {
     unsafe { self._tab.get::<i8>(OperatorCode::VT_DEPRECATED_BUILTIN_CODE, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn custom_code(&self) -> Option<&'a str> {
+  pub fn custom_code(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(OperatorCode::VT_CUSTOM_CODE, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(OperatorCode::VT_CUSTOM_CODE, None)}
   }
   #[inline]
   pub fn version(&self) -> i32 {
@@ -15315,7 +15315,7 @@ impl ::flatbuffers::Verifiable for OperatorCode<'_> {
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
      .visit_field::<i8>("deprecated_builtin_code", Self::VT_DEPRECATED_BUILTIN_CODE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("custom_code", Self::VT_CUSTOM_CODE, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_code", Self::VT_CUSTOM_CODE, false)?
      .visit_field::<i32>("version", Self::VT_VERSION, false)?
      .visit_field::<BuiltinOperator>("builtin_code", Self::VT_BUILTIN_CODE, false)?
      .finish();
@@ -15324,7 +15324,7 @@ impl ::flatbuffers::Verifiable for OperatorCode<'_> {
 }
 pub struct OperatorCodeArgs<'a> {
     pub deprecated_builtin_code: i8,
-    pub custom_code: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub custom_code: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub version: i32,
     pub builtin_code: BuiltinOperator,
 }
@@ -15350,7 +15350,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> OperatorCodeBuilder<'a, 'b, A
     self.fbb_.push_slot::<i8>(OperatorCode::VT_DEPRECATED_BUILTIN_CODE, deprecated_builtin_code, 0);
   }
   #[inline]
-  pub fn add_custom_code(&mut self, custom_code: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_custom_code(&mut self, custom_code: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(OperatorCode::VT_CUSTOM_CODE, custom_code);
   }
   #[inline]
@@ -15428,11 +15428,11 @@ impl<'a> StableHLOCompositeOptions<'a> {
 
 
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(StableHLOCompositeOptions::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(StableHLOCompositeOptions::VT_NAME, None)}
   }
   #[inline]
   pub fn decomposition_subgraph_index(&self) -> i32 {
@@ -15470,7 +15470,7 @@ impl ::flatbuffers::Verifiable for StableHLOCompositeOptions<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .visit_field::<i32>("decomposition_subgraph_index", Self::VT_DECOMPOSITION_SUBGRAPH_INDEX, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("composite_attributes", Self::VT_COMPOSITE_ATTRIBUTES, false)?
      .visit_field::<CustomOptionsFormat>("composite_attributes_format", Self::VT_COMPOSITE_ATTRIBUTES_FORMAT, false)?
@@ -15480,7 +15480,7 @@ impl ::flatbuffers::Verifiable for StableHLOCompositeOptions<'_> {
   }
 }
 pub struct StableHLOCompositeOptionsArgs<'a> {
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub decomposition_subgraph_index: i32,
     pub composite_attributes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub composite_attributes_format: CustomOptionsFormat,
@@ -15505,7 +15505,7 @@ pub struct StableHLOCompositeOptionsBuilder<'a: 'b, 'b, A: ::flatbuffers::Alloca
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> StableHLOCompositeOptionsBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(StableHLOCompositeOptions::VT_NAME, name);
   }
   #[inline]
@@ -17953,7 +17953,7 @@ impl ::flatbuffers::Verifiable for Operator<'_> {
      .visit_field::<u32>("opcode_index", Self::VT_OPCODE_INDEX, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_union::<BuiltinOptions, _>("builtin_options_type", Self::VT_BUILTIN_OPTIONS_TYPE, "builtin_options", Self::VT_BUILTIN_OPTIONS, false, |key, v, pos| {
+     .visit_loose_union::<BuiltinOptions, _>("builtin_options_type", Self::VT_BUILTIN_OPTIONS_TYPE, "builtin_options", Self::VT_BUILTIN_OPTIONS, false, |key, v, pos| {
         match key {
           BuiltinOptions::Conv2DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Conv2DOptions>>("BuiltinOptions::Conv2DOptions", pos),
           BuiltinOptions::DepthwiseConv2DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DepthwiseConv2DOptions>>("BuiltinOptions::DepthwiseConv2DOptions", pos),
@@ -18090,7 +18090,7 @@ impl ::flatbuffers::Verifiable for Operator<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("intermediates", Self::VT_INTERMEDIATES, false)?
      .visit_field::<u64>("large_custom_options_offset", Self::VT_LARGE_CUSTOM_OPTIONS_OFFSET, false)?
      .visit_field::<u64>("large_custom_options_size", Self::VT_LARGE_CUSTOM_OPTIONS_SIZE, false)?
-     .visit_union::<BuiltinOptions2, _>("builtin_options_2_type", Self::VT_BUILTIN_OPTIONS_2_TYPE, "builtin_options_2", Self::VT_BUILTIN_OPTIONS_2, false, |key, v, pos| {
+     .visit_loose_union::<BuiltinOptions2, _>("builtin_options_2_type", Self::VT_BUILTIN_OPTIONS_2_TYPE, "builtin_options_2", Self::VT_BUILTIN_OPTIONS_2, false, |key, v, pos| {
         match key {
           BuiltinOptions2::StablehloConcatenateOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloConcatenateOptions>>("BuiltinOptions2::StablehloConcatenateOptions", pos),
           BuiltinOptions2::StablehloBroadcastInDimOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloBroadcastInDimOptions>>("BuiltinOptions2::StablehloBroadcastInDimOptions", pos),
@@ -19382,11 +19382,11 @@ impl<'a> SubGraph<'a> {
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Operator>>>>(SubGraph::VT_OPERATORS, None)}
   }
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SubGraph::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(SubGraph::VT_NAME, None)}
   }
   #[inline]
   pub fn debug_metadata_index(&self) -> i32 {
@@ -19407,7 +19407,7 @@ impl ::flatbuffers::Verifiable for SubGraph<'_> {
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Operator>>>>("operators", Self::VT_OPERATORS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .visit_field::<i32>("debug_metadata_index", Self::VT_DEBUG_METADATA_INDEX, false)?
      .finish();
     Ok(())
@@ -19418,7 +19418,7 @@ pub struct SubGraphArgs<'a> {
     pub inputs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i32>>>,
     pub outputs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i32>>>,
     pub operators: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Operator<'a>>>>>,
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub debug_metadata_index: i32,
 }
 impl<'a> Default for SubGraphArgs<'a> {
@@ -19457,7 +19457,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SubGraphBuilder<'a, 'b, A> {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SubGraph::VT_OPERATORS, operators);
   }
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SubGraph::VT_NAME, name);
   }
   #[inline]
@@ -19655,11 +19655,11 @@ impl<'a> ExternalBufferGroup<'a> {
 
 
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(ExternalBufferGroup::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(ExternalBufferGroup::VT_NAME, None)}
   }
 }
 
@@ -19669,13 +19669,13 @@ impl ::flatbuffers::Verifiable for ExternalBufferGroup<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .finish();
     Ok(())
   }
 }
 pub struct ExternalBufferGroupArgs<'a> {
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
 }
 impl<'a> Default for ExternalBufferGroupArgs<'a> {
   #[inline]
@@ -19692,7 +19692,7 @@ pub struct ExternalBufferGroupBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExternalBufferGroupBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(ExternalBufferGroup::VT_NAME, name);
   }
   #[inline]
@@ -19787,11 +19787,11 @@ impl<'a> ExternalBuffer<'a> {
     unsafe { self._tab.get::<u64>(ExternalBuffer::VT_LENGTH, Some(0)).unwrap()}
   }
   #[inline]
-  pub fn packing(&self) -> Option<&'a str> {
+  pub fn packing(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(ExternalBuffer::VT_PACKING, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(ExternalBuffer::VT_PACKING, None)}
   }
 }
 
@@ -19805,7 +19805,7 @@ impl ::flatbuffers::Verifiable for ExternalBuffer<'_> {
      .visit_field::<u32>("group", Self::VT_GROUP, false)?
      .visit_field::<u64>("offset", Self::VT_OFFSET, false)?
      .visit_field::<u64>("length", Self::VT_LENGTH, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("packing", Self::VT_PACKING, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("packing", Self::VT_PACKING, false)?
      .finish();
     Ok(())
   }
@@ -19815,7 +19815,7 @@ pub struct ExternalBufferArgs<'a> {
     pub group: u32,
     pub offset: u64,
     pub length: u64,
-    pub packing: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub packing: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
 }
 impl<'a> Default for ExternalBufferArgs<'a> {
   #[inline]
@@ -19852,7 +19852,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ExternalBufferBuilder<'a, 'b,
     self.fbb_.push_slot::<u64>(ExternalBuffer::VT_LENGTH, length, 0);
   }
   #[inline]
-  pub fn add_packing(&mut self, packing: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_packing(&mut self, packing: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(ExternalBuffer::VT_PACKING, packing);
   }
   #[inline]
@@ -19917,11 +19917,11 @@ impl<'a> Metadata<'a> {
 
 
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Metadata::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(Metadata::VT_NAME, None)}
   }
   #[inline]
   pub fn buffer(&self) -> u32 {
@@ -19938,14 +19938,14 @@ impl ::flatbuffers::Verifiable for Metadata<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .visit_field::<u32>("buffer", Self::VT_BUFFER, false)?
      .finish();
     Ok(())
   }
 }
 pub struct MetadataArgs<'a> {
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub buffer: u32,
 }
 impl<'a> Default for MetadataArgs<'a> {
@@ -19964,7 +19964,7 @@ pub struct MetadataBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> MetadataBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Metadata::VT_NAME, name);
   }
   #[inline]
@@ -20030,11 +20030,11 @@ impl<'a> TensorMap<'a> {
 
 
   #[inline]
-  pub fn name(&self) -> Option<&'a str> {
+  pub fn name(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(TensorMap::VT_NAME, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(TensorMap::VT_NAME, None)}
   }
   #[inline]
   pub fn tensor_index(&self) -> u32 {
@@ -20051,14 +20051,14 @@ impl ::flatbuffers::Verifiable for TensorMap<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .visit_field::<u32>("tensor_index", Self::VT_TENSOR_INDEX, false)?
      .finish();
     Ok(())
   }
 }
 pub struct TensorMapArgs<'a> {
-    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub name: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub tensor_index: u32,
 }
 impl<'a> Default for TensorMapArgs<'a> {
@@ -20077,7 +20077,7 @@ pub struct TensorMapBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> TensorMapBuilder<'a, 'b, A> {
   #[inline]
-  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(TensorMap::VT_NAME, name);
   }
   #[inline]
@@ -20161,11 +20161,11 @@ impl<'a> SignatureDef<'a> {
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<TensorMap>>>>(SignatureDef::VT_OUTPUTS, None)}
   }
   #[inline]
-  pub fn signature_key(&self) -> Option<&'a str> {
+  pub fn signature_key(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(SignatureDef::VT_SIGNATURE_KEY, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(SignatureDef::VT_SIGNATURE_KEY, None)}
   }
   #[inline]
   pub fn subgraph_index(&self) -> u32 {
@@ -20184,7 +20184,7 @@ impl ::flatbuffers::Verifiable for SignatureDef<'_> {
     v.visit_table(pos)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("inputs", Self::VT_INPUTS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("signature_key", Self::VT_SIGNATURE_KEY, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("signature_key", Self::VT_SIGNATURE_KEY, false)?
      .visit_field::<u32>("subgraph_index", Self::VT_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
@@ -20193,7 +20193,7 @@ impl ::flatbuffers::Verifiable for SignatureDef<'_> {
 pub struct SignatureDefArgs<'a> {
     pub inputs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<TensorMap<'a>>>>>,
     pub outputs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<TensorMap<'a>>>>>,
-    pub signature_key: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub signature_key: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub subgraph_index: u32,
 }
 impl<'a> Default for SignatureDefArgs<'a> {
@@ -20222,7 +20222,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> SignatureDefBuilder<'a, 'b, A
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SignatureDef::VT_OUTPUTS, outputs);
   }
   #[inline]
-  pub fn add_signature_key(&mut self, signature_key: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_signature_key(&mut self, signature_key: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(SignatureDef::VT_SIGNATURE_KEY, signature_key);
   }
   #[inline]
@@ -20327,11 +20327,11 @@ impl<'a> Model<'a> {
     unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SubGraph>>>>(Model::VT_SUBGRAPHS, None)}
   }
   #[inline]
-  pub fn description(&self) -> Option<&'a str> {
+  pub fn description(&self) -> Option<::flatbuffers::Vector<'a, u8>> {
     // Safety:
     // Created from valid Table for this object
     // which contains a valid value in this slot
-    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<&str>>(Model::VT_DESCRIPTION, None)}
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u8>>>(Model::VT_DESCRIPTION, None)}
   }
   #[inline]
   pub fn buffers(&self) -> Option<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Buffer<'a>>>> {
@@ -20386,7 +20386,7 @@ impl ::flatbuffers::Verifiable for Model<'_> {
      .visit_field::<u32>("version", Self::VT_VERSION, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<OperatorCode>>>>("operator_codes", Self::VT_OPERATOR_CODES, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SubGraph>>>>("subgraphs", Self::VT_SUBGRAPHS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("description", Self::VT_DESCRIPTION, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Buffer>>>>("buffers", Self::VT_BUFFERS, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("metadata_buffer", Self::VT_METADATA_BUFFER, false)?
      .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Metadata>>>>("metadata", Self::VT_METADATA, false)?
@@ -20401,7 +20401,7 @@ pub struct ModelArgs<'a> {
     pub version: u32,
     pub operator_codes: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<OperatorCode<'a>>>>>,
     pub subgraphs: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<SubGraph<'a>>>>>,
-    pub description: Option<::flatbuffers::WIPOffset<&'a str>>,
+    pub description: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u8>>>,
     pub buffers: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Buffer<'a>>>>>,
     pub metadata_buffer: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, i32>>>,
     pub metadata: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, ::flatbuffers::ForwardsUOffset<Metadata<'a>>>>>,
@@ -20445,7 +20445,7 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ModelBuilder<'a, 'b, A> {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Model::VT_SUBGRAPHS, subgraphs);
   }
   #[inline]
-  pub fn add_description(&mut self, description: ::flatbuffers::WIPOffset<&'b  str>) {
+  pub fn add_description(&mut self, description: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u8>>) {
     self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(Model::VT_DESCRIPTION, description);
   }
   #[inline]
@@ -25892,3 +25892,4 @@ pub fn finish_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(
 pub fn finish_size_prefixed_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>, root: ::flatbuffers::WIPOffset<Model<'a>>) {
   fbb.finish_size_prefixed(root, Some(MODEL_IDENTIFIER));
 }
+use crate::unions::LooseUnions;

@@ -9,6 +9,7 @@ mod control_edges;
 mod error;
 mod external;
 mod field;
+mod file;
 mod foreign;
 #[rustfmt::skip]
 #[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, unreachable_pub, clippy::all, clippy::undocumented_unsafe_blocks)]
@@ -21,6 +22,7 @@ mod read;
 mod structure;
 #[cfg(test)]
 mod tests;
+mod unions;
 mod write;
 
 pub use builtin::Builtin;
@@ -55,6 +57,7 @@ pub mod internal {
     pub use crate::bytes::Bytes;
     pub use crate::compose::Scalar;
     pub use crate::error::Place;
+    pub use crate::file::Data;
     pub use crate::model::Model;
     pub use crate::structure::{
         ABSENT, Node, OperatorCode, Quantization, Signature, SparseDimension, Sparsity, Subgraph, Tensor,

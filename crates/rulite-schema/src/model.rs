@@ -1,5 +1,6 @@
 //! A verified file.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
@@ -7,7 +8,9 @@ use std::sync::Arc;
 
 use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
 
-use crate::external::External;
+use crate::external::{External, Open};
+use crate::field::text;
+use crate::file::Source;
 use crate::read::{self, Reader};
 use crate::{Bytes, Error, ForeignFile, Place, Signature, Subgraph, control_edges, external, generated as fb};
 
@@ -21,63 +24,87 @@ pub(crate) const MAX_TABLES: usize = 1 << 23;
 pub struct Model(Arc<Contents>);
 
 struct Contents {
-    /// Passed [`verify`].
-    bytes: Bytes,
+    /// Its structure passed [`verify`].
+    source: Source,
+    description: String,
     external: External,
     metadata: BTreeMap<String, Bytes>,
 }
 
 impl Model {
-    /// Maps a file, and any weight files that it names in its own folder or below.
-    ///
-    /// The files must not change while the model, or any bytes taken from it, are alive.
+    /// Reads a file's structure, and opens any weight files that it names. Large buffers are read when they are asked for.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        let bytes = Bytes::map(path).map_err(|reason| Error::Io { path: path.to_owned(), reason })?;
-        Self::load(bytes, path.parent())
+        Self::load(Source::model(path.as_ref())?, Some((path.as_ref(), Source::weights)))
+    }
+
+    /// Maps a file, and any weight files that it names.
+    ///
+    /// # Safety
+    /// The files must not change while the model, or any bytes taken from it, are alive.
+    #[expect(unsafe_code, reason = "nothing can stop another process from changing a mapped file")]
+    pub unsafe fn map_file(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let map: Open = |path| {
+            // SAFETY: this serves only the model's files, for which the caller vouches.
+            unsafe { Bytes::map(path) }.map(Source::Whole).map_err(|reason| Error::Io { path: path.to_owned(), reason })
+        };
+        Self::load(map(path.as_ref())?, Some((path.as_ref(), map)))
     }
 
     /// Reads a model in place from any owner of bytes, at any alignment.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
-        Self::load(Bytes::new(bytes), None)
+        Self::load(Source::Whole(Bytes::new(bytes)), None)
     }
 
-    fn load(bytes: Bytes, folder: Option<&Path>) -> Result<Self, Error> {
-        let _span = tracing::debug_span!("verify", bytes = bytes.len()).entered();
-        let root = verify(&bytes)?;
+    fn load(source: Source, origin: Option<(&Path, Open)>) -> Result<Self, Error> {
+        let _span = tracing::debug_span!("verify", bytes = source.len()).entered();
+        let root = verify(source.structure())?;
         if root.version() != FORMAT_VERSION {
             return Err(Error::Version(root.version()));
         }
-        let external = external::map(root, folder)?;
-        let mut metadata = BTreeMap::new();
+        let (external, description) = (external::open(root, origin)?, text(root.description()));
+        let (mut metadata, mut budget) = (BTreeMap::new(), source.len());
         for (index, entry) in root.metadata().into_iter().flatten().enumerate() {
-            let data = read::buffer(root, &bytes, entry.buffer()).map_err(|fault| fault.at(Place::Metadata(index)))?;
-            if let (Some(name), Some(data)) = (entry.name(), data) {
-                metadata.insert(name.to_owned(), data);
+            let data = read::buffer(root, &source, entry.buffer()).map_err(|fault| fault.at(Place::Metadata(index)))?;
+            if let (name @ Some(_), Some(data)) = (entry.name(), data) {
+                if data.kept().is_none() {
+                    budget = budget.checked_sub(data.len()).ok_or(Error::Oversized { len: source.len() })?;
+                    data.keep()?;
+                }
+                metadata.insert(text(name), data.fetch()?);
             }
         }
-        Ok(Self(Arc::new(Contents { bytes, external, metadata })))
+        Ok(Self(Arc::new(Contents { source, description, external, metadata })))
     }
 
     #[expect(unsafe_code, reason = "saves verifying the file again")]
     fn root(&self) -> fb::Model<'_> {
         // SAFETY: `load`, the only constructor, verified these bytes, and `Bytes` never change.
-        unsafe { fb::root_as_model_unchecked(&self.0.bytes) }
+        unsafe { fb::root_as_model_unchecked(self.structure()) }
+    }
+
+    /// The file, in which large buffers may read as zeros.
+    pub(crate) fn structure(&self) -> &Bytes {
+        self.0.source.structure()
     }
 
     /// The whole file, with whatever follows the model, such as a zip archive of labels.
-    pub fn bytes(&self) -> &Bytes {
-        &self.0.bytes
+    pub fn bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
+        self.0.source.whole()
+    }
+
+    /// The size of the file.
+    pub fn file_len(&self) -> usize {
+        self.0.source.len()
     }
 
     /// The size of the file and its weight files together.
     pub fn stored_len(&self) -> usize {
-        self.0.bytes.len().saturating_add(self.0.external.len)
+        self.file_len().saturating_add(self.0.external.len)
     }
 
     /// What the converter said about the model. May be empty.
     pub fn description(&self) -> &str {
-        self.root().description().unwrap_or_default()
+        &self.0.description
     }
 
     /// The metadata entries that have data, sorted by name. Of several with one name, the last counts.
@@ -87,7 +114,7 @@ impl Model {
 
     /// Copies the subgraphs' structure out of the file. Constants stay where they are.
     pub fn subgraphs(&self) -> Result<Vec<Subgraph>, Error> {
-        Reader::new(self.root(), &self.0.bytes, &self.0.external.buffers).subgraphs()
+        Reader::new(self.root(), &self.0.source, &self.0.external.buffers).subgraphs()
     }
 
     /// The named entry points, in the file's order.
@@ -106,7 +133,7 @@ impl Model {
 
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Model").field("bytes", self.bytes()).field("description", &self.description()).finish()
+        f.debug_struct("Model").field("bytes", self.structure()).field("description", &self.description()).finish()
     }
 }
 
@@ -127,7 +154,6 @@ fn verify(bytes: &[u8]) -> Result<fb::Model<'_>, Error> {
         InvalidFlatbuffer::RangeOutOfBounds { .. } | InvalidFlatbuffer::SignedOffsetOutOfBounds { .. } => {
             Error::Truncated { len }
         }
-        InvalidFlatbuffer::MissingNullTerminator { range, .. } if range.end == len => Error::Truncated { len },
         InvalidFlatbuffer::TooManyTables | InvalidFlatbuffer::ApparentSizeTooLarge => Error::Oversized { len },
         other => Error::Damaged { detail: other.to_string().lines().next().unwrap_or_default().to_owned() },
     })

@@ -5,9 +5,10 @@ use std::collections::HashMap;
 use flatbuffers::{Follow, ForwardsUOffset, Vector};
 
 use crate::error::Fault;
-use crate::field::Field;
+use crate::field::{Field, text};
+use crate::file::Source;
 use crate::{
-    Builtin, Bytes, Error, Node, OperatorCode, Options, Place, Quantization, Signature, SparseDimension, Sparsity,
+    Builtin, Data, Error, Node, OperatorCode, Options, Place, Quantization, Signature, SparseDimension, Sparsity,
     Subgraph, Tensor, generated as fb,
 };
 
@@ -15,8 +16,8 @@ type Tables<'a, T> = Option<Vector<'a, ForwardsUOffset<T>>>;
 
 pub(crate) struct Reader<'a> {
     model: fb::Model<'a>,
-    file: &'a Bytes,
-    external_buffers: &'a HashMap<u32, Bytes>,
+    file: &'a Source,
+    external_buffers: &'a HashMap<u32, Data>,
     /// Decoded once, as every node of an operator shares its name. A bad one matters only if used.
     codes: Vec<Result<(OperatorCode, i32), Fault>>,
     /// How many more bytes of options stored by offset may be copied; the verifier does not see them.
@@ -24,7 +25,7 @@ pub(crate) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(model: fb::Model<'a>, file: &'a Bytes, external_buffers: &'a HashMap<u32, Bytes>) -> Self {
+    pub(crate) fn new(model: fb::Model<'a>, file: &'a Source, external_buffers: &'a HashMap<u32, Data>) -> Self {
         let codes = model.operator_codes().into_iter().flatten().map(operator_code).collect();
         Self { model, file, external_buffers, codes, option_budget: file.len() }
     }
@@ -47,7 +48,7 @@ impl<'a> Reader<'a> {
             .enumerate()
             .map(|(index, node)| self.node(node).map_err(|fault| fault.at(Place::Node { subgraph, index })));
         Ok(Subgraph {
-            name: stored.name().unwrap_or_default().to_owned(),
+            name: text(stored.name()),
             tensors,
             inputs: stored.inputs().into_iter().flatten().collect(),
             outputs: stored.outputs().into_iter().flatten().collect(),
@@ -69,7 +70,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn data(&self, tensor: fb::Tensor<'a>) -> Result<Option<Bytes>, Fault> {
+    fn data(&self, tensor: fb::Tensor<'a>) -> Result<Option<Data>, Fault> {
         let own = match tensor.buffer() {
             0 => None,
             index => buffer(self.model, self.file, index)?,
@@ -110,7 +111,7 @@ impl<'a> Reader<'a> {
             return Ok(Options::None);
         };
         self.option_budget = self.option_budget.checked_sub(options.len()).ok_or(Fault::OverlappingOptions)?;
-        Ok(Options::Custom((*options).into()))
+        Ok(Options::Custom((*options.fetch().map_err(|error| Fault::Unreadable(error.to_string()))?).into()))
     }
 }
 
@@ -125,29 +126,28 @@ pub(crate) fn element<'a, T: Follow<'a> + 'a>(
 }
 
 /// The data of a buffer, unless it has none.
-pub(crate) fn buffer(model: fb::Model<'_>, file: &Bytes, index: u32) -> Result<Option<Bytes>, Fault> {
+pub(crate) fn buffer(model: fb::Model<'_>, file: &Source, index: u32) -> Result<Option<Data>, Fault> {
     let buffer = element(model.buffers(), index, "buffer")?;
     let data = match buffer.data() {
-        Some(data) => file.share(data.bytes()),
+        Some(data) => Some(file.behind(data.bytes())?),
         None => by_offset(file, buffer.offset(), buffer.size())?,
     };
     Ok(data.filter(|data| !data.is_empty()))
 }
 
 /// Bytes that follow the flatbuffer, which cannot pass 2 GB. Offsets 0 and 1 stand for none.
-fn by_offset(file: &Bytes, offset: u64, len: u64) -> Result<Option<Bytes>, Fault> {
-    (offset > 1).then(|| stored_at(file, offset, len)).transpose()
-}
-
-pub(crate) fn stored_at(file: &Bytes, offset: u64, len: u64) -> Result<Bytes, Fault> {
-    file.stated(offset, len).ok_or(Fault::PastTheEnd { offset, len, file_len: file.len() })
+fn by_offset(file: &Source, offset: u64, len: u64) -> Result<Option<Data>, Fault> {
+    (offset > 1).then(|| file.at(offset, len)).transpose()
 }
 
 fn operator_code(stored: fb::OperatorCode<'_>) -> Result<(OperatorCode, i32), Fault> {
     // Old files fill only the one-byte field, and new ones put 127 there for larger codes.
     let number = stored.builtin_code().0.max(stored.deprecated_builtin_code().into());
     let code = match Builtin::from_code(number) {
-        Some(Builtin::Custom) => stored.custom_code().ok_or(Fault::Missing("name for its custom operator"))?.into(),
+        Some(Builtin::Custom) => {
+            let name = stored.custom_code().ok_or(Fault::Missing("name for its custom operator"))?;
+            text(Some(name)).as_str().into()
+        }
         Some(builtin) => builtin.into(),
         None => return Err(Fault::Unknown { of: "operator code", value: number.into() }),
     };
@@ -224,10 +224,10 @@ fn widen(
 pub(crate) fn signature(stored: fb::SignatureDef<'_>) -> Signature {
     let names = |list: Tables<'_, fb::TensorMap<'_>>| {
         let entries = list.into_iter().flatten();
-        entries.map(|entry| (entry.name().unwrap_or_default().to_owned(), entry.tensor_index())).collect()
+        entries.map(|entry| (text(entry.name()), entry.tensor_index())).collect()
     };
     Signature {
-        key: stored.signature_key().unwrap_or_default().to_owned(),
+        key: text(stored.signature_key()),
         subgraph: stored.subgraph_index(),
         inputs: names(stored.inputs()),
         outputs: names(stored.outputs()),

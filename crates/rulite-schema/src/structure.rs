@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Builtin, Bytes, Options, TensorType};
+use crate::{Builtin, Data, Options, TensorType};
 
 /// The tensor index that stands for an optional tensor that was left out.
 pub const ABSENT: i32 = -1;
@@ -42,7 +42,7 @@ pub struct Tensor {
     /// How `data` is compressed.
     pub sparsity: Option<Sparsity>,
     /// A constant's elements, little-endian.
-    pub data: Option<Bytes>,
+    pub data: Option<Data>,
 }
 
 /// How integers stand for real numbers: `real = scale * (integer - zero_point)`.

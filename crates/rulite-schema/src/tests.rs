@@ -4,7 +4,7 @@ use std::path::Path;
 use flatbuffers::{FlatBufferBuilder, WIPOffset};
 use proptest::prelude::*;
 
-use crate::field::Field;
+use crate::field::{Field, write_text};
 use crate::options::{Conv2DOptions, Padding, StablehloPadOptions, VarHandleOptions};
 use crate::{generated as fb, *};
 
@@ -70,9 +70,9 @@ fn what_is_written_is_read_back_at_any_alignment_and_before_trailing_bytes() {
         assert_eq!(model.control_edges(), Some(vec![vec![(0, 1)], vec![]]));
         assert_eq!(model.metadata_entries().skip(1).collect::<Vec<_>>(), [("note", &b"last"[..])]);
 
-        let weights = subgraphs[0].tensors[1].data.as_ref().unwrap();
+        let weights = subgraphs[0].tensors[1].data.as_ref().unwrap().keep().unwrap();
         assert!(padded.as_ptr_range().contains(&weights.as_ptr()), "read in place");
-        assert_eq!((weights.as_ptr().addr() - model.bytes().as_ptr().addr()) % 16, 0);
+        assert_eq!((weights.as_ptr().addr() - model.bytes().unwrap().as_ptr().addr()) % 16, 0);
     }
 }
 
@@ -124,7 +124,7 @@ fn stored_by_offset(offset: u64, size: u64, nodes: usize) -> Vec<u8> {
     let mut file = handmade(|builder, model, subgraph| {
         let buffer = fb::Buffer::create(builder, &fb::BufferArgs { data: None, offset, size });
         model.buffers = Some(builder.create_vector(&[buffer, buffer]));
-        let custom_code = Some(builder.create_string("Mine"));
+        let custom_code = write_text(builder, "Mine");
         let code = fb::OperatorCodeArgs { deprecated_builtin_code: 32, custom_code, ..Default::default() };
         let code = fb::OperatorCode::create(builder, &code);
         model.operator_codes = Some(builder.create_vector(&[code]));
@@ -142,7 +142,7 @@ fn stored_by_offset(offset: u64, size: u64, nodes: usize) -> Vec<u8> {
 #[test]
 fn bytes_stored_by_offset_are_found_and_bounded() {
     let main = read(stored_by_offset(1021, 3, 1)).unwrap().remove(0);
-    assert_eq!(main.tensors[0].data.as_deref(), Some(&[7; 3][..]));
+    assert_eq!(main.tensors[0].data.as_ref().unwrap().keep().unwrap(), [7; 3]);
     assert_eq!(main.nodes[0].options.custom(), [7; 3]);
     assert_eq!(read(stored_by_offset(1, 1, 1)).unwrap()[0].tensors[0].data, None, "offset 1 is a placeholder");
     for (why, offset, size, nodes, words) in [
@@ -200,7 +200,7 @@ fn a_file_cut_anywhere_is_called_truncated() {
 /// Writes `folder/model.tflite`, whose one tensor is bytes 1 and 2 of the file `name`.
 fn with_external_weights(folder: &Path, name: &str) -> Result<Model, Error> {
     let file = handmade(|builder, model, subgraph| {
-        let name = Some(builder.create_string(name));
+        let name = write_text(builder, name);
         let group = fb::ExternalBufferGroup::create(builder, &fb::ExternalBufferGroupArgs { name });
         model.external_buffer_groups = Some(builder.create_vector(&[group]));
         let buffer = fb::ExternalBufferArgs { id: 5, offset: 1, length: 2, ..Default::default() };
@@ -225,8 +225,7 @@ fn external_weights_come_only_from_the_models_folder() {
     let weights =
         with_external_weights(&folder, "weights/a.bin").unwrap().subgraphs().unwrap()[0].tensors[0].data.clone();
     let weights = weights.unwrap();
-    weights.release();
-    assert_eq!(&*weights, b"bc", "readable after the model is dropped and the pages are released");
+    assert_eq!(weights.keep().unwrap(), b"bc", "readable after the model is dropped");
 
     let mut escapes = vec!["../private", "../missing", private.to_str().unwrap()];
     #[cfg(unix)]
@@ -238,6 +237,58 @@ fn external_weights_come_only_from_the_models_folder() {
         assert!(matches!(with_external_weights(&folder, name), Err(Error::ExternalOutsideFolder { .. })), "{name}");
     }
     assert!(matches!(with_external_weights(&folder, "weights"), Err(Error::Io { .. })), "a folder");
+}
+
+#[test]
+#[cfg(unix)]
+fn external_weights_are_found_behind_the_links_of_a_download_cache() {
+    let root = tempfile::tempdir().unwrap();
+    let [blobs, snapshot] = ["blobs", "snapshots/main"].map(|name| root.path().join(name));
+    fs::create_dir_all(&blobs).and(fs::create_dir_all(&snapshot)).unwrap();
+    fs::write(blobs.join("2"), b"abcd").unwrap();
+    fs::write(root.path().join("private"), b"secret").unwrap();
+    for (name, target) in [("model.tflite", "blobs/1"), ("weights.bin", "blobs/2"), ("escape", "private")] {
+        std::os::unix::fs::symlink(format!("../../{target}"), snapshot.join(name)).unwrap();
+    }
+    let tensors = with_external_weights(&snapshot, "weights.bin").unwrap().subgraphs().unwrap().remove(0).tensors;
+    assert_eq!(tensors[0].data.as_ref().unwrap().keep().unwrap(), b"bc");
+    for name in ["escape", "../../blobs/2"] {
+        assert!(matches!(with_external_weights(&snapshot, name), Err(Error::ExternalOutsideFolder { .. })), "{name}");
+    }
+}
+
+#[test]
+fn half_a_union_is_no_options() {
+    for (why, tag, has_table) in [
+        ("a tag without a table", fb::BuiltinOptions::Conv2DOptions, false),
+        ("a table without a tag", fb::BuiltinOptions::NONE, true),
+        ("defaults that are written out", fb::BuiltinOptions::NONE, false),
+    ] {
+        let file = handmade(|builder, model, subgraph| {
+            builder.force_defaults(!has_table);
+            let code = fb::OperatorCode::create(builder, &Default::default());
+            model.operator_codes = Some(builder.create_vector(&[code]));
+            let table = fb::PadOptions::create(builder, &fb::PadOptionsArgs {}).as_union_value();
+            let (builtin_options_type, builtin_options) = (tag, has_table.then_some(table));
+            let node = fb::OperatorArgs { builtin_options_type, builtin_options, ..Default::default() };
+            let node = fb::Operator::create(builder, &node);
+            subgraph.operators = Some(builder.create_vector(&[node]));
+            let quantization = Some(fb::QuantizationParameters::create(builder, &Default::default()));
+            let tensor = fb::Tensor::create(builder, &fb::TensorArgs { quantization, ..Default::default() });
+            subgraph.tensors = Some(builder.create_vector(&[tensor]));
+        });
+        assert_eq!(read(file).expect(why)[0].nodes[0].options, Options::None, "{why}");
+    }
+}
+
+#[test]
+fn strings_need_not_be_utf_8() {
+    let file = handmade(|builder, model, subgraph| {
+        model.description = Some(builder.create_vector(b"caf\xe9"));
+        subgraph.name = model.description;
+    });
+    let model = Model::from_bytes(file).unwrap();
+    assert_eq!([model.description(), &model.subgraphs().unwrap()[0].name], ["caf\u{fffd}"; 2]);
 }
 
 proptest! {

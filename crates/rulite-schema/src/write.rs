@@ -2,7 +2,7 @@
 
 use flatbuffers::{FlatBufferBuilder, ForwardsUOffset, Push, PushAlignment, Vector, WIPOffset};
 
-use crate::field::Field;
+use crate::field::{Field, write_text};
 use crate::model::FORMAT_VERSION;
 use crate::{
     Builtin, Bytes, Node, OperatorCode, Options, Quantization, Signature, SparseDimension, Sparsity, Subgraph, Tensor,
@@ -123,7 +123,7 @@ impl<'a> File<'a> {
             is_variable: tensor.is_variable,
             quantization: tensor.quantization.as_ref().map(|it| quantization(&mut self.builder, it)),
             sparsity: tensor.sparsity.as_ref().map(|it| self.sparsity(it)),
-            buffer: tensor.data.as_ref().map_or(0, |data| self.buffer(data)),
+            buffer: tensor.data.as_ref().map_or(0, |data| self.buffer(data.keep().unwrap_or_default())),
             ..Default::default()
         };
         fb::Tensor::create(&mut self.builder, &args)
@@ -187,7 +187,7 @@ impl<'a> File<'a> {
     fn operator_code(&mut self, (code, version): &(OperatorCode, i32)) -> WIPOffset<fb::OperatorCode<'a>> {
         let (builtin, custom_code) = match code {
             OperatorCode::Builtin(builtin) => (*builtin, None),
-            OperatorCode::Custom(name) => (Builtin::Custom, Some(self.builder.create_string(name))),
+            OperatorCode::Custom(name) => (Builtin::Custom, write_text(&mut self.builder, name)),
         };
         let args = fb::OperatorCodeArgs {
             deprecated_builtin_code: builtin.code().try_into().unwrap_or(i8::MAX),

@@ -2,20 +2,45 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use crate::Buffer;
+use crate::{Buffer, Result};
 
-/// An owner of immutable bytes, such as a mapped model file.
+/// An owner of immutable bytes. Those of a model's file may be out of memory for a time; the defaults are for all others.
 pub trait Backing: Send + Sync + 'static {
-    /// The bytes, which must be the same on every call.
-    fn bytes(&self) -> &[u8];
+    /// The bytes, if they are in memory for good.
+    fn kept(&self) -> Option<&[u8]>;
 
-    /// A hint that the bytes will not be read again soon. They stay readable.
+    /// How many there are.
+    fn byte_len(&self) -> usize {
+        self.kept().map_or(0, <[u8]>::len)
+    }
+
+    /// The bytes, which are in memory for good from now on.
+    fn keep(&self) -> Result<&[u8]> {
+        Ok(self.kept().unwrap_or_default())
+    }
+
+    /// A constant that holds the bytes in memory for as long as it lives.
+    fn fetch(&self) -> Result<Constant> {
+        Ok(Buffer::copy_of(self.keep()?)?.into())
+    }
+
+    /// Fills `part` with the bytes from `offset` on, of which there must be enough.
+    fn copy_to(&self, offset: usize, part: &mut [u8]) -> Result<()> {
+        self.keep().map(|bytes| part.copy_from_slice(&bytes[offset..][..part.len()]))
+    }
+
+    /// Frees what memory it can, unless the bytes were asked to be kept.
     fn release(&self) {}
+
+    /// Whether the model stores them in a sparse form.
+    fn is_sparse_in_file(&self) -> bool {
+        false
+    }
 }
 
 impl Backing for Buffer {
-    fn bytes(&self) -> &[u8] {
-        self
+    fn kept(&self) -> Option<&[u8]> {
+        Some(self)
     }
 }
 
@@ -61,15 +86,60 @@ impl Constant {
     }
 
     /// The bytes.
+    ///
+    /// An operator or a delegate's kernel is only given constants that have them. Elsewhere, weights that were packed
+    /// are read from the model's file again, and are empty if that has changed.
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        self.0.backing.bytes()
+        self.keep().unwrap_or_default()
     }
 
-    /// A hint that the bytes will not be read again soon, because they were packed, say. They stay readable.
+    /// How many bytes there are, wherever they are.
+    #[doc(hidden)]
+    pub fn byte_len(&self) -> usize {
+        self.0.backing.byte_len()
+    }
+
+    /// The bytes, if they are in memory for good.
+    #[doc(hidden)]
+    #[inline]
+    pub fn kept(&self) -> Option<&[u8]> {
+        self.0.backing.kept()
+    }
+
+    /// The bytes, which are in memory for good from now on.
+    #[doc(hidden)]
+    #[inline]
+    pub fn keep(&self) -> Result<&[u8]> {
+        self.0.backing.keep()
+    }
+
+    /// The same bytes, held in memory only for as long as the result lives. It may have another identity.
+    #[doc(hidden)]
+    pub fn fetch(&self) -> Result<Self> {
+        if self.kept().is_some() { Ok(self.clone()) } else { self.0.backing.fetch() }
+    }
+
+    /// Fills `part` with the bytes from `offset` on, and brings little more than those into memory.
+    ///
+    /// # Panics
+    /// If there are not that many.
+    #[doc(hidden)]
+    #[inline]
+    pub fn copy_to(&self, offset: usize, part: &mut [u8]) -> Result<()> {
+        self.0.backing.copy_to(offset, part)
+    }
+
+    /// Frees the bytes' memory, because they were packed, say. Those that are kept stay.
     #[doc(hidden)]
     pub fn release(&self) {
         self.0.backing.release();
+    }
+
+    /// Whether the model stores the bytes in a sparse form.
+    #[doc(hidden)]
+    pub fn is_sparse_in_file(&self) -> bool {
+        self.0.backing.is_sparse_in_file()
     }
 
     /// Has `observer` told, once, when the last clone is dropped.
@@ -90,6 +160,6 @@ impl From<Buffer> for Constant {
 
 impl fmt::Debug for Constant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Constant({}, {} bytes)", self.0.id.0, self.bytes().len())
+        write!(f, "Constant({}, {} bytes)", self.0.id.0, self.byte_len())
     }
 }

@@ -50,6 +50,13 @@ pub enum Error {
         bytes: usize,
     },
 
+    /// A constant is not in memory, and its file no longer gives it.
+    #[error("{reason}")]
+    Gone {
+        /// What became of the file.
+        reason: String,
+    },
+
     /// The bytes of a string tensor are not laid out as [`Strings`](crate::Strings) describes.
     #[error("the string tensor is malformed: {reason}")]
     BadStrings {

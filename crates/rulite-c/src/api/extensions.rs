@@ -18,7 +18,7 @@ extern "C" fn RuliteInterpreterOptionsSetMemoryLimit(options: Option<&mut TfLite
     edit(options, |options| options.limits = options.limits.with_memory(bytes));
 }
 
-/// How many times larger than the weights and inputs a step of over 128 MiB may be: 1,000 by default.
+/// How many times larger than the weights and inputs a step of over 128 MiB may be: 20,000 by default.
 #[unsafe(no_mangle)]
 extern "C" fn RuliteInterpreterOptionsSetGrowthLimit(options: Option<&mut TfLiteInterpreterOptions>, factor: usize) {
     edit(options, |options| options.limits = options.limits.with_growth(factor));

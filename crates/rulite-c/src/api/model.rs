@@ -14,7 +14,7 @@ use crate::boundary::{Report, Reporter, Result, Text, required, slice};
 #[derive(Clone)]
 pub(crate) struct TfLiteModel {
     pub(crate) inner: rulite::Model,
-    /// What it was mapped from, for delegates that map it too.
+    /// Its file, for delegates that map it.
     pub(crate) file: Option<Arc<File>>,
     stored: Arc<OnceLock<Vec<schema::Subgraph>>>,
 }
@@ -83,7 +83,7 @@ unsafe extern "C" fn TfLiteModelCreateWithErrorReporter(
     Reporter { callback: reporter, user_data }.guard(load).ok()
 }
 
-/// Maps and verifies a file, which must not change while it is in use. Null on failure.
+/// Reads and verifies a file. Changing the file afterwards changes no answer. Null on failure.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteModelCreateFromFile(model_path: Text) -> Option<Box<TfLiteModel>> {
     TfLiteModelCreateFromFileWithErrorReporter(model_path, None, ptr::null_mut())
@@ -95,11 +95,28 @@ extern "C" fn TfLiteModelCreateFromFileWithErrorReporter(
     reporter: Option<Report>,
     user_data: *mut c_void,
 ) -> Option<Box<TfLiteModel>> {
-    let load = || {
+    open(model_path, Reporter { callback: reporter, user_data }, |path| rulite::Model::from_file(path))
+}
+
+/// rulite's own: maps a file instead of reading it, which starts sooner. The file must not change while the model or an
+/// interpreter of it is alive. Null on failure.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn RuliteModelCreateFromMappedFile(model_path: Text) -> Option<Box<TfLiteModel>> {
+    // SAFETY: the two functions have one contract.
+    let map = |path: &Path| unsafe { rulite::Model::map_file(path) };
+    open(model_path, Reporter { callback: None, user_data: ptr::null_mut() }, map)
+}
+
+fn open(
+    model_path: Text,
+    reporter: Reporter,
+    load: fn(&Path) -> rulite::Result<rulite::Model>,
+) -> Option<Box<TfLiteModel>> {
+    let open = || {
         let path = path(required(model_path.get())?)?;
-        Ok(TfLiteModel::new(rulite::Model::from_file(path)?, path.is_file().then(|| File::open(path).ok()).flatten()))
+        Ok(TfLiteModel::new(load(path)?, path.is_file().then(|| File::open(path).ok()).flatten()))
     };
-    Reporter { callback: reporter, user_data }.guard(load).ok()
+    reporter.guard(open).ok()
 }
 
 /// Its interpreters go on working.

@@ -121,6 +121,7 @@ impl TfLiteOpaqueContext {
             let missing = || format!("there is no tensor {tensor}; the subgraph has {}", self.tensor_count());
             return Ok(self.tensors.get(index(tensor)).ok_or_else(missing)?);
         };
+        definition.try_view().map_err(rulite::Error::from)?;
         let stored = || self.model.stored_quantization(self.index, index(tensor));
         // SAFETY: this context owns both the mirror and the model, which it drops last.
         Ok(self.tensors.get_or_make(index(tensor), || unsafe { Mirror::of(definition, stored) }))

@@ -56,12 +56,14 @@ fn a_file_that_is_no_model_is_told_what_it_is() {
     let sandbox = Sandbox::with_model(model);
     sandbox.refuse("run absent.tflite", "absent.tflite");
     sandbox.refuse("run .", "folder");
+    sandbox.refuse("run absent.tflite --mmap", "absent.tflite");
+    sandbox.succeed("run model --mmap");
 }
 
 #[test]
 fn a_refusal_at_a_limit_names_its_flag() {
     let mut graph = Subgraph::default();
-    let (x, copies) = (graph.input(float(&[1])), graph.tensor(Tensor::constant(&[1], &[1 << 26])));
+    let (x, copies) = (graph.input(float(&[1])), graph.tensor(Tensor::constant(&[1], &[1 << 29])));
     graph.outputs = vec![graph.apply(Builtin::Tile, &[x, copies], Options::None, float(&[-1]))];
     let sandbox = Sandbox::with_model(ModelWriter::from(graph).finish());
 

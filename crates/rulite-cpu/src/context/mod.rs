@@ -115,6 +115,13 @@ impl CpuContext {
         Self::single_threaded(isa, Cache::new(CachePolicy::default(), None))
     }
 
+    /// A context with this one's instruction set and cache, and a pool of its own.
+    #[doc(hidden)]
+    pub fn with_own_threads(&self, threads: usize) -> Result<Self, ContextError> {
+        let context = Self::single_threaded(self.isa(), Arc::clone(self.cache()));
+        context.set_threads(threads).map(|()| context)
+    }
+
     /// The instruction set that kernels use.
     pub fn isa(&self) -> Isa {
         self.0.isa

@@ -26,6 +26,8 @@ pub enum Activation {
     Gelu,
     /// The usual approximation of GELU by a hyperbolic tangent.
     GeluTanh,
+    /// `ln(1 + e^x)`.
+    Softplus,
     /// The error function.
     Erf,
     /// `e^x`.
@@ -64,6 +66,7 @@ impl Activation {
             Self::Silu => each!(|simd, x| x * math::sigmoid(simd, x)),
             Self::Gelu => each!(|simd, x| math::gelu(simd, x)),
             Self::GeluTanh => each!(|simd, x| gelu_tanh(simd, x)),
+            Self::Softplus => each!(|simd, x| math::softplus(simd, x)),
             Self::Erf => each!(|simd, x| math::erf(simd, x)),
             Self::Exp => each!(|simd, x| math::exp(simd, x)),
             Self::Log => each!(|simd, x| math::ln(simd, x)),

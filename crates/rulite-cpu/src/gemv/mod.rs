@@ -10,6 +10,7 @@ use half::f16;
 use self::integer::{Bytes, Nibbles};
 use crate::Isa;
 use crate::isa::{dispatch, dispatch_bytes};
+use crate::math::without_subnormals;
 use crate::simd::{Floats, Ints, LARGEST_SPLIT, Simd};
 
 /// Rows that are read together, each from its own stretch of the matrix. The processor prefetches along each stretch
@@ -24,7 +25,12 @@ const STRIP: usize = 4;
 
 /// Sets `out[r]` to the dot product of `x` and row `r` of `weights`. Rows that `weights` lacks are left alone.
 pub fn gemv_f32(isa: Isa, weights: &[f32], x: &[f32], out: &mut [f32]) {
-    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Singles(x), out));
+    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Singles::<false>(x), out));
+}
+
+/// [`gemv_f32`] with subnormal weights read as zero, as they are once packed.
+pub(crate) fn gemv_flushed(isa: Isa, weights: &[f32], x: &[f32], out: &mut [f32]) {
+    dispatch!(isa, |simd| rows_times(simd, cast_slice(weights), &Singles::<true>(x), out));
 }
 
 /// [`gemv_f32`] with half-precision weights.
@@ -52,6 +58,7 @@ pub(crate) fn gemv_i4(isa: Isa, weights: &[u8], even_16: &[i16], odd: &[i16], ou
 }
 
 /// Sets `out` to the sum of the rows of `weights`, each times its element of `x`. Rows start `stride` elements apart.
+/// Subnormal weights are read as zero.
 pub(crate) fn gevm_f32(isa: Isa, x: &[f32], weights: &[f32], stride: usize, out: &mut [f32]) {
     dispatch!(isa, |simd| weighted_rows(simd, x, weights, stride, out));
 }
@@ -72,7 +79,7 @@ fn weighted_strip<S: Simd>(simd: S, x: &[f32], weights: &[f32], stride: usize, o
         for (vector, sum) in sums.iter_mut().enumerate() {
             let part = row.get(vector * S::LANES..).unwrap_or_default();
             let lanes = if row.len() == STRIP * S::LANES { simd.load(&part[..S::LANES]) } else { simd.load(part) };
-            *sum = lanes.mul_add(simd.splat(x), *sum);
+            *sum = without_subnormals(simd, lanes).mul_add(simd.splat(x), *sum);
         }
     }
     for (vector, out) in out.chunks_mut(S::LANES).enumerate() {
@@ -146,9 +153,16 @@ fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(
     }
 }
 
-struct Singles<'a>(&'a [f32]);
+struct Singles<'a, const FLUSHES: bool>(&'a [f32]);
 
-impl Multiplicand for Singles<'_> {
+impl<const FLUSHES: bool> Singles<'_, FLUSHES> {
+    #[inline(always)]
+    fn weights<S: Simd>(simd: S, stored: S::F32) -> S::F32 {
+        if FLUSHES { without_subnormals(simd, stored) } else { stored }
+    }
+}
+
+impl<const FLUSHES: bool> Multiplicand for Singles<'_, FLUSHES> {
     type Sum = f32;
 
     fn step_bytes<S: Simd>() -> usize {
@@ -165,7 +179,7 @@ impl Multiplicand for Singles<'_> {
         let (weights, x) = unsafe {
             (simd.read(weights.as_ptr().cast::<f32>(), S::LANES), simd.read(self.0.as_ptr().byte_add(at), S::LANES))
         };
-        [weights.as_floats().mul_add(x.as_floats(), sums[0].as_floats()).as_ints(), sums[1]]
+        [Self::weights(simd, weights.as_floats()).mul_add(x.as_floats(), sums[0].as_floats()).as_ints(), sums[1]]
     }
 
     #[inline(always)]
@@ -173,7 +187,7 @@ impl Multiplicand for Singles<'_> {
         if rest.is_empty() {
             return sums.as_floats().sum();
         }
-        simd.load(cast_slice(rest)).mul_add(simd.load(&self.0[at / 4..]), sums.as_floats()).sum()
+        Self::weights(simd, simd.load(cast_slice(rest))).mul_add(simd.load(&self.0[at / 4..]), sums.as_floats()).sum()
     }
 }
 

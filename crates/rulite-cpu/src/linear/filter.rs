@@ -6,7 +6,8 @@ use rulite_tensor::DType;
 
 use crate::Isa;
 use crate::elementwise::widen_halves;
-use crate::simd::{Floats, Simd};
+use crate::math::without_subnormals;
+use crate::simd::Simd;
 
 /// The type and order of unpacked weights: a matrix of output channels by depth, where depth runs over a window's rows,
 /// then its columns, then the input channels.
@@ -74,6 +75,15 @@ impl Filter {
         }
     }
 
+    /// The first vector of some float weights, followed by zeros where they run out.
+    #[inline(always)]
+    pub(super) fn load_floats<S: Simd>(&self, simd: S, weights: &[u8]) -> S::F32 {
+        match self.dtype {
+            DType::F16 => simd.load_half(bytemuck::try_cast_slice(weights).unwrap_or_default()),
+            _ => without_subnormals(simd, simd.load(bytemuck::try_cast_slice(weights).unwrap_or_default())),
+        }
+    }
+
     /// One weight: the bits of an `f32`, or an integer in the range of `i8`.
     #[inline(always)]
     pub(super) fn lane_at(&self, bytes: &[u8], index: usize) -> i32 {
@@ -96,10 +106,4 @@ impl Filter {
 #[inline(always)]
 fn unless_subnormal(bits: i32) -> i32 {
     if bits & f32::INFINITY.to_bits().cast_signed() == 0 { 0 } else { bits }
-}
-
-/// [`unless_subnormal`] in each lane.
-#[inline(always)]
-pub(super) fn without_subnormals<S: Simd>(simd: S, weights: S::F32) -> S::F32 {
-    S::F32::select(weights.abs().less_than(simd.splat(f32::MIN_POSITIVE)), simd.splat(0.0), weights)
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::ptr::slice_from_raw_parts;
 
+use bytemuck::cast_slice;
+
 use super::gemm_tile::{Block, RUN, multiply_bytes, multiply_floats};
 use super::layer::Band;
 use super::pack::{Packing, Panel};
@@ -10,8 +12,9 @@ use super::product::ProductKind;
 use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
 use super::staging::stage;
-use super::{Filter, Geometry, Operands, Stage};
-use crate::Isa;
+use super::{Filter, FloatStage, Geometry, Operands, Stage};
+use crate::isa::dispatch;
+use crate::{Isa, Scratch};
 
 /// Every tile's height divides this.
 pub(super) const ROW_GRANULE: usize = 24;
@@ -102,22 +105,7 @@ impl Gemm {
         scratch: &mut [u8],
     ) {
         let Geometry { rows, columns, .. } = *geometry;
-        let is_readable = match operands.stage {
-            Stage::Float(_) => true,
-            Stage::Integer(stage) => {
-                let Packing { isa, product, .. } = self.packing;
-                product == ProductKind::Quads && stage.flip() == product.input_offset(isa) && !self.packing.overreads()
-            }
-        };
-        let window_bytes = self.window_bytes(geometry, band.rows.len());
-        let input = if is_readable && !geometry.is_padded() {
-            &band.input[(band.rows.start * rows.stride - band.first_input_row) * self.row_bytes..]
-                [..window_bytes - OVERREAD_BYTES]
-        } else {
-            stage(self.packing.isa, self.packing.product, geometry, band, &operands.stage, scratch);
-            &scratch[..window_bytes]
-        };
-
+        let input = self.readable(geometry, band, operands, scratch);
         let pixels = band.rows.len() * columns.output;
         let block_rows = match pixels <= self.block_rows {
             true => pixels,
@@ -147,6 +135,78 @@ impl Gemm {
                     AnySink::Float(sink) => self.floats(&rows, band.parts.clone(), operands.weights, sink),
                     AnySink::Integer(sink) => self.integers(&rows, band.parts.clone(), operands.weights, sink),
                 }
+            }
+        }
+    }
+
+    /// The band's input as tiles read it: where it is, or else in `scratch`.
+    fn readable<'a>(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'a>,
+        operands: &Operands<'_>,
+        scratch: &'a mut [u8],
+    ) -> &'a [u8] {
+        let rows = geometry.rows;
+        let is_readable = match operands.stage {
+            Stage::Float(_) => true,
+            Stage::Integer(stage) => {
+                let Packing { isa, product, .. } = self.packing;
+                product == ProductKind::Quads && stage.flip() == product.input_offset(isa) && !self.packing.overreads()
+            }
+        };
+        let window_bytes = self.window_bytes(geometry, band.rows.len());
+        if is_readable && !geometry.is_padded() {
+            &band.input[(band.rows.start * rows.stride - band.first_input_row) * self.row_bytes..]
+                [..window_bytes - OVERREAD_BYTES]
+        } else {
+            stage(self.packing.isa, self.packing.product, geometry, band, &operands.stage, scratch);
+            &scratch[..window_bytes]
+        }
+    }
+
+    /// The scratch for [`compute_chosen_pixels`](Self::compute_chosen_pixels) in a band of this many rows.
+    pub(super) fn chosen_pixels_bytes(&self, geometry: &Geometry, rows: usize) -> usize {
+        Scratch::bytes_for::<f32>(FEW_ROWS * geometry.output_channels).saturating_add(self.window_bytes(geometry, rows))
+    }
+
+    /// Computes some of a float band's pixels, each given as its row within the band and its column.
+    ///
+    /// # Safety
+    /// As for [`compute`](Self::compute), and the pixels lie within the band.
+    pub(super) unsafe fn compute_chosen_pixels(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        pixels: impl Iterator<Item = [usize; 2]>,
+        sink: FloatSink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let (Geometry { rows, columns, output_channels: stride, .. }, mut pixels) = (*geometry, pixels.peekable());
+        if pixels.peek().is_none() {
+            return;
+        }
+        let (sums, scratch) = scratch.split_at_mut(Scratch::bytes_for::<f32>(FEW_ROWS * stride));
+        let input = self.readable(geometry, band, operands, scratch);
+        let channels = self.packing.channels(&band.parts);
+        while pixels.peek().is_some() {
+            let (mut offsets, mut places, mut count) = ([0; FEW_ROWS], [0; FEW_ROWS], 0);
+            for [row, column] in pixels.by_ref().take(FEW_ROWS) {
+                offsets[count] =
+                    (row * rows.stride * self.row_bytes + column * columns.stride * self.pixel_bytes) as u32;
+                (places[count], count) = (row * columns.output + column, count + 1);
+            }
+            let (offsets, fetching) = (&offsets[..count], Fetching::Weights { is_last: false });
+            let windows = Windows { input, offsets, first_row: 0, first_panel: band.parts.start, fetching };
+            let plain = FloatSink::new(&FloatStage::default(), Destination { origin: sums.as_mut_ptr(), stride }, 0);
+            // SAFETY: each offset starts a window within `input`, and `sums` has a row of all channels for each.
+            unsafe { self.floats(&windows, band.parts.clone(), operands.weights, plain) };
+            for (sums, &place) in cast_slice(sums).chunks_exact(stride).zip(&places[..count]) {
+                // SAFETY: the pixel and the channels are the band's.
+                dispatch!(self.packing.isa, |simd| unsafe {
+                    AnySink::Float(sink).finish_row(simd, &sums[channels.clone()], place, channels.start)
+                });
             }
         }
     }

@@ -7,12 +7,11 @@ use rulite_tensor::DType;
 
 use super::layer::Band;
 use super::schedule::piece;
-use super::sink::{AnySink, Columns, Rows, Sink};
+use super::sink::AnySink;
 use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
-use crate::gemv::{gemv_f16, gemv_f32, gemv_i4, gemv_i8, gevm_f32};
+use crate::gemv::{gemv_f16, gemv_flushed, gemv_i4, gemv_i8, gevm_f32};
 use crate::isa::dispatch;
-use crate::simd::{Floats, Ints, Simd};
 
 /// Threads take multiples of this many channels.
 pub(super) const PART_CHANNELS: usize = 64;
@@ -106,13 +105,13 @@ impl InPlace {
                     (_, Some(stride)) => {
                         gevm_f32(isa, cast_slice(pixel), cast_slice(weights), stride, cast_slice_mut(sums))
                     }
-                    (DType::F32, _) => gemv_f32(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
+                    (DType::F32, _) => gemv_flushed(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
                     (DType::F16, _) => gemv_f16(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
                     (DType::I4, _) => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
                     _ => gemv_i8(isa, cast_slice(weights), widened(), sums),
                 }
                 // SAFETY: the row and the channels are the band's, for which the caller vouches.
-                dispatch!(isa, |simd| unsafe { finish(simd, &sink, sums, row, channels.start) });
+                dispatch!(isa, |simd| unsafe { sink.finish_row(simd, sums, row, channels.start) });
             }
         }
     }
@@ -127,31 +126,6 @@ impl InPlace {
             }
         } else {
             widened.iter_mut().zip(bytes).for_each(|(wide, &byte)| *wide = centred(byte));
-        }
-    }
-}
-
-#[inline(always)]
-unsafe fn finish<S: Simd>(simd: S, sink: &AnySink<'_>, sums: &[i32], row: usize, first: usize) {
-    for (index, sums) in sums.chunks(S::LANES).enumerate() {
-        let (columns, sums) = (Columns { first: first + index * S::LANES, last: sums.len() }, simd.load_int(sums));
-        // SAFETY: the caller vouches for the row and the channels.
-        unsafe {
-            match sink {
-                AnySink::Float(sink) => {
-                    let [start] = sink.start(simd, columns);
-                    sink.finish(
-                        simd,
-                        [[(start.as_floats() + sums.as_floats()).as_ints()]],
-                        Rows { first: row, pitch: 1 },
-                        columns,
-                    );
-                }
-                AnySink::Integer(sink) => {
-                    let [start] = sink.start(simd, columns);
-                    sink.finish(simd, [[start + sums]], Rows { first: row, pitch: 1 }, columns);
-                }
-            }
         }
     }
 }

@@ -14,7 +14,7 @@ use super::in_place::{InPlace, PART_CHANNELS};
 use super::pack::Packing;
 use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
 use super::thin::Thin;
-use super::winograd::{self, Winograd};
+use super::winograd::{self, Survey, Winograd};
 use super::{Filter, Finish, FloatStage, Geometry, IntegerStage, Operands, Residual, Stage};
 use crate::{Isa, Scratch};
 
@@ -29,6 +29,8 @@ pub struct Layer {
     filter: Filter,
     filter_bytes: usize,
     kernel: Kernel,
+    /// Present if the packed weights are followed by what Winograd's method must know of them.
+    survey: Option<Survey>,
     /// The most rows in a band.
     pub(super) band_rows: usize,
     /// The bytes that a run reads as its weights.
@@ -80,25 +82,34 @@ impl Layer {
             None if geometry.is_depthwise() => Kernel::Depthwise(Depthwise::new(across, &geometry, filter)),
             None => Kernel::Gemm(Gemm::new(across, &geometry, filter)),
         };
-        Ok(Self { isa, geometry, filter, filter_bytes, kernel, band_rows: 0, weight_bytes: 0, band_scratch_bytes: 0 }
-            .sized())
+        Ok(Self {
+            isa,
+            geometry,
+            filter,
+            filter_bytes,
+            kernel,
+            survey: None,
+            band_rows: 0,
+            weight_bytes: 0,
+            band_scratch_bytes: 0,
+        }
+        .sized())
     }
 
     /// The same layer, reading its weights where they are, if it can. That is faster only for a few rows.
     pub fn unpacked(&self) -> Option<Self> {
         let kernel = Kernel::InPlace(InPlace::new(self.isa, &self.geometry, self.filter)?);
-        Some(Self { kernel, ..*self }.sized())
+        Some(Self { kernel, survey: None, ..*self }.sized())
     }
 
-    /// The same layer by Winograd's method, where that is faster. It packs alike, but rounds a few times more, and
-    /// an input that is not finite spoils all outputs of the 4×4 patches that it touches.
+    /// The same layer by Winograd's method, where that is faster. It rounds a few times more.
     #[must_use]
     pub fn with_fewer_products(mut self) -> Self {
-        if let Kernel::Gemm(gemm) = &self.kernel
-            && self.filter.is_float()
-            && let Some(winograd) = Winograd::new(&self.geometry, gemm.packing)
-        {
-            self.kernel = Kernel::Winograd(winograd);
+        if let Kernel::Gemm(gemm) = &self.kernel {
+            self.survey = Survey::new(self.isa, &self.geometry, self.filter);
+            if let Some(winograd) = self.survey.and_then(|survey| Winograd::new(&self.geometry, gemm, survey)) {
+                self.kernel = Kernel::Winograd(winograd);
+            }
         }
         self.sized()
     }
@@ -156,7 +167,7 @@ impl Layer {
     /// The layout of the weights, if they are packed in panels.
     fn panels(&self) -> Option<&Packing> {
         match &self.kernel {
-            Kernel::Gemm(Gemm { packing, .. }) | Kernel::Winograd(Winograd { packing, .. }) => Some(packing),
+            Kernel::Gemm(gemm) | Kernel::Winograd(Winograd { direct: gemm, .. }) => Some(&gemm.packing),
             Kernel::Depthwise(_) | Kernel::InPlace(_) | Kernel::Thin(_) => None,
         }
     }
@@ -171,7 +182,7 @@ impl Layer {
         match &self.kernel {
             Kernel::Depthwise(depthwise) => Some(depthwise.packed_bytes()),
             Kernel::Thin(thin) => Some(thin.packed_bytes()),
-            _ => self.panels().map(Packing::bytes),
+            _ => Some(self.panels()?.bytes().saturating_add(self.survey.as_ref().map_or(0, Survey::bytes))),
         }
     }
 
@@ -180,7 +191,7 @@ impl Layer {
         match &self.kernel {
             Kernel::Depthwise(depthwise) => (None, Some(*depthwise), None),
             Kernel::Thin(thin) => (None, None, Some(*thin)),
-            _ => (self.panels().copied(), None, None),
+            _ => (Some((self.panels().copied(), self.survey)), None, None),
         }
     }
 
@@ -192,6 +203,9 @@ impl Layer {
             Kernel::Depthwise(depthwise) => depthwise.pack(filter, packed),
             Kernel::Thin(thin) => thin.pack(filter, packed),
             _ => self.panels().into_iter().for_each(|packing| packing.pack(filter, packed)),
+        }
+        if let Some((survey, packing)) = self.survey.zip(self.panels()) {
+            survey.write(filter, &mut packed[packing.bytes()..]);
         }
         Ok(())
     }
@@ -224,7 +238,7 @@ impl Layer {
             Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry),
             Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
             Kernel::Thin(thin) => thin.scratch_bytes(&self.geometry, rows),
-            Kernel::Winograd(winograd) => winograd.scratch_bytes(),
+            Kernel::Winograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
         }
     }
 
@@ -263,9 +277,7 @@ impl Layer {
         let channels = match &self.kernel {
             _ if band.parts.len() == self.parts() => 0..all_channels,
             Kernel::InPlace(kernel) => kernel.channels(&band.parts),
-            _ => self.panels().map_or(0..all_channels, |packing| {
-                packing.panel(band.parts.start).channels.start..packing.panel(band.parts.end - 1).channels.end
-            }),
+            _ => self.panels().map_or(0..all_channels, |packing| packing.channels(&band.parts)),
         };
         let (scratch, sums) =
             scratch.split_at_mut(Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band.rows.len())));

@@ -39,7 +39,7 @@ mod tests;
 mod thin;
 mod winograd;
 
-pub use attention::{Attention, AttentionLayout, Matrices};
+pub use attention::{Attention, AttentionLayout, Masking, Matrices, Starts};
 pub use blockwise::{BlockScales, BlockwiseOperands, BlockwiseProduct};
 pub use chain::Chain;
 pub use dynamic::{DynamicRange, quantize_dynamically, quantize_rows};

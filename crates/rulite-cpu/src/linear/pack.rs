@@ -9,7 +9,6 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
-use super::filter::without_subnormals;
 use super::gemm_tile::{WeightOrder, widest_tile};
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::{Filter, lanes};
@@ -100,6 +99,11 @@ impl Packing {
         let channel = |vector: usize| group * self.group_channels + (vector * self.lanes).min(self.group_channels);
         let offset = (group * vectors + first) * self.column_bytes();
         Panel { index, group, channels: channel(first)..channel(end), vectors: end - first, offset }
+    }
+
+    /// The channels of these panels, of which there must be some.
+    pub(super) fn channels(&self, panels: &Range<usize>) -> Range<usize> {
+        self.panel(panels.start).channels.start..self.panel(panels.end - 1).channels.end
     }
 
     /// The bytes of one vector at one step.
@@ -214,7 +218,7 @@ impl Packing {
     #[inline(always)]
     fn load_steps<S: Simd, P: Product>(&self, simd: S, weights: &[u8]) -> S::I32 {
         if P::KIND == ProductKind::Single {
-            return self.load_floats(simd, weights);
+            return self.filter.load_floats(simd, weights).as_ints();
         }
         let flip = if self.filter.dtype == DType::U8 { 0x80 } else { 0 };
         let mut padded = [flip; 4 * MAX_LANES];
@@ -230,14 +234,6 @@ impl Packing {
                 }
                 _ => simd.read(bytes.as_ptr().cast::<i32>(), S::LANES) ^ simd.splat_int(i32::from_ne_bytes([flip; 4])),
             }
-        }
-    }
-
-    #[inline(always)]
-    fn load_floats<S: Simd>(&self, simd: S, weights: &[u8]) -> S::I32 {
-        match self.filter.dtype {
-            DType::F16 => simd.load_half(bytemuck::try_cast_slice(weights).unwrap_or_default()).as_ints(),
-            _ => without_subnormals(simd, simd.load(bytemuck::try_cast_slice(weights).unwrap_or_default())).as_ints(),
         }
     }
 
@@ -259,7 +255,7 @@ impl Packing {
         for (step, out) in column.chunks_mut(step_bytes).enumerate() {
             let mut lanes = simd.splat_int(0);
             if P::KIND == ProductKind::Single {
-                lanes = self.load_floats(simd, at(step));
+                lanes = self.filter.load_floats(simd, at(step)).as_ints();
             } else {
                 for (byte, depth) in
                     (step * P::KIND.depth()..self.segments * self.segment_len).take(P::KIND.depth()).enumerate()

@@ -91,7 +91,8 @@ impl Sampling {
 
 pub(super) fn resize_bilinear(node: &mut Context<'_, '_>) -> DelegateResult {
     let ResizeBilinearOptions { align_corners, half_pixel_centers, .. } = node.options();
-    let (sampling, input) = (Sampling { align_corners, half_pixel_centers }, node.input(0)?);
+    let sampling = Sampling { align_corners, half_pixel_centers: half_pixel_centers && !align_corners };
+    let input = node.input(0)?;
     let (from, to) = (dims(input.shape)?, dims::<4>(node.output_shape(0)?)?);
     check_table(to[1].max(to[2]))?;
     let taps = [1, 2].map(|axis| sampling.taps(from[axis], to[axis]));

@@ -5,7 +5,7 @@ mod layer;
 
 use std::sync::Arc;
 
-pub use self::attention::{Attention, Operand, ScoreStep};
+pub use self::attention::{Attention, Operand, ScoreStep, Selection};
 pub use self::layer::{Follower, FusedLayer, FusedSum, LayerInput};
 use crate::options::Pool2DOptions;
 use crate::{Builtin, Node, OpCode, Options};
@@ -39,6 +39,8 @@ pub enum Fused {
         options: Pool2DOptions,
         /// How far before and after the rows, and before and after the columns.
         padding: [[usize; 2]; 2],
+        /// What lies there, among floats. It decides a window that has nothing else but NaN or minus infinity.
+        filler: f32,
     },
     /// The first input, with the second in place of the row whose index is the third.
     SetRow,
@@ -56,6 +58,7 @@ impl Fused {
             Self::Activation { function: Function::Silu, .. } => "silu",
             Self::Activation { function: Function::HardSwish, .. } => "hard_swish",
             Self::Activation { function: Function::Gelu | Function::GeluTanh, .. } => "gelu",
+            Self::Activation { function: Function::Softplus, .. } => "softplus",
             Self::Table { .. } => "table",
             Self::Attention(_) => "attention",
             Self::PaddedMaxPool { .. } => "max_pool",
@@ -85,6 +88,8 @@ pub enum Function {
     Gelu,
     /// GELU's approximation through `tanh`.
     GeluTanh,
+    /// `ln(1 + e^x)`
+    Softplus,
 }
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, with statistics taken along some axes.

@@ -1,4 +1,4 @@
-//! Gives each tensor that is read exactly one source, and checks that the source comes first.
+//! Gives each tensor that is read, and is no variable, exactly one source, and checks that the source comes first.
 
 use rulite_schema::Builtin;
 use rulite_schema::internal::Place;
@@ -37,11 +37,19 @@ impl Flow<'_> {
             node.inputs.pop();
         }
         node.inputs.iter().flatten().try_for_each(|&input| self.read(input))?;
-        node.outputs.iter().try_for_each(|&tensor| match &self.tensors[tensor] {
-            TensorDef { constant: Some(_), .. } => Err(Defect::SecondSource { tensor, source_kind: "a constant" }),
-            TensorDef { is_variable: true, .. } => Err(Defect::SecondSource { tensor, source_kind: "a variable" }),
-            _ => self.supply(tensor, "a node's output"),
-        })
+        for &output in &node.outputs {
+            let tensor = &mut self.tensors[output];
+            if tensor.is_variable {
+                if node.inputs.contains(&Some(output)) {
+                    return Err(Defect::SecondSource { tensor: output, source_kind: "one of its own inputs" });
+                }
+                continue;
+            }
+            // Some exporters leave data with what a node computes.
+            tensor.constant = None;
+            self.supply(output, "a node's output")?;
+        }
+        Ok(())
     }
 
     fn supply(&mut self, tensor: usize, source: &'static str) -> Result<(), Defect> {
@@ -52,14 +60,15 @@ impl Flow<'_> {
 
     fn read(&mut self, index: usize) -> Result<(), Defect> {
         let tensor = &mut self.tensors[index];
-        if self.sources[index].is_some() || tensor.constant.is_some() || tensor.is_variable {
+        if self.sources[index].is_some() || tensor.is_variable {
             return Ok(());
         }
-        if tensor.info.shape.elements() > 0 {
+        if tensor.constant.is_none() && tensor.info.shape.elements() > 0 {
             return Err(Defect::NoSource(index));
         }
         // A file cannot tell a constant without elements from a tensor without data.
-        tensor.constant = Some(constants::empty());
+        tensor.constant.get_or_insert_with(constants::empty);
+        self.sources[index] = Some("a constant that was read");
         Ok(())
     }
 }

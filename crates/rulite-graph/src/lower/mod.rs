@@ -9,10 +9,12 @@ mod sparse;
 mod tensor;
 #[cfg(test)]
 mod tests;
+mod types;
 
 use rulite_schema::internal::{self as schema, ABSENT, Model, OperatorCode, Place};
 
 use self::constants::Constants;
+pub use self::constants::LARGE_TABLE_BYTES;
 use self::error::Defect;
 pub(crate) use self::tensor::MAX_RANK;
 pub use self::tensor::dtype;
@@ -23,7 +25,8 @@ impl Graph {
     /// Copies a model's structure out of its file, and checks it. In the result:
     ///
     /// - there is a subgraph, and every index of a tensor, node or subgraph is in range;
-    /// - each tensor in use has one source: it is an input, a constant, a variable, or the output of one node;
+    /// - each tensor in use has one source: it is an input, a constant, or the output of one node. Only a
+    ///   variable may be written by any number of nodes;
     /// - each node comes after the nodes whose outputs it reads, and control edges point forward;
     /// - a signature names only inputs and outputs of its subgraph;
     /// - tensors that share a [`Constant`](rulite_tensor::Constant) have the same type, shape and quantization.
@@ -43,6 +46,7 @@ impl Graph {
         for (index, stored) in stored.into_iter().enumerate() {
             subgraphs.push(subgraph(index, count, stored, &mut constants)?);
         }
+        constants.load(&subgraphs)?;
         for (subgraph, edges) in subgraphs.iter_mut().zip(model.control_edges().unwrap_or_default()) {
             subgraph.control_edges = control_edges(&edges, subgraph.nodes.len());
         }
@@ -53,9 +57,10 @@ impl Graph {
 fn subgraph(
     subgraph: usize,
     subgraphs: usize,
-    stored: schema::Subgraph,
+    mut stored: schema::Subgraph,
     constants: &mut Constants,
 ) -> Result<Subgraph, LoadError> {
+    types::refresh(&mut stored);
     let count = stored.tensors.len();
     let mut tensors = Vec::with_capacity(count);
     for (index, tensor) in stored.tensors.iter().enumerate() {
@@ -88,7 +93,7 @@ fn node(index: usize, stored: schema::Node, tensors: usize, subgraphs: usize) ->
         intermediates: tensor_indices(&stored.intermediates, tensors)?,
         sources: vec![index],
         fused: None,
-        unfused: None,
+        spelled_out: Vec::new(),
     };
     for callee in node.callees() {
         checked_index("subgraph", callee, subgraphs)?;

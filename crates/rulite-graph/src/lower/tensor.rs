@@ -21,7 +21,7 @@ pub(super) fn lower(
     }
     let constant = match (&stored.data, &stored.sparsity) {
         (Some(data), None) => Some(constants.dense(&mut info, data)?),
-        (data, Some(sparsity)) => Some(constants.sparse(&info, sparsity, data.as_deref().unwrap_or_default())?),
+        (data, Some(sparsity)) => Some(constants.sparse(&info, sparsity, data.as_ref())?),
         (None, None) => None,
     };
     Ok(TensorDef {

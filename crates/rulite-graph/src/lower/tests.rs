@@ -47,8 +47,11 @@ fn defects_are_refused_with_their_place() {
         (|g| g.nodes.reverse(), "node 0 of subgraph 0: it reads tensor 4"),
         (|g| g.nodes.truncate(1), "subgraph 0: it reads tensor 5"),
         (|g| g.nodes[1].outputs[0] = 0, "tensor 0, which is already an input"),
-        (|g| g.nodes[1].outputs[0] = 2, "tensor 2, which is already a constant"),
-        (|g| g.nodes[1].outputs[0] = 3, "tensor 3, which is already a variable"),
+        (
+            |g| (g.nodes[0].inputs[2], g.nodes[1].outputs[0]) = (2, 2),
+            "tensor 2, which is already a constant that was read",
+        ),
+        (|g| g.nodes[1].outputs[0] = 3, "tensor 3, which is already one of its own inputs"),
         (|g| g.nodes[1].outputs[0] = 4, "tensor 4, which is already a node's output"),
         (
             |g| {
@@ -94,6 +97,17 @@ fn the_quirks_of_real_files_are_accepted() {
 
     let empty = edited(|g| g.tensors[3] = Tensor::new(TensorType::Int32, &[0])).unwrap();
     assert!(empty.tensors[3].constant.is_some(), "a constant without elements");
+
+    let written = edited(|g| g.tensors[4] = Tensor::constant(&[1], &[1.0f32])).unwrap();
+    assert!(written.tensors[4].constant.is_none(), "data stored with a node's output");
+
+    let stale = edited(|g| {
+        g.apply(Builtin::Add, &[1, 1], Options::None, Tensor::new(TensorType::Float32, &[2, 4]).quantized(0.5, 1));
+        g.apply(Builtin::Neg, &[6], Options::None, Tensor::new(TensorType::Int64, &[2, 4]));
+    });
+    let [sum, negated] = &stale.unwrap().tensors[6..] else { panic!("two were added") };
+    assert_eq!([sum.info.dtype, negated.info.dtype], [rulite_tensor::DType::I8; 2], "stale types");
+    assert_eq!(sum.info.quantization, Quantization::per_tensor(0.5, 1));
 
     let reshape = edited(|g| {
         let placeholder = g.tensor(Tensor::new(TensorType::Int32, &[]));
@@ -144,7 +158,7 @@ fn only_misaligned_constants_are_copied() {
         assert!(padded.as_ptr_range().contains(&bytes.bytes().as_ptr()));
         assert_eq!(
             padded.as_ptr_range().contains(&floats.bytes().as_ptr()),
-            model.bytes().as_ptr().addr().is_multiple_of(4)
+            model.bytes().unwrap().as_ptr().addr().is_multiple_of(4)
         );
     }
 }
@@ -186,7 +200,8 @@ proptest! {
             graph.inputs.iter().for_each(|&input| ready[input] = true);
             for node in &graph.nodes {
                 prop_assert!(node.inputs.iter().flatten().all(|&input| ready[input]));
-                prop_assert!(node.outputs.iter().all(|&output| !std::mem::replace(&mut ready[output], true)));
+                let mut computed = node.outputs.iter().filter(|&&output| !graph.tensors[output].is_variable);
+                prop_assert!(computed.all(|&output| !std::mem::replace(&mut ready[output], true)));
             }
             prop_assert!(graph.outputs.iter().all(|&output| ready[output]));
         }

@@ -61,12 +61,13 @@ impl Subgraph {
         subsets
     }
 
-    /// Whether a node's place in the order matters beyond its tensors: it uses a resource, or is control flow, which
-    /// may.
+    /// Whether a node's place in the order matters beyond its tensors: it writes a variable, uses a resource, or is
+    /// control flow, which may.
     pub fn has_side_effects(&self, node: &Node) -> bool {
         use Builtin::{CallOnce, If, StablehloCase, StablehloWhile, While};
         let mut tensors = node.inputs.iter().flatten().chain(&node.outputs);
         matches!(node.op, OpCode::Builtin(If | While | CallOnce | StablehloCase | StablehloWhile))
+            || node.outputs.iter().any(|&output| self.tensors[output].is_variable)
             || tensors.any(|&tensor| self.tensors[tensor].info.dtype == DType::Resource)
     }
 
@@ -89,7 +90,8 @@ impl Subgraph {
     fn producer_of_each_tensor(&self) -> Vec<Option<usize>> {
         let mut producers = vec![None; self.tensors.len()];
         for (index, node) in self.nodes.iter().enumerate() {
-            node.outputs.iter().for_each(|&output| producers[output] = Some(index));
+            let computed = node.outputs.iter().filter(|&&output| !self.tensors[output].is_variable);
+            computed.for_each(|&output| producers[output] = Some(index));
         }
         producers
     }
@@ -104,7 +106,8 @@ impl Subgraph {
             if self.has_side_effects(node) {
                 follow(&mut last_effect);
             }
-            let variables = node.inputs.iter().flatten().filter(|&&input| self.tensors[input].is_variable);
+            let variables =
+                node.inputs.iter().flatten().chain(&node.outputs).filter(|&&it| self.tensors[it].is_variable);
             variables.for_each(|&variable| follow(&mut last_users[variable]));
         }
         // A node that lists a variable twice follows itself.

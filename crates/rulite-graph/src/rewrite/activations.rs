@@ -1,6 +1,8 @@
-//! Finds SiLU, hard-swish and GELU where they are spelled out.
+//! Finds SiLU, hard-swish, GELU and softplus where they are spelled out.
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use rulite_tensor::DType;
 
 use super::algebra::Symbol::{self, Anchor, X};
 use super::algebra::{self, Expansion, Layout, Polynomial, Value};
@@ -70,4 +72,16 @@ fn find_end(editor: &Editor<'_>, id: NodeId, formula: &Formula, input: usize) ->
             && expansion.rows.is_none()
             && expansion.constants.is_empty()
     })
+}
+
+/// `ln(1 + e^x)` overflows on the way to a plain `x`, so it is replaced even where others need its parts.
+pub(super) fn softplus(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
+    let ([sum], output) = editor.node(id)?.as_builtin(Builtin::Log)?;
+    let (_, add) = editor.definition(sum).filter(|(_, add)| algebra::fused_activation(add) == Activation::None)?;
+    let ([a, b], _) = add.as_builtin(Builtin::Add)?;
+    let (power, one) = if editor.is_constant(b) { (a, b) } else { (b, a) };
+    let ([input], _) = editor.definition(power)?.1.as_builtin(Builtin::Exp)?;
+    let is_float = [input, power, sum, output].iter().all(|&tensor| editor.info(tensor).dtype == DType::F32);
+    let fused = Fused::Activation { function: Function::Softplus, least_rank: editor.info(one).shape.rank() };
+    (is_float && editor.scalar(one)? == 1.0).then(|| editor.replace(id, fused.node([Some(input)])))
 }

@@ -1,20 +1,24 @@
 //! Reads the small constants that steer a node.
 
-use rulite_tensor::DType;
+use rulite_tensor::{DType, TensorView};
 
 use super::Editor;
 use crate::{Builtin, Node};
 
 impl Editor<'_> {
+    /// Viewing weights would keep them in memory beside their packed form.
+    pub(super) fn short_constant(&self, tensor: usize, most_elements: usize) -> Option<TensorView<'_>> {
+        Some(&self.tensors()[tensor]).filter(|tensor| tensor.info.shape.elements() <= most_elements)?.view()
+    }
+
     /// The value of a float32 constant with one element, of any rank.
     pub(super) fn scalar(&self, tensor: usize) -> Option<f32> {
-        let &[value] = self.tensors()[tensor].view()?.data().ok()? else { return None };
-        Some(value)
+        self.short_constant(tensor, 1)?.data().ok()?.first().copied()
     }
 
     /// The values of a short int32 or int64 constant, such as a shape or a list of axes.
     pub(super) fn integers(&self, tensor: usize) -> Option<Vec<i64>> {
-        let view = self.tensors()[tensor].view().filter(|view| view.shape().elements() <= crate::lower::MAX_RANK)?;
+        let view = self.short_constant(tensor, crate::lower::MAX_RANK)?;
         match view.dtype() {
             DType::I32 => Some(view.data::<i32>().ok()?.iter().map(|&value| value.into()).collect()),
             _ => Some(view.data().ok()?.to_vec()),

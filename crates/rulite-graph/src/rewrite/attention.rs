@@ -5,7 +5,7 @@ use rulite_tensor::DType;
 use super::algebra::fused_activation;
 use super::transposes::Transpose;
 use super::{Editor, NodeId};
-use crate::fused::{Attention, Fused, Operand, ScoreStep};
+use crate::fused::{Attention, Fused, Operand, ScoreStep, Selection};
 use crate::options::{Activation, BatchMatMulOptions, SoftmaxOptions};
 use crate::{Builtin, Node};
 
@@ -42,6 +42,11 @@ fn find(editor: &Editor<'_>, id: NodeId) -> Option<Found> {
             // Constants are better packed once, by the product itself.
             let is_constant = editor.is_constant(keys) || editor.is_constant(values);
             (has_softmax && weights == scores && values != scores && !second.adj_x && !is_constant).then_some(())?;
+            // The kernel scales the queries, which must not overflow or vanish where the scores would not.
+            if mask.is_none() && attention.scale > 1.0 {
+                attention.beta *= std::mem::replace(&mut attention.scale, 1.0);
+            }
+            ((1e-6..=1.0).contains(&attention.scale.abs()) && attention.beta.is_finite()).then_some(())?;
             attention.operands =
                 [first.adj_x, !first.adj_y, second.adj_y].map(|swapped| Operand { swapped, ..Operand::default() });
             return Some(Found { attention, operands: [queries, keys, values], mask, last: id });
@@ -57,6 +62,14 @@ fn find(editor: &Editor<'_>, id: NodeId) -> Option<Found> {
             (Builtin::Add, 2, false) if mask.is_none() => {
                 mask = Some(other.filter(|&mask| editor.info(mask).dtype == DType::F32)?);
                 attention.scores.push(ScoreStep::Mask);
+            }
+            (Builtin::SelectV2, 3, false) if mask.is_none() => {
+                let ([flags, if_set, if_clear], _) = node.as_builtin(Builtin::SelectV2)?;
+                let (closed, filler) = if if_set == scores { (false, if_clear) } else { (true, if_set) };
+                let least_rank = editor.info(filler).shape.rank();
+                attention.selection = Some(Selection { closed, filler: editor.scalar(filler)?, least_rank });
+                mask = Some(flags).filter(|&flags| editor.info(flags).dtype == DType::Bool);
+                attention.scores.push(mask.and(Some(ScoreStep::Mask))?);
             }
             (Builtin::Softmax, 1, false) => {
                 attention.beta *= node.options.get::<SoftmaxOptions>().beta;

@@ -75,14 +75,14 @@ impl<'a> Folder<'a> {
                 let results: Vec<_> =
                     evaluator.evaluate(node, tensors, limit)?.into_iter().map(TensorDef::from).collect();
                 let sources = inputs().flat_map(|input| &input.constant);
-                sources.filter(|source| source.bytes().len() >= WORTH_RELEASING).for_each(Constant::release);
+                sources.filter(|source| source.byte_len() >= WORTH_RELEASING).for_each(Constant::release);
                 variants.extend((variants.len() < MOST_VARIANTS).then(|| (settings, results.clone())));
                 results
             }
         };
         for constant in results.iter().flat_map(|result| &result.constant) {
             if self.charged.insert(constant.id()) {
-                self.budget = self.budget.saturating_sub(constant.bytes().len());
+                self.budget = self.budget.saturating_sub(constant.byte_len());
             }
         }
         editor.set_results(id, &results);

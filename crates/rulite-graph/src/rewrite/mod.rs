@@ -1,7 +1,8 @@
 //! Passes that make a graph cheaper to run and leave its results alone.
 //!
-//! A rewrite holds for every input shape: stored shapes may suggest one, but never justify it. It never changes an
-//! integer result. It reaches across no kept tensor, and no node that is custom, overridden, random or stateful; the
+//! A rewrite holds for every input shape: stored shapes may suggest one, but never justify it. It holds for every
+//! value, NaN and the infinities included, and never changes an integer result.
+//! It reaches across no kept tensor, and no node that is custom, overridden, random or stateful; the
 //! [`Editor`] hides those from the passes.
 
 mod activations;
@@ -53,11 +54,12 @@ type Pass = fn(&mut Editor<'_>, NodeId) -> Option<()>;
 const PASSES: &[Pass] = &[
     transposes::merge,
     transposes::into_matmul,
-    lists::set_row,
+    masks::skip_stretching,
     pooling::skip_padding,
     attention::fuse,
     tables::fuse,
     normalize::fuse,
+    activations::softplus,
     activations::fuse,
     layers::fuse,
 ];
@@ -73,6 +75,7 @@ impl Graph {
         let mut result = self.clone();
         let mut inliner = inline::Inliner::new(self, evaluate, is_kept);
         let mut folder = Folder::new(self);
+        let counters = lists::counters(self);
         // Decompositions that were inlined everywhere never run, and are not worth the time.
         let mut pending: Vec<_> = self.signatures.iter().map(|signature| signature.subgraph).chain([0]).collect();
         let mut seen = vec![false; self.subgraphs.len()];
@@ -90,9 +93,9 @@ impl Graph {
             editor.apply(|editor, id| folder.fold(editor, id));
             let mut editor = editor.apply_growing(quantize_early::before_moves);
             editor = editor.apply_growing(enlargements::convolve_first);
-            editor = editor.apply_growing(masks::make_additive);
             // Some of the new nodes read only constants.
             editor.apply(|editor, id| folder.fold(editor, id));
+            editor.apply(|editor, id| lists::set_row(editor, id, &counters[index]));
             PASSES.iter().for_each(|pass| editor.apply(pass));
             editor.finish();
             pending.extend(subgraph.nodes.iter().flat_map(Node::callees).map(|callee| callee as usize));

@@ -14,14 +14,14 @@ pub(super) fn skip_padding(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     let (_, pad) = editor.producer(padded).filter(|_| options.padding == Padding::Valid)?;
     let (input, sides) = editor.padding(pad)?;
     let [[0, 0], rows, columns, [0, 0]] = sides else { return None };
-    let is_floor = match pad.inputs[..] {
-        [_, _] => is_never_negative(editor, input),
-        [_, _, Some(value)] => editor.scalar(value).is_some_and(|value| value <= f32::MIN),
-        _ => false,
+    let filler = match pad.inputs[..] {
+        [_, _] => is_never_negative(editor, input).then_some(0.0)?,
+        [_, _, Some(value)] => editor.scalar(value).filter(|&value| value <= f32::MIN)?,
+        _ => return None,
     };
-    let node = Fused::PaddedMaxPool { options, padding: [rows, columns] }.node([Some(input)]);
+    let node = Fused::PaddedMaxPool { options, padding: [rows, columns], filler }.node([Some(input)]);
     let node = Node { outputs: pool.outputs.clone(), ..node };
-    (is_floor && editor.evaluator().accepts(&node, editor.tensors())).then_some(())?;
+    editor.evaluator().accepts(&node, editor.tensors()).then_some(())?;
     editor.fuse(id, node)
 }
 

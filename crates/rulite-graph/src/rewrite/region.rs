@@ -1,7 +1,6 @@
 //! The nodes that one fused node is to replace.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::{Editor, NodeId};
 use crate::fused::Fused;
@@ -60,11 +59,11 @@ impl Region {
 impl Editor<'_> {
     /// Replaces the region between `node`'s inputs and `last` with `node`, if there is such a region.
     ///
-    /// The node keeps a copy of the region, which runs for any shapes that its kernel refuses as unsupported.
+    /// The node keeps the region's nodes, which run for any shapes that its kernel refuses as unsupported.
     pub(super) fn fuse(&mut self, last: NodeId, node: Node) -> Option<()> {
         let region = Region::between(self, &Vec::from_iter(node.inputs.iter().flatten().copied()), last)?;
-        let unfused = Some(Arc::new(region.extract(self)));
-        self.replace(last, Node { unfused, ..node });
+        let spelled_out = region.nodes.iter().filter_map(|&id| self.node(id).cloned()).collect();
+        self.replace(last, Node { spelled_out, ..node });
         Some(())
     }
 }

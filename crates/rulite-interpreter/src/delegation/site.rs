@@ -148,6 +148,9 @@ impl Site {
     }
 
     fn prepare_kernel(&self, kernel: &mut Option<Box<dyn DelegateKernel>>, subset: &mut Subset) -> DelegateResult {
+        for tensor in subset.cutout().graph.subgraphs.iter().flat_map(|subgraph| &subgraph.tensors) {
+            tensor.try_view()?;
+        }
         let kernel = match kernel {
             Some(kernel) => kernel,
             None => kernel.insert(self.delegate.kernel(subset)?),

@@ -12,6 +12,8 @@ use crate::engine::Runtime;
 pub(super) struct Deferred {
     is_prepared: bool,
     is_idle: bool,
+    /// Whether it is fused and its kernel does not take the shapes, so that the nodes behind it must run.
+    pub(super) is_refused: bool,
     /// The rank and dimensions of each input, end to end.
     shapes: Vec<usize>,
     /// The tensors whose values the operator read.
@@ -44,18 +46,20 @@ impl Frame {
         }
         self.steps[index].deferred.get_or_insert_default().forget();
         runtime.start_round();
-        let prepared = self.prepare_operator(index, node, Some(arguments), runtime);
-        prepared.map_err(|cause| blame(self.subgraph, node, &self.slots, cause))?;
-        self.adopt_plan(index, node, Sizing::Deferred, runtime)?;
+        let refuses = match self.prepare_operator(index, node, Some(arguments), runtime) {
+            Ok(()) => self.adopt_plan(index, node, Sizing::Deferred, runtime).map(|()| false)?,
+            Err(rulite_kernels::Error::Unsupported(_)) if !node.spelled_out.is_empty() => true,
+            Err(cause) => return Err(blame(self.subgraph, node, &self.slots, cause)),
+        };
 
         let mut seen = self.steps[index].deferred.take().unwrap_or_default();
-        let Deferred { is_prepared, is_idle, shapes, tensors_read, values } = &mut *seen;
-        (*is_prepared, *is_idle) = (true, self.plan.is_idle());
+        let Deferred { is_prepared, is_idle, is_refused, shapes, tensors_read, values } = &mut *seen;
+        (*is_prepared, *is_idle, *is_refused) = (true, refuses || self.plan.is_idle(), refuses);
         refill(shapes, self.input_shapes(node));
         refill(tensors_read, self.plan.values_read.iter().filter_map(|&position| node.inputs[position]));
         refill(values, self.values(tensors_read, arguments).copied());
         self.steps[index].deferred = Some(seen);
-        Ok(!self.plan.is_idle())
+        Ok(!refuses && !self.plan.is_idle())
     }
 
     fn input_shapes(&self, node: &Node) -> impl Iterator<Item = usize> {

@@ -64,7 +64,7 @@ impl Frame {
         for &tensor in &self.supplied_constants {
             let slot = &mut self.slots[tensor];
             if let (Home::Constant(constant), Some(own)) = (&slot.home, &mut slot.own) {
-                own.assign(TensorView::from_bytes(&slot.info, constant.bytes())?)?;
+                own.assign(TensorView::from_bytes(&slot.info, constant.keep()?)?)?;
             }
         }
         Ok(())

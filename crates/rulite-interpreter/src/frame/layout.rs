@@ -30,6 +30,7 @@ impl Requests {
 }
 
 impl Frame {
+    #[inline(never)]
     pub(super) fn lay_out(&mut self, requests: &Requests, runtime: &Runtime<'_>) -> Result<()> {
         let definition = self.definition(runtime.graph);
         if let threshold @ 1.. = runtime.settings.options.large_tensor_threshold() {
@@ -38,8 +39,8 @@ impl Frame {
         }
         self.keep_supplied_memory()?;
         let steps = requests.steps.iter().map(|(index, sharing)| StepRequest {
-            inputs: &definition.nodes[*index].inputs,
-            outputs: &definition.nodes[*index].outputs,
+            inputs: &self.steps[*index].node(definition).inputs,
+            outputs: &self.steps[*index].node(definition).outputs,
             sharing: &requests.sharing[sharing.clone()],
             scratch_bytes: if self.steps[*index].deferred.is_some() { 0 } else { self.steps[*index].scratch_bytes },
         });
@@ -60,7 +61,7 @@ impl Frame {
         }
         self.schedule.clear();
         for (&(index, _), layout) in requests.steps.iter().zip(plan.steps).filter(|(_, layout)| !layout.elided) {
-            self.steps[index].binding = self.bind(index, &definition.nodes[index].outputs, layout);
+            self.steps[index].binding = self.bind(index, &self.steps[index].node(definition).outputs, layout);
             self.schedule.push(index);
         }
         self.schedule_releases(definition);
@@ -95,7 +96,7 @@ impl Frame {
         let mut unreleased =
             Vec::from_iter(self.slots.iter().map(|slot| matches!(slot.home, Home::Heap) && !slot.is_kept));
         for &index in self.schedule.iter().rev() {
-            let node = &definition.nodes[index];
+            let node = self.steps[index].node(definition);
             let used = node.inputs.iter().flatten().chain(&node.outputs).copied();
             self.steps[index].binding.releases.extend(used.filter(|&tensor| std::mem::take(&mut unreleased[tensor])));
         }

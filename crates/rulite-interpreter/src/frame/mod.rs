@@ -12,6 +12,7 @@ mod report;
 mod run;
 mod slot;
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ pub(crate) struct Frame {
     pub(crate) subgraph: usize,
     /// One for each tensor.
     slots: Vec<Slot>,
-    /// One for each node.
+    /// One for each node, and then for the nodes behind fused ones, as they come to be needed.
     steps: Vec<Step>,
     /// The steps that a run takes.
     schedule: Vec<usize>,
@@ -57,6 +58,10 @@ pub(crate) struct Frame {
 }
 
 struct Step {
+    /// The index of its node, and its place among the nodes that that one spells out, if it is one of those.
+    place: (usize, Option<usize>),
+    /// The steps of the nodes that it spells out, if they have been needed.
+    spelled_out: Range<usize>,
     operator: Box<dyn Operator>,
     /// Whether the node may be evaluated in advance.
     is_pure: bool,
@@ -85,6 +90,37 @@ struct Binding {
     releases: Vec<usize>,
 }
 
+impl Step {
+    fn new(subgraph: usize, place: (usize, Option<usize>), slots: &[Slot], runtime: &Runtime<'_>) -> Result<Self> {
+        let (definition, registry) = (&runtime.graph.subgraphs[subgraph], runtime.settings.registry());
+        let node = node_at(definition, place);
+        let evaluator = Evaluator::new(registry, runtime.cpu, runtime.settings.arithmetic);
+        Ok(Self {
+            place,
+            spelled_out: 0..0,
+            operator: registry.instantiate(node).map_err(|cause| blame(subgraph, node, slots, cause))?,
+            is_pure: node.is_pure(&definition.tensors) && evaluator.is_own(node),
+            variables: updatable_inputs(node, definition),
+            deferred: None,
+            binding: Binding::default(),
+            scratch_bytes: 0,
+            multiply_adds: 0,
+            runs: 0,
+            time: Duration::ZERO,
+        })
+    }
+
+    #[inline]
+    fn node<'a>(&self, definition: &'a Subgraph) -> &'a Node {
+        node_at(definition, self.place)
+    }
+}
+
+#[inline]
+fn node_at(definition: &Subgraph, (node, part): (usize, Option<usize>)) -> &Node {
+    part.map_or(&definition.nodes[node], |part| &definition.nodes[node].spelled_out[part])
+}
+
 impl Frame {
     pub(crate) fn new(subgraph: usize, runtime: &Runtime<'_>) -> Result<Self> {
         let (definition, settings) = (&runtime.graph.subgraphs[subgraph], runtime.settings);
@@ -103,22 +139,10 @@ impl Frame {
             }
         }
 
-        let evaluator = Evaluator::new(settings.registry(), runtime.cpu, settings.arithmetic);
-        let mut steps = Vec::with_capacity(definition.nodes.len());
-        for node in &definition.nodes {
-            let operator = settings.registry().instantiate(node);
-            steps.push(Step {
-                operator: operator.map_err(|cause| blame(subgraph, node, &slots, cause))?,
-                is_pure: node.is_pure(&definition.tensors) && evaluator.is_own(node),
-                variables: updatable_inputs(node, definition),
-                deferred: None,
-                binding: Binding::default(),
-                scratch_bytes: 0,
-                multiply_adds: 0,
-                runs: 0,
-                time: Duration::ZERO,
-            });
-        }
+        mark_written_variables(definition, &mut slots);
+
+        let steps = (0..definition.nodes.len()).map(|node| Step::new(subgraph, (node, None), &slots, runtime));
+        let steps = steps.collect::<Result<_>>()?;
         Ok(Self {
             subgraph,
             slots,
@@ -197,6 +221,16 @@ fn blame(subgraph: usize, node: &Node, slots: &[Slot], cause: rulite_kernels::Er
 fn describe(subgraph: usize, node: &Node, slots: &[Slot]) -> NodeDescription {
     let inputs = node.inputs.iter().flatten().map(|&input| slots[input].info.clone()).collect();
     NodeDescription { subgraph, sources: node.sources.clone(), op: node.op.clone(), inputs }
+}
+
+/// A variable may take any shape from a node that is the first to use it and the only one to write it.
+fn mark_written_variables(definition: &Subgraph, slots: &mut [Slot]) {
+    let mut used = HashSet::<usize>::from_iter(definition.inputs.iter().copied());
+    let is_variable = |tensor: &&usize| definition.tensors[**tensor].is_variable;
+    for node in &definition.nodes {
+        used.extend(node.inputs.iter().flatten().filter(is_variable));
+        node.outputs.iter().filter(is_variable).for_each(|&output| slots[output].keeps_shape = !used.insert(output));
+    }
 }
 
 fn updatable_inputs(node: &Node, subgraph: &Subgraph) -> Vec<usize> {

@@ -7,7 +7,7 @@ use rulite_tensor::internal::recycle;
 use rulite_tensor::{TensorInfo, TensorView};
 
 use super::layout::Requests;
-use super::{Binding, Frame, Home, Sizing, Slot, blame, describe};
+use super::{Binding, Frame, Home, Sizing, Slot, Step, blame, describe};
 use crate::engine::Runtime;
 use crate::{Error, Result};
 
@@ -33,9 +33,11 @@ impl Frame {
         }
         self.variable_inputs.iter().try_for_each(|&(_, tensor)| self.slots[tensor].make_room(&mut self.memory))?;
         let mut requests = Requests::default();
-        for (index, node) in definition.nodes.iter().enumerate() {
-            self.steps[index].binding = Binding::default();
-            self.prepare_step(index, node, &mut requests, runtime)?;
+        for index in 0..definition.nodes.len() {
+            self.prepare_step(index, &mut requests, runtime)?;
+        }
+        for &output in &definition.outputs {
+            definition.tensors[output].try_view()?;
         }
         self.lay_out(&requests, runtime)?;
         self.ready_for_threads = Some(runtime.cpu.threads());
@@ -43,32 +45,70 @@ impl Frame {
     }
 
     /// Adds the step to `requests`, unless a run will have no need of it.
-    fn prepare_step(
+    fn prepare_step(&mut self, index: usize, requests: &mut Requests, runtime: &mut Runtime<'_>) -> Result<()> {
+        let node = self.steps[index].node(self.definition(runtime.graph));
+        (self.steps[index].binding, self.steps[index].deferred) = (Binding::default(), None);
+        if node.inputs.iter().flatten().any(|&input| self.slots[input].sizing != Sizing::Static) {
+            return self.defer(index, node, requests, runtime);
+        }
+        match self.prepare_operator(index, node, None, runtime) {
+            Ok(()) => self.settle_step(index, node, requests, runtime),
+            Err(rulite_kernels::Error::NeedsValue(_)) => self.defer(index, node, requests, runtime),
+            Err(rulite_kernels::Error::Unsupported(_)) if !node.spelled_out.is_empty() => {
+                self.spell_out(index, node, requests, runtime)
+            }
+            Err(cause) => Err(blame(self.subgraph, node, &self.slots, cause)),
+        }
+    }
+
+    /// Leaves a step's preparation to the run.
+    fn defer(&mut self, index: usize, node: &Node, requests: &mut Requests, runtime: &mut Runtime<'_>) -> Result<()> {
+        self.steps[index].deferred.get_or_insert_default().forget();
+        for &output in &node.outputs {
+            let slot = &mut self.slots[output];
+            slot.settle(Home::Heap);
+            slot.sizing = if slot.keeps_shape { Sizing::Static } else { Sizing::Deferred };
+        }
+        requests.add(index, &[]);
+        // Only the run can tell whether a fused kernel takes the shapes.
+        self.spell_out(index, node, requests, runtime)
+    }
+
+    /// Prepares the nodes that a fused one stands for.
+    #[inline(never)]
+    fn spell_out(
         &mut self,
         index: usize,
         node: &Node,
         requests: &mut Requests,
         runtime: &mut Runtime<'_>,
     ) -> Result<()> {
-        let shapes_are_known = node.inputs.iter().flatten().all(|&input| self.slots[input].sizing == Sizing::Static);
-        let is_prepared = shapes_are_known
-            && match self.prepare_operator(index, node, None, runtime) {
-                Ok(()) => true,
-                Err(rulite_kernels::Error::NeedsValue(_)) => false,
-                Err(cause) => return Err(blame(self.subgraph, node, &self.slots, cause)),
-            };
-        if !is_prepared {
-            self.steps[index].deferred.get_or_insert_default().forget();
-            for &output in &node.outputs {
-                (self.slots[output].home, self.slots[output].sizing) = (Home::Heap, Sizing::Deferred);
-            }
-            requests.add(index, &[]);
-            return Ok(());
+        if self.steps[index].spelled_out.len() < node.spelled_out.len() {
+            let parts = (0..node.spelled_out.len())
+                .map(|part| Step::new(self.subgraph, (index, Some(part)), &self.slots, runtime));
+            let (first, parts) = (self.steps.len(), parts.collect::<Result<Vec<_>>>()?);
+            self.steps.extend(parts);
+            self.steps[index].spelled_out = first..self.steps.len();
         }
-        self.steps[index].deferred = None;
+        self.steps[index].spelled_out.clone().try_for_each(|part| self.prepare_step(part, requests, runtime))
+    }
+
+    /// Finds homes for the outputs of a step that has been prepared.
+    #[inline(never)]
+    fn settle_step(
+        &mut self,
+        index: usize,
+        node: &Node,
+        requests: &mut Requests,
+        runtime: &mut Runtime<'_>,
+    ) -> Result<()> {
+        if !self.steps[index].spelled_out.is_empty() {
+            let parts = node.spelled_out.iter().flat_map(|part| &part.outputs);
+            parts.for_each(|&output| self.slots[output].home = Home::Nowhere);
+        }
         self.adopt_plan(index, node, Sizing::Static, runtime)?;
         if self.plan.is_idle() {
-            node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Arena(0..0));
+            node.outputs.iter().for_each(|&output| self.slots[output].settle(Home::Arena(0..0)));
             return Ok(());
         }
         if self.fold(index, node, runtime) {
@@ -76,7 +116,7 @@ impl Frame {
         }
         for &output in &node.outputs {
             let slot = &mut self.slots[output];
-            slot.home = if slot.sizing == Sizing::Static { Home::Pending } else { Home::Heap };
+            slot.settle(if slot.sizing == Sizing::Static { Home::Pending } else { Home::Heap });
         }
         requests.add(index, &self.plan.sharing);
         Ok(())
@@ -99,13 +139,14 @@ impl Frame {
         let intermediates = Vec::from_iter(node.intermediates.iter().map(|&tensor| &tensors[tensor].info));
 
         let (cpu, arithmetic) = (runtime.cpu, runtime.settings.arithmetic);
-        let mut view = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, arithmetic, runtime, &mut self.plan);
-        let result = self.steps[index].operator.prepare(&mut view);
+        let view = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, arithmetic, runtime, &mut self.plan);
+        let result = view.prepare(&mut *self.steps[index].operator);
         self.prepare_lists = Lists { inputs: recycle(inputs), outputs: recycle(outputs) };
         result
     }
 
     /// Takes over what the operator declared. `sizing` is for the outputs whose shapes it fixed.
+    #[inline(never)]
     pub(super) fn adopt_plan(
         &mut self,
         index: usize,
@@ -118,6 +159,13 @@ impl Frame {
         let is_idle = plan.is_idle();
         for (&output, declared) in node.outputs.iter().zip(&plan.outputs) {
             let slot = &mut self.slots[output];
+            if slot.keeps_shape {
+                if declared.shape.as_ref() == Some(&slot.info.shape) {
+                    continue;
+                }
+                let cause = format!("it must leave the variable that it writes in its shape, {}", slot.info.shape);
+                return Err(blame(self.subgraph, node, &self.slots, rulite_kernels::Error::Invalid(cause)));
+            }
             slot.sizing = match &declared.shape {
                 Some(shape) if is_idle || slot.info.dtype.bits().is_some() => {
                     runtime.settings.limits.check_rank(output, shape)?;
@@ -127,7 +175,13 @@ impl Frame {
                 _ => Sizing::ByEval,
             };
         }
-        self.check_growth(node, runtime)
+        self.check_growth(node, runtime)?;
+        for &output in &node.outputs {
+            if matches!(self.slots[output].home, Home::Variable) {
+                self.slots[output].make_room(&mut self.memory)?;
+            }
+        }
+        Ok(())
     }
 
     fn check_growth(&self, node: &Node, runtime: &Runtime<'_>) -> Result<()> {
@@ -153,7 +207,7 @@ impl Frame {
         let inputs_are_known = || node.inputs.iter().flatten().all(|&input| is_known(&self.slots[input]));
         let is_settled = self.plan.reads_only_shapes || (self.steps[index].is_pure && inputs_are_known());
         // The caller may overwrite memory that it supplied.
-        let can_hold = |slot: &Slot| is_small(slot) && !slot.is_supplied();
+        let can_hold = |slot: &Slot| is_small(slot) && !slot.is_supplied() && !matches!(slot.home, Home::Variable);
         if !is_settled || !node.outputs.iter().all(|&output| can_hold(&self.slots[output])) {
             return false;
         }

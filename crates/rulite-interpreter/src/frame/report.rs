@@ -12,7 +12,7 @@ impl Frame {
 
     pub(crate) fn profile(&self, graph: &Graph) -> Vec<StepProfile> {
         let describe = |&index: &usize| {
-            let (node, step) = (&self.definition(graph).nodes[index], &self.steps[index]);
+            let (node, step) = (self.steps[index].node(self.definition(graph)), &self.steps[index]);
             let inputs = || node.inputs.iter().flatten().map(|&input| &self.slots[input]);
             let outputs = || node.outputs.iter().map(|&output| &self.slots[output]);
             StepProfile {
@@ -35,7 +35,7 @@ impl Frame {
         let mut lives = vec![None; self.slots.len()];
         let mut list = Vec::new();
         for (time, &index) in self.schedule.iter().enumerate() {
-            let node = &self.definition(graph).nodes[index];
+            let node = self.steps[index].node(self.definition(graph));
             for &tensor in node.inputs.iter().flatten().chain(&node.outputs) {
                 let last = if self.slots[tensor].is_kept { self.schedule.len() - 1 } else { time };
                 lives[tensor].get_or_insert((time, last)).1 = last;

@@ -19,11 +19,15 @@ impl Frame {
         // A loop over subgraphs without steps must be stoppable too.
         runtime.state.interrupt.check(&mut runtime.watch)?;
         self.load_variable_inputs(arguments)?;
-        let nodes = &self.definition(runtime.graph).nodes;
+        let definition = self.definition(runtime.graph);
         for position in 0..self.schedule.len() {
             runtime.state.interrupt.check(&mut runtime.watch)?;
             let index = self.schedule[position];
-            let node = &nodes[index];
+            let node = self.steps[index].node(definition);
+            if self.is_superseded(index) {
+                self.release_after(index, runtime);
+                continue;
+            }
             let _span = tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered();
             let timer = runtime.state.profiled_time.map(|so_far| (HAS_CLOCK.then(Instant::now), so_far));
             self.take_step(index, node, arguments, runtime)?;
@@ -68,9 +72,22 @@ impl Frame {
     ) -> Result<()> {
         if self.steps[index].deferred.is_none() || self.catch_up(index, node, arguments, runtime)? {
             self.eval(index, node, arguments, runtime)?;
-        } else {
+        } else if !self.steps[index].deferred.as_ref().is_some_and(|deferred| deferred.is_refused) {
             node.outputs.iter().try_for_each(|&output| self.slots[output].make_room(&mut self.memory))?;
         }
+        self.release_after(index, runtime);
+        Ok(())
+    }
+
+    /// Whether a step is one of those behind a deferred fused step that has just done their work.
+    #[inline]
+    fn is_superseded(&self, index: usize) -> bool {
+        let (fused, part) = self.steps[index].place;
+        part.is_some() && self.steps[fused].deferred.as_ref().is_some_and(|deferred| !deferred.is_refused)
+    }
+
+    #[inline]
+    fn release_after(&mut self, index: usize, runtime: &Runtime<'_>) {
         for &tensor in &self.steps[index].binding.releases {
             let slot = &mut self.slots[tensor];
             match &mut slot.own {
@@ -80,6 +97,5 @@ impl Frame {
                 _ => {}
             }
         }
-        Ok(())
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Slot {
     pub(super) sizing: Sizing,
     /// Whether it must be readable after a run.
     pub(super) is_kept: bool,
+    /// Whether it is a variable that a node writes, and whose shape others count on before that.
+    pub(super) keeps_shape: bool,
     /// Its memory, for the homes that are its own. A step that writes it takes it away meanwhile.
     pub(super) own: Option<Box<Tensor>>,
 }
@@ -57,7 +59,7 @@ impl Slot {
             }
             None => (Home::Nowhere, None),
         };
-        Ok(Self { info: definition.info.clone(), home, sizing: Sizing::Static, is_kept, own })
+        Ok(Self { info: definition.info.clone(), home, sizing: Sizing::Static, is_kept, keeps_shape: false, own })
     }
 
     /// `None` if the elements are not there, or not within reach of `argument` and `arena`.
@@ -70,7 +72,7 @@ impl Slot {
         let bytes = match &self.home {
             Home::Nowhere | Home::Pending => return None,
             Home::Variable | Home::Folded | Home::Heap => return self.own.as_deref().map(Tensor::view),
-            Home::Constant(constant) => constant.bytes(),
+            Home::Constant(constant) => constant.kept()?,
             Home::Argument(position, None) => argument(*position)?.bytes(),
             Home::Argument(position, Some(range)) => argument(*position)?.bytes().get(range.clone())?,
             Home::Arena(range) if range.is_empty() => &[],
@@ -84,6 +86,13 @@ impl Slot {
         let empty = || Box::new(Tensor::empty(self.info.dtype, self.info.quantization.clone()));
         let own = self.own.get_or_insert_with(empty);
         if self.sizing == Sizing::ByEval { Ok(()) } else { memory.resize_tensor(own, &self.info) }
+    }
+
+    /// Gives a step's output its home. A variable stays where it is.
+    pub(super) fn settle(&mut self, home: Home) {
+        if !matches!(self.home, Home::Variable) {
+            self.home = home;
+        }
     }
 
     /// Whether a caller has given it memory.

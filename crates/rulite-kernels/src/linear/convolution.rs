@@ -138,7 +138,7 @@ pub fn conv_2d(
     output: TensorViewMut<'_>,
 ) -> Result<()> {
     let problem = params.convolution(Tensors::of(input, filter, bias, output.info()))?;
-    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter, bias), output)
+    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter.bytes(), bias), output)
 }
 
 /// Convolves each channel of an NHWC input with its own filters, of shape `[1, height, width, output channels]`.
@@ -153,5 +153,5 @@ pub fn depthwise_conv_2d(
     output: TensorViewMut<'_>,
 ) -> Result<()> {
     let problem = params.depthwise(Tensors::of(input, filter, bias, output.info()))?;
-    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter, bias), output)
+    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter.bytes(), bias), output)
 }

@@ -74,7 +74,7 @@ impl FullyConnectedParams {
                 );
                 Reorder::Unshuffle
             }
-            Quantization::Blockwise(_) if tensors.input.dtype == DType::F32 => Reorder::Dequantize,
+            Quantization::Blockwise(_) if matches!(tensors.input.dtype, DType::F32 | DType::F16) => Reorder::Dequantize,
             _ => Reorder::None,
         };
         let (geometry, layout) = (Geometry::matrix(rows, depth, channels)?, Filter::by_channel(filter.dtype, depth));
@@ -108,5 +108,5 @@ pub fn fully_connected(
     output: TensorViewMut<'_>,
 ) -> Result<()> {
     let problem = params.problem(Tensors::of(input, filter, bias, output.info()))?;
-    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter, bias), output)
+    call(cpu, params.arithmetic, &problem, Inputs::new(input.bytes(), filter.bytes(), bias), output)
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rulite_cpu::internal::{CopyAxis, Filter, Geometry, StridedCopy};
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::internal::Buffer;
-use rulite_tensor::{Shape, TensorView, TensorViewMut};
+use rulite_tensor::{Constant, Shape, TensorView, TensorViewMut};
 
 use super::{Dialect, Extras, Inputs, Linear, Problem, Reorder, Tensors, UNBOUNDED, require_shape};
 use crate::Result;
@@ -87,7 +87,7 @@ impl MatMul {
         if right_batch.iter().all(|&dim| dim == 1) {
             (rows, batch) = (rows * matrices, Shape::scalar());
         } else if right_bits.is_multiple_of(8) {
-            tensors.constant = None;
+            tensors.constant.take().map(Constant::keep).transpose()?;
         } else {
             return Err(unsupported!("a batch of {} matrices that do not end on a byte", right.dtype));
         }
@@ -177,7 +177,8 @@ impl MatMul {
         for (dim, stride) in self.batch.iter().zip(self.strides[side].iter()).rev() {
             (offset, index) = (offset + index % dim * stride, index / dim);
         }
-        &bytes[offset..][..self.matrix_bytes[side]]
+        // A right matrix that was packed has no bytes.
+        bytes.get(offset..offset + self.matrix_bytes[side]).unwrap_or_default()
     }
 }
 

@@ -26,7 +26,7 @@ pub use transposed::transpose_conv_2d;
 use rulite_cpu::internal::{Filter, Geometry};
 use rulite_cpu::{Arithmetic, Cpu};
 use rulite_tensor::internal::Buffer;
-use rulite_tensor::{Constant, Shape, TensorInfo, TensorView, TensorViewMut};
+use rulite_tensor::{Constant, DType, Shape, TensorInfo, TensorView, TensorViewMut};
 
 use self::reorder::Reorder;
 use crate::Result;
@@ -74,6 +74,13 @@ enum Dialect {
     MatMul {
         asymmetric: bool,
     },
+}
+
+impl Problem<'_> {
+    /// Whether the input and the output are `f16`. They are then computed as `f32`, through copies.
+    fn is_half(&self) -> bool {
+        [self.tensors.input.dtype, self.tensors.output.dtype] == [DType::F16; 2]
+    }
 }
 
 impl<'a> Tensors<'a> {

@@ -7,7 +7,7 @@ use rulite_cpu::internal::{
     Residual, Stage, Tail, dequantize, quantize_rows, widen_halves,
 };
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
-use rulite_tensor::{Affine, DType, TensorView, f16};
+use rulite_tensor::{Affine, Constant, DType, TensorView, f16};
 
 use super::scheme::Scheme;
 use super::weights::WeightedLayer;
@@ -25,8 +25,8 @@ pub(crate) struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub(crate) fn new(input: &'a [u8], filter: TensorView<'a>, bias: Option<TensorView<'a>>) -> Self {
-        Self { input, filter: filter.bytes(), bias: bias.map(|bias| (bias.dtype(), bias.bytes())) }
+    pub(crate) fn new(input: &'a [u8], filter: &'a [u8], bias: Option<TensorView<'a>>) -> Self {
+        Self { input, filter, bias: bias.map(|bias| (bias.dtype(), bias.bytes())) }
     }
 
     fn bias<T: bytemuck::Pod>(&self) -> &'a [T] {
@@ -45,6 +45,7 @@ pub(crate) struct Extras<'a> {
 pub(crate) struct Linear {
     geometry: Geometry,
     scheme: Scheme,
+    is_half: bool,
     bounds: [f32; 2],
     /// One; two for the bytes of an int16 filter; none for nibbles that are quantized by blocks.
     layers: Vec<WeightedLayer>,
@@ -62,7 +63,10 @@ impl Linear {
         let (scheme, dtype, zero_point) = Scheme::of(problem, arithmetic)?;
         let layer = |geometry, layout, skipped| WeightedLayer::new(cpu, arithmetic, problem, geometry, layout, skipped);
         let layers = match scheme {
-            Scheme::Nibbles(_) => Vec::new(),
+            Scheme::Nibbles(_) => {
+                tensors.constant.map(Constant::keep).transpose()?;
+                Vec::new()
+            }
             Scheme::Wide(_) if dtype == DType::I16 => {
                 let bytes = Filter {
                     channel_stride: 2 * layout.channel_stride,
@@ -84,15 +88,18 @@ impl Linear {
         let grids = geometry.pixels().saturating_mul(size_of::<Affine>());
         let own = match &scheme {
             Scheme::Float | Scheme::Bytes { .. } => [0; 3],
-            Scheme::Half => [4 * inputs, 4 * outputs, 4 * geometry.output_channels],
             Scheme::Nibbles(nibbles) => [inputs, grids, nibbles.product.scratch_bytes(cpu)],
             Scheme::Blockwise => [inputs, grids, 4 * inputs],
             Scheme::Hybrid { .. } => [inputs, grids, 0],
             Scheme::Wide(_) => Wide::scratch_bytes(inputs, outputs),
         };
         let working = layers.iter().map(|layer| layer.scratch_bytes(cpu)).max().unwrap_or(0);
-        let scratch_bytes = own.map(Scratch::bytes_for::<u8>).into_iter().fold(working, usize::saturating_add);
-        Ok(Self { geometry, scheme, bounds, layers, scratch_bytes })
+        let is_half = problem.is_half();
+        let widened =
+            if is_half { [inputs, outputs, geometry.output_channels] } else { [0; 3] }.map(Scratch::bytes_for::<f32>);
+        let scratch_bytes =
+            own.map(Scratch::bytes_for::<u8>).into_iter().chain(widened).fold(working, usize::saturating_add);
+        Ok(Self { geometry, scheme, is_half, bounds, layers, scratch_bytes })
     }
 
     pub(crate) fn scratch_bytes(&self) -> usize {
@@ -115,7 +122,7 @@ impl Linear {
 
     /// The layer and its operands, if it is [`chainable`](Self::chainable).
     pub(crate) fn link<'a>(&'a self, inputs: Inputs<'a>, extras: Extras<'a>) -> Option<(&'a Layer, Operands<'a>)> {
-        let layer = self.layers.first()?;
+        let layer = self.layers.first().filter(|_| !self.is_half)?;
         Some((
             &layer.layer,
             Operands { weights: layer.cached()?, stage: self.direct_stage(inputs, extras)?, tail: extras.tail },
@@ -148,9 +155,22 @@ impl Linear {
         output: &mut [u8],
         scratch: &mut [u8],
     ) -> Result<()> {
-        if output.is_empty() {
-            return Ok(());
+        match self.is_half {
+            _ if output.is_empty() => Ok(()),
+            true => self.half(cpu, inputs, cast_slice_mut(output), Scratch::new(scratch)),
+            false => self.run_scheme(cpu, inputs, extras, output, scratch),
         }
+    }
+
+    #[inline]
+    fn run_scheme(
+        &self,
+        cpu: &Cpu,
+        inputs: Inputs<'_>,
+        extras: Extras<'_>,
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) -> Result<()> {
         if let Some(stage) = self.direct_stage(inputs, extras) {
             return self.layers[0].run(cpu, (inputs.filter, stage, extras.tail), inputs.input, output, scratch);
         }
@@ -158,8 +178,7 @@ impl Linear {
         match &self.scheme {
             Scheme::Hybrid { range, scales, .. } => self.hybrid(cpu, (*range, scales), inputs, extras, output, scratch),
             Scheme::Wide(wide) => wide.run(cpu, &self.layers, inputs, cast_slice_mut(output), scratch),
-            Scheme::Nibbles(_) | Scheme::Blockwise => self.blockwise(cpu, inputs, extras, output, scratch),
-            _ => self.half(cpu, inputs, cast_slice_mut(output), scratch),
+            _ => self.blockwise(cpu, inputs, extras, output, scratch),
         }
     }
 
@@ -171,14 +190,8 @@ impl Linear {
         };
         let bias = if matches!(inputs.bias, Some((DType::F16, _))) { widened(inputs.bias())? } else { inputs.bias() };
         let (input, singles) = (widened(elements(inputs.input))?, scratch.take::<f32>(output.len())?);
-        let stage = Stage::Float(self.float_stage(bias, Extras::default()));
-        self.layers[0].run(
-            cpu,
-            (inputs.filter, stage, None),
-            cast_slice(input),
-            cast_slice_mut(singles),
-            scratch.rest(),
-        )?;
+        let inputs = Inputs { input: cast_slice(input), bias: Some((DType::F32, cast_slice(bias))), ..inputs };
+        self.run_scheme(cpu, inputs, Extras::default(), cast_slice_mut(singles), scratch.rest())?;
         output.convert_from_f32_slice(singles);
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use rulite_cpu::Arithmetic;
 use rulite_cpu::internal::{DynamicRange, Requantizer, Rounding};
-use rulite_tensor::{Affine, DType, Quantization};
+use rulite_tensor::{Affine, Constant, DType, Quantization};
 
 use super::nibbles::Nibbles;
 use super::wide::Wide;
@@ -15,8 +15,6 @@ use crate::types::require_type;
 pub(super) enum Scheme {
     /// `f32` throughout, though the filter may be stored in `f16`.
     Float,
-    /// `f16` tensors, computed in `f32`.
-    Half,
     /// `f32` in and out with an int4 filter that is quantized by blocks: the input is quantized row by row.
     Nibbles(Nibbles),
     /// Any other filter that is quantized by blocks. It is widened to `f32`, and the input is rounded as if to bytes.
@@ -37,9 +35,13 @@ impl Scheme {
         let filter = problem.reorder.dtype(problem.tensors.filter.dtype);
         let require_bias =
             |allowed| problem.tensors.bias.map_or(Ok(()), |bias| require_type("bias", bias.dtype, allowed));
-        match (input.dtype, filter, output.dtype) {
+        let (float_biases, ends): (&[_], _) = match problem.is_half() {
+            true => (&[F16, F32], [F32; 2]),
+            false => (&[F32], [input.dtype, output.dtype]),
+        };
+        match (ends[0], filter, ends[1]) {
             (F32, F32 | F16, F32) => {
-                require_bias(&[F32])?;
+                require_bias(float_biases)?;
                 Ok((
                     match problem.reorder {
                         super::Reorder::Dequantize => Nibbles::new(problem).map_or(Self::Blockwise, Self::Nibbles),
@@ -49,9 +51,8 @@ impl Scheme {
                     0,
                 ))
             }
-            (F16, F16, F16) => require_bias(&[F16, F32]).map(|()| (Self::Half, filter, 0)),
             (F32, I8 | U8 | I4 | I2, F32) => {
-                require_bias(&[F32])?;
+                require_bias(float_biases)?;
                 let (scales, zero_point) = filter_quantization(problem)?;
                 let (asymmetric, by_rows) = match problem.dialect {
                     Dialect::Convolution { may_be_symmetric, .. } => {
@@ -59,7 +60,11 @@ impl Scheme {
                     }
                     Dialect::FullyConnected { asymmetric } | Dialect::MatMul { asymmetric } => (asymmetric, true),
                 };
-                let range = if asymmetric { DynamicRange::Asymmetric } else { DynamicRange::Symmetric };
+                let range = if asymmetric || (arithmetic == Arithmetic::Fast && runs_on_xnnpack(problem)) {
+                    DynamicRange::Asymmetric
+                } else {
+                    DynamicRange::Symmetric
+                };
                 // Old converters labelled their symmetric int8 filters uint8.
                 let (filter, zero_point) = if filter == U8 { (I8, 0) } else { (filter, zero_point) };
                 Ok((Self::Hybrid { range, by_rows, scales }, filter, zero_point))
@@ -87,11 +92,24 @@ impl Scheme {
                 let (factors, zero_point) = factors(problem)?;
                 Ok((Self::Wide(Wide::new(problem, factors)?), filter, zero_point))
             }
-            (input, _, output) => {
+            _ => {
+                let (input, output) = (input.dtype, output.dtype);
                 Err(unsupported!("{input} input with a {} filter and {output} output", problem.tensors.filter.dtype))
             }
         }
     }
+}
+
+/// Whether LiteRT gives a layer with float input and an integer filter to XNNPACK. Whatever the model asks for, that uses
+/// the whole range of a byte for the input, which is up to twice as fine.
+fn runs_on_xnnpack(problem: &Problem<'_>) -> bool {
+    let is_taken = match (problem.tensors.filter.dtype, problem.dialect) {
+        (DType::I8, _) => true,
+        (DType::I4, Dialect::FullyConnected { .. }) => problem.geometry.depth().is_multiple_of(2),
+        (DType::I2, Dialect::FullyConnected { .. }) => problem.geometry.depth().is_multiple_of(4),
+        _ => false,
+    };
+    is_taken && !problem.tensors.constant.is_some_and(Constant::is_sparse_in_file)
 }
 
 /// The filter's scale for each of the geometry's channels, and its one zero point.
@@ -135,10 +153,43 @@ fn factors(problem: &Problem<'_>) -> Result<(Vec<f64>, i32)> {
 
 #[cfg(all(test, feature = "operators"))]
 mod tests {
-    use rulite_tensor::{Quantization, Tensor};
+    use rulite_tensor::{DType, Quantization, Tensor, f16};
 
-    use crate::options::Conv2DOptions;
+    use crate::options::{Conv2DOptions, FullyConnectedOptions};
     use crate::{Arithmetic, Builtin, Standalone};
+
+    #[test]
+    fn a_float_input_gets_all_of_a_byte_unless_arithmetic_is_exact() {
+        for (arithmetic, expected) in [(Arithmetic::Fast, 1.0), (Arithmetic::Exact, 0.0)] {
+            let filter =
+                Tensor::from_slice([1, 2], &[0i8, 1]).unwrap().with_quantization(Quantization::per_tensor(1.0, 0));
+            let outputs = Standalone::new(Builtin::FullyConnected, FullyConnectedOptions::default())
+                .unwrap()
+                .input(Tensor::from_slice([1, 2], &[255.0f32, 1.0]).unwrap())
+                .constant(filter)
+                .output(DType::F32)
+                .arithmetic(arithmetic)
+                .run()
+                .unwrap();
+            assert_eq!(outputs[0].data::<f32>().unwrap(), [expected], "{arithmetic:?}");
+        }
+    }
+
+    #[test]
+    fn halves_may_have_an_integer_filter() {
+        let filter =
+            Tensor::from_slice([1, 2], &[1i8, -4]).unwrap().with_quantization(Quantization::per_tensor(0.5, 0));
+        let halves = |shape: &[usize], values: &[f32]| {
+            Tensor::from_slice(shape, &Vec::from_iter(values.iter().copied().map(f16::from_f32))).unwrap()
+        };
+        let layer = Standalone::new(Builtin::FullyConnected, FullyConnectedOptions::default()).unwrap();
+        let mut layer = layer
+            .input(halves(&[1, 2], &[255.0, 2.0]))
+            .constant(filter)
+            .constant(halves(&[1], &[0.25]))
+            .output(DType::F16);
+        assert_eq!(layer.run().unwrap(), [halves(&[1, 1], &[123.75])]);
+    }
 
     #[test]
     fn scales_are_multiplied_in_double_precision() {

@@ -160,5 +160,5 @@ pub fn transpose_conv_2d(
     let plan = TransposedConv::new(cpu, params, Tensors::of(input, filter, bias, output.info()), [height, width])?;
     require_shape(&output, &plan.shape.into())?;
     let mut scratch = Buffer::zeroed(plan.scratch_bytes())?;
-    plan.run(cpu, Inputs::new(input.bytes(), filter, bias), output.into_bytes(), Scratch::new(&mut scratch))
+    plan.run(cpu, Inputs::new(input.bytes(), filter.bytes(), bias), output.into_bytes(), Scratch::new(&mut scratch))
 }

@@ -41,8 +41,14 @@ impl WeightedLayer {
         }
         let is_small = this.filter.byte_len()?.is_some_and(|bytes| bytes < LEAST_UNPACKED_BYTES);
         let unpacked = (narrow && reorder == Reorder::None).then(|| this.layer.unpacked()).flatten();
-        if let Some(constant) = problem.tensors.constant.filter(|_| is_small || unpacked.is_none()) {
-            this.cached = this.cache(cpu, constant, narrow)?;
+        if let Some(constant) = problem.tensors.constant {
+            // Weights whose file has changed may still be in the cache.
+            if is_small || unpacked.is_none() || constant.keep().is_err() {
+                this.cached = this.cache(cpu, constant, narrow)?;
+            }
+            if this.cached.is_none() {
+                constant.keep()?;
+            }
         }
         if let (None, Some(unpacked)) = (&this.cached, unpacked) {
             this.layer = unpacked;
@@ -57,7 +63,7 @@ impl WeightedLayer {
         let request = PackRequest { bytes: self.layer.packed_bytes().unwrap_or(0), narrow };
         let packed = cpu.packed(key, request, |packed| {
             let mut reordered = Buffer::zeroed(self.reorder.bytes(&self.filter))?;
-            self.pack(cpu, constant.bytes(), &mut reordered, packed)
+            self.pack(cpu, constant.fetch()?.bytes(), &mut reordered, packed)
                 .map_err(|error| rulite_tensor::Error::invalid(error.to_string()))?;
             constant.release();
             Ok(())

@@ -113,6 +113,16 @@ impl<'a> EvalNode<'a> {
         }
     }
 
+    /// The bytes of an input that `prepare` took as [weights](super::PrepareNode::weights): none, if they were packed.
+    #[inline]
+    pub(crate) fn weights(&mut self, index: usize) -> Result<&'a [u8]> {
+        if matches!(self.inputs.get(index), Some(EvalInput::InfoOnly(_))) {
+            Ok(&[])
+        } else {
+            Ok(self.input(index)?.bytes())
+        }
+    }
+
     /// An input's type, shape and quantization, wherever its elements are.
     pub fn input_info(&self, index: usize) -> Result<&'a TensorInfo> {
         match self.inputs.get(index) {

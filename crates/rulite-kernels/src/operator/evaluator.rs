@@ -45,7 +45,7 @@ impl Evaluate for Evaluator<'_> {
         let mut standalone = Standalone::boxed(operator).cpu(self.cpu.clone()).arithmetic(self.arithmetic);
         for input in &node.inputs {
             standalone = match input.map(|input| &tensors[input]) {
-                Some(input) => standalone.shared_constant(input.info.clone(), input.constant.clone()?),
+                Some(input) => standalone.shared_constant(input.info.clone(), input.constant.as_ref()?.fetch().ok()?),
                 None => standalone.omitted(),
             };
         }

@@ -7,7 +7,7 @@ use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::Sharing;
 use rulite_tensor::{Constant, Shape, TensorInfo, TensorView};
 
-use super::{Subgraphs, missing};
+use super::{Operator, Subgraphs, missing};
 use crate::error::{ensure, invalid};
 use crate::{Error, Result};
 
@@ -55,6 +55,8 @@ pub struct NodePlan {
     pub scratch_bytes: usize,
     /// The inputs whose values `prepare` read: it must run again when they change.
     pub values_read: Vec<usize>,
+    /// The constant inputs that the operator looks after.
+    pub weights: Vec<usize>,
     /// Whether `eval` looks only at its inputs' shapes, so that its result is known once they are.
     pub reads_only_shapes: bool,
     /// The arithmetic of one `eval`, for profiles.
@@ -101,6 +103,7 @@ impl<'a> PrepareNode<'a> {
         plan.outputs.resize(outputs.len(), OutputPlan::default());
         plan.sharing.clear();
         plan.values_read.clear();
+        plan.weights.clear();
         (plan.scratch_bytes, plan.multiply_adds, plan.reads_only_shapes) = (0, 0, false);
         Self { inputs, outputs, intermediates, cpu, arithmetic, subgraphs, plan }
     }
@@ -147,9 +150,31 @@ impl<'a> PrepareNode<'a> {
     /// An input's elements, if they never change. Derive weights from these.
     pub fn constant(&self, index: usize) -> Option<&'a Constant> {
         match self.slot(index)?.known {
-            Known::Constant(constant) => Some(constant),
+            Known::Constant(constant) => constant.keep().is_ok().then_some(constant),
             _ => None,
         }
+    }
+
+    /// A constant input that the operator fetches, packs or keeps by itself. Unless it is kept, `eval` finds its
+    /// [`weights`](super::EvalNode::weights) empty.
+    pub(crate) fn weights(&mut self, index: usize) -> Option<&'a Constant> {
+        let Known::Constant(constant) = self.slot(index)?.known else { return None };
+        self.plan.weights.push(index);
+        Some(constant)
+    }
+
+    /// Has `operator` fill in the plan, and brings the constants that its `eval` reads into memory.
+    #[doc(hidden)]
+    pub fn prepare(mut self, operator: &mut dyn Operator) -> Result<()> {
+        operator.prepare(&mut self)?;
+        for (index, input) in self.inputs.iter().enumerate() {
+            if let Some(PrepareInput { known: Known::Constant(constant), .. }) = input
+                && !self.plan.weights.contains(&index)
+            {
+                constant.keep()?;
+            }
+        }
+        Ok(())
     }
 
     /// Whether an input is state that the node may update through [`EvalNode::variable`](super::EvalNode::variable).
@@ -166,7 +191,7 @@ impl<'a> PrepareNode<'a> {
         self.plan.values_read.push(index);
         let bytes = match input.known {
             Known::Value(bytes) => bytes,
-            Known::Constant(constant) => constant.bytes(),
+            Known::Constant(constant) => constant.keep()?,
             Known::Nothing | Known::Variable => return Err(Error::NeedsValue(index)),
         };
         Ok(TensorView::from_bytes(input.info, bytes)?)

@@ -61,11 +61,13 @@ class Model:
     """A `.tflite` model that any number of threads can run at once. It can be pickled.
 
     Args:
-        source: A path, which is mapped and must not change meanwhile, or the file's bytes.
+        source: A path, or the file's bytes.
         signature: The signature to run, in place of the main subgraph.
         threads: How many threads a run may use.
         exact: Whether quantized operators equal LiteRT's reference kernels bit for bit.
         limits: How much each run may ask for, in place of the defaults.
+        mmap: Whether to map the path instead of reading it. That starts sooner, but the file must not change while
+            the model is alive, or the process may crash.
 
     Raises:
         ValueError: The file cannot be read or is no valid model, or it has no such signature.
@@ -84,13 +86,15 @@ class Model:
         threads: int = 1,
         exact: bool = False,
         limits: Limits | None = None,
+        mmap: bool = False,
     ) -> None:
         if threads < 1:
             raise ValueError(f"threads must be at least 1, not {threads}")
         if isinstance(source, bytes | bytearray | memoryview):
             self._path, self._file = None, _native.Model.from_bytes(bytes(source))
         else:
-            self._path, self._file = os.path.abspath(source), _native.Model.from_file(source)
+            load = _native.Model.map_file if mmap else _native.Model.from_file
+            self._path, self._file = os.path.abspath(source), load(source)
         self._signature = signature
         self._options: dict[str, Any] = {"threads": threads, "exact": exact, "limits": limits}
 

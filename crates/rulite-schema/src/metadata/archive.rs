@@ -22,9 +22,9 @@ impl Archive {
     /// The most bytes that one compressed file may unpack to, unless [changed](Self::with_unpacked_limit): 2 GiB.
     pub const DEFAULT_UNPACKED_LIMIT: u64 = 1 << 31;
 
-    /// Maps a file, which must not change while the archive, or anything read from it, is alive.
+    /// Reads a file into memory.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, MetadataError> {
-        Self::new(Bytes::map(path.as_ref()).map_err(unreadable)?)
+        Self::new(crate::file::read(path.as_ref()).map_err(unreadable)?)
     }
 
     /// Reads an archive in place from any owner of bytes.
@@ -61,7 +61,9 @@ impl Archive {
         let file = zip.by_index(index).map_err(unreadable)?;
         let (bytes, limit) = (file.size(), self.unpacked_limit);
         if file.compression() == CompressionMethod::Stored {
-            let stored = file.data_start().and_then(|start| self.bytes.stated(start, bytes));
+            let stored = file
+                .data_start()
+                .and_then(|start| self.bytes.slice(start.try_into().ok()?..start.checked_add(bytes)?.try_into().ok()?));
             return stored.ok_or_else(|| unreadable("it is cut short"));
         }
         let mut unpacked = Vec::new();
@@ -89,10 +91,11 @@ impl Model {
         /// The record that ends an archive takes 22 bytes, and may have a comment.
         const LONGEST_ENDING: usize = 22 + u16::MAX as usize;
 
-        // The zip reader would search the whole model for that record, and so page in all its weights.
-        let tail = &self.bytes()[self.bytes().len().saturating_sub(LONGEST_ENDING)..];
+        // The zip reader would search the whole model for that record.
+        let file = self.structure();
+        let tail = &file[file.len().saturating_sub(LONGEST_ENDING)..];
         let has_archive = tail.windows(4).any(|mark| mark == b"PK\x05\x06");
-        has_archive.then(|| Archive::new(self.bytes().clone())).transpose()
+        has_archive.then(|| Archive::new(file.clone())).transpose()
     }
 }
 

@@ -4,7 +4,7 @@ use rulite_schema::TensorType;
 use rulite_schema::internal::Tensor;
 use rulite_schema::options::{BatchMatMulOptions, ShapeOptions, SoftmaxOptions};
 
-use crate::net::{Net, assert_becomes, compare, noise};
+use crate::net::{Net, assert_becomes, compare, noise, rewrite, steps};
 use crate::spellings::Spelling;
 
 /// Batch, positions, heads, depth.
@@ -76,7 +76,16 @@ const CASES: &[Spelling] = &[
             n.op_into(SelectV2, &[n.op(LogicalAnd, &[all, causal(n)]), scores, n.number(-1e38)], n.declared(scores))
         })
     }),
-    ("a filler that scores would show through", "NEG SELECT_V2 SOFTMAX", |n, _| {
+    ("one that marks what to discard, with a mild filler", FUSED, |n, x| {
+        heads(n, x, |scores| n.op_into(SelectV2, &[causal(n), n.number(-3.0), scores], n.declared(scores)))
+    }),
+    ("a filler of higher rank", "SIN COS BATCH_MATMUL SELECT_V2 SOFTMAX BATCH_MATMUL", |n, x| {
+        let [keys, values] = [Sin, Cos].map(|op| n.op(op, &[x]));
+        let (scores, filler) = (against(n, x, keys), n.tensor(Tensor::constant(&[1; 5], &[-1e38f32])));
+        let masked = n.op_into(SelectV2, &[n.tensor(flags(&[3], vec![1, 0, 1])), scores, filler], n.declared(scores));
+        n.op(BatchMatmul, &[softmax(n, masked), values])
+    }),
+    ("a selection before a softmax alone", "NEG SELECT_V2 SOFTMAX", |n, _| {
         let scores = n.op_into(Neg, &[n.weights(&[5, 5])], Tensor::new(TensorType::Float32, &[5, 5]));
         softmax(n, n.op_into(SelectV2, &[causal(n), n.output(scores), n.number(-3.0)], n.declared(scores)))
     }),
@@ -108,6 +117,55 @@ fn attention_becomes_one_step_and_holds_for_any_shape() {
         let model = Net::of(&SHAPE, body).model();
         assert_becomes(&model, expected, why);
         shapes.iter().for_each(|shape| _ = compare(&model, shape, Arithmetic::default()));
+    }
+}
+
+#[test]
+fn discarded_scores_and_huge_values_do_no_harm() {
+    for positions in [3, 40] {
+        let shape = [1, positions, 4];
+        let net = Net::of(&shape, |n, x| {
+            let open = n.tensor(flags(&[positions], (0..positions).map(|key| u8::from(key > 0)).collect()));
+            // The first key is infinite, and the values are near the greatest float.
+            let factors = Vec::from_iter((0..positions).map(|key| if key > 0 { 0.01 } else { f32::INFINITY }));
+            let keys = n.op(Mul, &[x, n.tensor(Tensor::constant(&[positions, 1], &factors))]);
+            let scores = against(n, x, keys);
+            let weights = softmax(n, n.op_into(SelectV2, &[open, scores, n.number(-1e38)], n.declared(scores)));
+            n.op(BatchMatmul, &[weights, n.by(Mul, n.by(Add, n.op(Cos, &[x]), 2.0), 1e38)])
+        });
+        assert_becomes(&net.model(), "MUL COS ADD MUL attention", "");
+    }
+}
+
+#[test]
+fn a_fused_step_whose_shapes_depend_on_data_may_give_way_to_its_nodes() {
+    let net = Net::of(&[3, 5, 4], |n, x| {
+        // As many masks as the first element says: more than one adds heads.
+        let first = n.op(Reshape, &[n.op(Slice, &[x, n.list(&[0; 3]), n.list(&[1; 3])]), n.list(&[1])]);
+        let count = n.op_into(Cast, &[first], Tensor::new(TensorType::Int32, &[1]));
+        let size = n.op(Concatenation, &[count, n.list(&[1, 1, 5])]);
+        let masks = n.op_into(
+            Slice,
+            &[n.weights(&[2, 1, 1, 5]), n.list(&[0; 4]), size],
+            Tensor::new(TensorType::Float32, &[-1, 1, 1, 5]),
+        );
+        n.op(BatchMatmul, &[softmax(n, n.op(Add, &[against(n, x, x), masks])), x])
+    });
+    let model = net.model();
+    assert!(steps(&rewrite(&model)).ends_with("attention"));
+    let options = rulite::InterpreterOptions::default().with_fusion_disabled(true);
+    let mut both =
+        [Interpreter::new(&model), Interpreter::builder(&model).options(options).build()].map(Result::unwrap);
+    for count in [1, 2, 1] {
+        let [found, expected] = both.each_mut().map(|interpreter| {
+            let input = interpreter.input_mut(0).unwrap();
+            input.copy_from_slice(&noise(60, 0));
+            input[0] = count as f32;
+            interpreter.invoke().unwrap();
+            interpreter.output::<f32>(0).unwrap().to_vec()
+        });
+        assert_eq!(found.len(), count * 60);
+        assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-4), "{count}");
     }
 }
 

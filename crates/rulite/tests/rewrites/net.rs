@@ -109,13 +109,13 @@ pub(crate) fn steps(graph: &Lowered) -> String {
 }
 
 /// The outputs for an input of this shape, or `None` if the model refuses it.
-fn run(model: &Model, shape: &[usize], arithmetic: Arithmetic, rewritten: bool) -> Option<Vec<Tensor>> {
+fn run(model: &Model, shape: &[usize], values: &[f32], arithmetic: Arithmetic, rewritten: bool) -> Option<Vec<Tensor>> {
     let options = InterpreterOptions::default().with_fusion_disabled(!rewritten);
     let builder = Interpreter::builder(model).options(options).arithmetic(arithmetic);
     let mut interpreter = builder.input_shape(0, shape).build().ok()?;
     let input = interpreter.input_tensor_mut(0).unwrap();
     match input.dtype() {
-        DType::F32 => input.into_data().unwrap().copy_from_slice(&noise(shape.iter().product(), 0)),
+        DType::F32 => input.into_data().unwrap().copy_from_slice(values),
         _ => input.into_bytes().iter_mut().enumerate().for_each(|(index, byte)| *byte = (index * 37) as u8),
     }
     interpreter.invoke().ok()?;
@@ -123,21 +123,57 @@ fn run(model: &Model, shape: &[usize], arithmetic: Arithmetic, rewritten: bool) 
     Some(outputs.map(|index| interpreter.output_tensor(index).unwrap().to_tensor().unwrap()).collect())
 }
 
-/// Asserts that rewrites change no answer for an input of this shape. Returns whether there was one to compare.
+/// Ordinary numbers, and then the same with values that arithmetic trips over in some places or in all.
+fn inputs(count: usize) -> impl Iterator<Item = Vec<f32>> {
+    let sprinkled = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 0.0, -1e4, 1e-30].map(|value| (value, 11));
+    let kinds = [None].into_iter().chain(sprinkled.into_iter().chain([(0.0, 1), (-0.0, 1)]).map(Some));
+    kinds.map(move |kind| {
+        let mut values = noise(count, 0);
+        if let Some((value, period)) = kind {
+            values
+                .iter_mut()
+                .take(if period > 1 { 2 * period } else { count })
+                .skip(period / 4)
+                .step_by(period)
+                .for_each(|it| *it = value);
+        }
+        values
+    })
+}
+
+/// Asserts that rewrites change no answer for inputs of this shape. Returns whether there was one to compare.
 #[must_use]
 pub(crate) fn compare(model: &Model, shape: &[usize], arithmetic: Arithmetic) -> bool {
-    let Some(expected) = run(model, shape, arithmetic, false) else { return false };
-    let context = || format!("at {shape:?}, as {}", steps(&rewrite(model)));
-    let found = run(model, shape, arithmetic, true).unwrap_or_else(|| panic!("refused {}", context()));
+    let kinds = if model.main().inputs()[0].info().dtype == DType::F32 { usize::MAX } else { 1 };
+    let mut outcomes =
+        inputs(shape.iter().product()).take(kinds).map(|values| compare_on(model, shape, &values, arithmetic));
+    outcomes.next() == Some(true) && {
+        outcomes.for_each(drop);
+        true
+    }
+}
+
+/// Where the nodes lose a number to an infinity on the way, a rewrite may keep it. It may never hide a NaN of the input.
+pub(crate) fn compare_on(model: &Model, shape: &[usize], values: &[f32], arithmetic: Arithmetic) -> bool {
+    let Some(expected) = run(model, shape, values, arithmetic, false) else { return false };
+    let context = || format!("at {shape:?} for {:?}.., as {}", &values[..values.len().min(4)], steps(&rewrite(model)));
+    let found = run(model, shape, values, arithmetic, true).unwrap_or_else(|| panic!("refused {}", context()));
+    let has_nan = values.iter().any(|value| value.is_nan());
+    let is_tame = values.iter().all(|value| value.abs() < 80.0);
     for (expected, found) in expected.iter().zip(&found) {
         assert_eq!(expected.info(), found.info(), "{}", context());
         let (Ok(expected), Ok(found)) = (expected.data::<f32>(), found.data::<f32>()) else {
             assert_eq!(expected.view().bytes(), found.view().bytes(), "{}", context());
             continue;
         };
-        let tolerance = 2e-4 * expected.iter().fold(1.0, |most, value| value.abs().max(most));
+        let finite = expected.iter().filter(|value| value.is_finite());
+        let tolerance = 2e-4 * finite.fold(1.0, |most, value| value.abs().max(most));
         for (a, b) in expected.iter().zip(found) {
-            assert!(a == b || (a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()), "{b} is not {a} {}", context());
+            let is_right = match a.is_finite() {
+                true => (a - b).abs() <= tolerance,
+                false => a == b || (a.is_nan() && b.is_nan()) || !(has_nan || is_tame),
+            };
+            assert!(is_right, "{b} is not {a} {}", context());
         }
     }
     true

@@ -105,3 +105,16 @@ fn functions_of_one_byte_become_a_table() {
         assert!(compare(&model, &[300], Arithmetic::Exact), "{why}");
     }
 }
+
+#[test]
+fn softplus_holds_where_its_parts_overflow() {
+    let values = [-80.0f32, -20.0, -1.0, 0.0, 0.5, 30.0, 89.0, 1e30, f32::INFINITY, f32::NEG_INFINITY];
+    let net = Net::of(&[10], |n, x| n.op(Log, &[n.op(Add, &[n.number(1.0), n.output(n.op(Exp, &[x]))])]));
+    let mut interpreter = rulite::Interpreter::new(&net.model()).unwrap();
+    interpreter.input_mut(0).unwrap().copy_from_slice(&values);
+    interpreter.invoke().unwrap();
+    for (&x, &found) in values.iter().zip(interpreter.output::<f32>(1).unwrap()) {
+        let expected = (f64::from(x).max(0.0) + f64::from(-x.abs()).exp().ln_1p()) as f32;
+        assert!(found == expected || (found - expected).abs() <= 1e-6 * expected, "{found} for {expected}");
+    }
+}

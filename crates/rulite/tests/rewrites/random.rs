@@ -6,11 +6,10 @@ use rulite::Arithmetic;
 use rulite::Builtin::{self, *};
 use rulite_schema::TensorType;
 use rulite_schema::internal::{OperatorCode, Tensor};
-use rulite_schema::options::Activation;
+use rulite_schema::options::{Activation, SoftmaxOptions};
 
 use crate::images::{BORDER, join, max_pool, pointwise, resize};
 use crate::layers::{bytes, floats, pad};
-use crate::lists::set_row;
 use crate::net::{Net, compare};
 use crate::spellings::{SHAPE, SPELLINGS};
 
@@ -46,7 +45,19 @@ fn float_move(n: &Net, what: Index, a: i32, b: i32) -> i32 {
         4 => n.by(Mul, a, -0.5),
         5 => n.transpose(n.transpose(n.transpose(a, &[2, 0, 1]), &[1, 0, 2]), &[0, 2, 1]),
         6 => n.op(BatchMatmul, &[n.op(Tanh, &[n.op(BatchMatmul, &[a, n.transpose(b, &[0, 2, 1])])]), b]),
-        7 => set_row(n, a, b, 0, 1),
+        7 => {
+            let scores = n.op(BatchMatmul, &[a, n.transpose(b, &[0, 2, 1])]);
+            let open = n.op_into(
+                Less,
+                &[n.transpose(n.reduce(Mean, a, &[2], true), &[0, 2, 1]), n.number(1.0)],
+                Tensor::new(TensorType::Bool, &[1, 1, 3]),
+            );
+            let masked = n.op_into(SelectV2, &[open, scores, n.number(-1e38)], n.declared(scores));
+            n.op(
+                BatchMatmul,
+                &[n.op_with(Softmax, &[masked], SoftmaxOptions { beta: 1.0, ..Default::default() }), n.op(Tanh, &[b])],
+            )
+        }
         later => SPELLINGS[later - 8].2(n, a),
     }
 }

@@ -55,6 +55,7 @@ pub(crate) const SPELLINGS: &[Spelling] = &[
         let squares = n.by(Mul, n.reduce(Sum, n.op(Square, &[x]), &[-1], true), 0.25);
         n.op(Mul, &[x, n.by(Pow, n.by(Add, squares, 0.1), -0.5)])
     }),
+    ("the converter's softplus", "softplus", |n, x| n.op(Log, &[n.by(Add, n.op(Exp, &[x]), 1.0)])),
     ("swish", "silu", |n, x| n.op(Mul, &[n.op(Logistic, &[x]), x])),
     ("Keras, with the clamp in the sum", "hard_swish", |n, x| {
         let relu6 = AddOptions { fused_activation_function: Activation::Relu6, ..Default::default() };

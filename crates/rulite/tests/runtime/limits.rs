@@ -1,5 +1,7 @@
 use rulite::{Builtin, Error, Interpreter, InterpreterOptions, Limits, Model};
 
+use rulite_schema::options::{SoftmaxOptions, UniqueOptions};
+
 use crate::models::*;
 
 fn limited(model: &Model, limits: Limits) -> rulite::Result<Interpreter> {
@@ -98,6 +100,7 @@ fn a_step_must_be_in_proportion_to_the_weights_and_inputs() {
     const BYTES: usize = 200_000_000;
     for (why, input_len, weights_len, growth, fits) in [
         ("a few bytes ask for much", 1, 1, 1000, false),
+        ("the default admits a small map at 4K", 1, 1, Limits::default().growth(), true),
         ("the limit is raised", 1, 1, usize::MAX, true),
         ("a large input", 50_000, 1, 1000, true),
         ("large weights", 1, 50_000, 1000, true),
@@ -111,4 +114,37 @@ fn a_step_must_be_in_proportion_to_the_weights_and_inputs() {
             Err(error) => assert!(!fits && matches!(error, Error::GrowthLimit { needed: BYTES, .. }), "{why}: {error}"),
         }
     }
+}
+
+#[test]
+fn the_default_admits_the_distances_within_a_point_cloud() {
+    let mut graph = Subgraph::default();
+    let points = [[4096, 1, 3], [1, 4096, 3]].map(|shape| graph.input(floats(&shape)));
+    let distances = graph.op(Builtin::SquaredDifference, &points);
+    let interpreter = Interpreter::new(&load(graph.returning(&[distances]))).unwrap();
+    assert_eq!(interpreter.arena_bytes(), 4096 * 4096 * 3 * 4);
+}
+
+#[test]
+fn working_memory_counts_against_the_memory_limit() {
+    let limits = Limits::default().with_memory(1 << 20);
+    let mut graph = Subgraph::default();
+    let (x, [distinct, places]) = (graph.input(ints(&[80_000])), [(); 2].map(|()| graph.tensor(ints(&[-1]))));
+    graph.node(Builtin::Unique, &[x], &[distinct, places], UniqueOptions::default());
+    assert!(matches!(limited(&load(graph.returning(&[places])), limits), Err(Error::MemoryLimit { .. })), "UNIQUE");
+
+    // A mask that adds heads is more than the fused kernel takes.
+    let mut graph = Subgraph::default();
+    let [x, mask] = [(); 2].map(|()| graph.input(floats(&[1, 8, 8])));
+    let scores = graph.op(Builtin::BatchMatmul, &[x, x]);
+    let masked = graph.op(Builtin::Add, &[scores, mask]);
+    let softmax = SoftmaxOptions { beta: 1.0, ..Default::default() };
+    let weights = graph.apply(Builtin::Softmax, &[masked], softmax, floats(&[1, 8, 8]));
+    let sums = graph.op(Builtin::BatchMatmul, &[weights, x]);
+    let mut interpreter = Interpreter::builder(&load(graph.returning(&[sums]))).limits(limits).build().unwrap();
+    assert_eq!(interpreter.profile()[0].operator, "attention");
+    let refusal = interpreter.resize_input(1, [2000, 1, 8]);
+    assert!(matches!(refusal, Err(Error::MemoryLimit { .. })), "the nodes that attention stands for: {refusal:?}");
+    interpreter.resize_input(1, [2, 1, 8]).unwrap();
+    assert_eq!(interpreter.profile().len(), 4);
 }

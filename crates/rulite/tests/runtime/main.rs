@@ -8,6 +8,7 @@ mod control_flow;
 mod custom_operators;
 mod delegates;
 mod dynamic_shapes;
+mod files;
 mod interface;
 mod limits;
 mod memory;

@@ -79,3 +79,35 @@ fn variable_tensors_start_at_their_zero_point_and_survive_a_resize() {
         assert_eq!(run(&mut interpreter, &[]).unwrap(), [vector(&[41i8])]);
     }
 }
+
+#[test]
+fn a_node_may_give_a_variable_its_value_and_its_shape() {
+    let bytes = || Stored::new(TensorType::Int8, &[1]);
+    let mut graph = Subgraph::default();
+    let x = graph.input(bytes());
+    let state = graph.apply(Builtin::Maximum, &[x, x], Options::None, bytes().variable());
+    let count = graph.apply("Count", &[state], Options::None, bytes());
+    let after = graph.op(Builtin::Maximum, &[state, x]);
+    let model = load(graph.returning(&[count, after]));
+    for options in memory_options() {
+        let mut interpreter =
+            Interpreter::builder(&model).options(options).operator("Count", |_| Ok(Count)).build().unwrap();
+        for input in [&[5i8][..], &[5], &[1, 2, 3], &[7]] {
+            let counted = vector(&Vec::from_iter(input.iter().map(|value| value + 1)));
+            assert_eq!(run(&mut interpreter, &[vector(input)]).unwrap(), [counted.clone(), counted]);
+        }
+    }
+}
+
+#[test]
+fn a_variable_that_is_read_before_a_node_writes_it_carries_over_in_its_shape() {
+    let mut graph = Subgraph::default();
+    let (x, state) = (graph.input(ints(&[1])), graph.tensor(ints(&[1]).variable()));
+    let sum = graph.op(Builtin::Add, &[x, state]);
+    graph.node(Builtin::Maximum, &[sum, sum], &[state], Options::None);
+    let mut interpreter = Interpreter::new(&load(graph.returning(&[sum]))).unwrap();
+    assert_eq!(run(&mut interpreter, &[vector(&[2])]).unwrap(), [vector(&[2])]);
+    let error = interpreter.resize_input(0, [3]).unwrap_err();
+    assert!(error.to_string().contains("in its shape, [1]"), "{error}");
+    assert_eq!(run(&mut interpreter, &[vector(&[3])]).unwrap(), [vector(&[5])]);
+}

@@ -22,7 +22,7 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
         .map(|(name, data)| json!({ "name": name, "bytes": data.len(), "text": short_text(data) }));
     json!({
         "description": model.description(),
-        "file_bytes": model.bytes().len(),
+        "file_bytes": rulite::internal::file(model).file_len(),
         "inputs": ports(entry_point.inputs()),
         "outputs": ports(entry_point.outputs()),
         "signatures": signatures.collect::<Value>(),

@@ -56,7 +56,7 @@ fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Ta
         row("author", &metadata.author);
         row("license", &metadata.license);
     }
-    row("size", &size(model.bytes().len()));
+    row("size", &size(rulite::internal::file(model).file_len()));
     row("converter", model.description());
     let entry = |(name, data)| format!("{name} ({})", short_text(data).map_or_else(|| size(data.len()), str::to_owned));
     row("metadata", &listed(model.metadata_entries().map(entry)));

@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::{DType, Result};
 
-use super::{AttentionLayout, Inputs, Matrices, Output};
+use super::{AttentionLayout, BlockOutput, Inputs, Masking};
 use crate::isa::dispatch;
 use crate::linear::{Filter, FloatStage, Geometry, Layer, Operands, Residual, Stage};
 use crate::softmax::exponentiate_row;
@@ -52,12 +52,11 @@ impl FewQueries {
     }
 
     /// Computes these heads.
-    pub(super) fn run(
+    pub(super) fn run<'a>(
         &self,
         layout: &AttentionLayout,
-        heads: impl Iterator<Item = usize>,
+        heads: impl Iterator<Item = BlockOutput<'a>>,
         inputs: Inputs<'_>,
-        output: &mut Output<'_>,
         scratch: &mut [u8],
     ) -> Result<()> {
         let (cpu, depth, [positions, width]) = (&self.one_thread, layout.queries.shape[1], layout.values.shape);
@@ -67,8 +66,9 @@ impl FewQueries {
         let (mut packed, queries, scores, results) = ([keys?, values?], queries?, scores?, results?);
         // Several heads of queries may share their keys and values.
         let (scratch, mut packed_from) = (scratch.rest(), None);
-        for head in heads {
-            let starts = [layout.keys.starts[head], layout.values.starts[head]];
+        for mut output in heads {
+            let head = output.head;
+            let starts = [layout.keys.starts.of(head), layout.values.starts.of(head)];
             let mut weights: [&[u8]; 2] =
                 [cast_slice(&inputs.keys[starts[0]..]), cast_slice(&inputs.values[starts[1]..])];
             for ((layer, packed), weights) in self.layers.iter().zip(&mut packed).zip(&mut weights) {
@@ -82,11 +82,20 @@ impl FewQueries {
             packed_from = Some(starts);
 
             for (row, gathered) in queries.chunks_exact_mut(depth).enumerate() {
-                let start = layout.queries.starts[head] + row * layout.queries.strides[0];
+                let start = layout.queries.row_start(head, row);
                 scale(&inputs.queries[start..], layout.scale, gathered);
             }
-            let operands = Operands { weights: weights[0], stage: masking(layout, inputs.mask, head), tail: None };
+            let operands = Operands { weights: weights[0], stage: masking(layout, inputs.addends(), head), tail: None };
             self.layers[0].run(cpu, &operands, cast_slice(queries), cast_slice_mut(scores), scratch)?;
+
+            if let Some((mask, Masking::Select { closed, filler })) = &layout.mask {
+                for (row, scores) in scores.chunks_exact_mut(positions).enumerate() {
+                    let flags = &inputs.mask[mask.row_start(head, row % mask.shape[0])..];
+                    for (score, &flag) in scores.iter_mut().zip(flags) {
+                        *score = if (flag != 0) == *closed { *filler } else { *score };
+                    }
+                }
+            }
 
             // Dividing the few results by the total costs less than dividing the many scores.
             let mut totals = [0.0; MOST_ROWS];
@@ -96,8 +105,9 @@ impl FewQueries {
             let operands = Operands { weights: weights[1], stage: Stage::Float(FloatStage::default()), tail: None };
             self.layers[1].run(cpu, &operands, cast_slice(scores), cast_slice_mut(results), scratch)?;
             for (row, sums) in results.chunks_exact(width).enumerate() {
-                scale(sums, totals[row].recip(), output.row(head, row));
+                scale(sums, totals[row].recip(), output.row(row));
             }
+            output.mend(inputs);
         }
         Ok(())
     }
@@ -106,8 +116,9 @@ impl FewQueries {
 /// Has the first product add the mask.
 fn masking<'a>(layout: &AttentionLayout, mask: &'a [f32], head: usize) -> Stage<'a> {
     let plain = FloatStage::default();
-    let Some(Matrices { starts, shape: [rows, channels], .. }) = &layout.mask else { return Stage::Float(plain) };
-    let (values, channels) = (&mask[starts[head]..][..rows * channels], *channels);
+    let Some((matrices, Masking::Add)) = &layout.mask else { return Stage::Float(plain) };
+    let [rows, channels] = matrices.shape;
+    let values = &mask[matrices.starts.of(head)..][..rows * channels];
     Stage::Float(match rows {
         1 => FloatStage { bias: values, ..plain },
         _ => FloatStage { residual: Residual::Tensor { values, channels }, ..plain },

@@ -8,14 +8,14 @@ use std::ops::Range;
 
 use rulite_tensor::Result;
 
-use super::{AttentionLayout, Inputs, Matrices, Output};
+use super::{AttentionLayout, BlockOutput, Inputs, Masking, Matrices};
 use crate::isa::dispatch;
 use crate::linear::gemm_tile::{Block, RUN, WeightOrder, multiply_floats, widest_tile};
 use crate::linear::schedule::piece;
 use crate::linear::sink::{Columns, Destination, FloatSink};
 use crate::linear::{FloatStage, Residual, lanes};
 use crate::math::exp_of_nonpositive;
-use crate::simd::{Floats, MAX_LANES, Simd};
+use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 use crate::{Isa, Scratch};
 
 /// The most keys in a stretch.
@@ -100,20 +100,20 @@ impl ManyQueries {
     }
 
     /// Computes these rows of these heads.
-    pub(super) fn run(
+    pub(super) fn run<'a>(
         &self,
         layout: &AttentionLayout,
-        blocks: impl Iterator<Item = (usize, Range<usize>)>,
+        blocks: impl Iterator<Item = BlockOutput<'a>>,
         inputs: Inputs<'_>,
-        output: &mut Output<'_>,
         scratch: &mut [u8],
     ) -> Result<()> {
         let mut scratch = Scratch::new(scratch);
         let (key_copy, value_copy) = (scratch.take(self.keys.copy_len())?, scratch.take(self.values.copy_len())?);
         // Several heads of queries may share their keys and values.
         let (scratch, mut gathered_from) = (scratch.rest(), None);
-        for (head, rows) in blocks {
-            let starts = [layout.keys.starts[head], layout.values.starts[head]];
+        for mut output in blocks {
+            let (head, rows) = (output.head, output.rows.clone());
+            let starts = [layout.keys.starts.of(head), layout.values.starts.of(head)];
             let (keys, values) = (&inputs.keys[starts[0]..], &inputs.values[starts[1]..]);
             if gathered_from.replace(starts) != Some(starts) {
                 self.keys.gather(keys, key_copy);
@@ -125,8 +125,9 @@ impl ManyQueries {
             let [queries, scores, results, peaks, totals] = self.panel_rows().map(|rows| scratch.take(rows * width));
             let mut panels =
                 Panels { width, queries: queries?, scores: scores?, results: results?, peaks: peaks?, totals: totals? };
-            self.attend(layout, head, rows.clone(), Inputs { keys, values, ..inputs }, &mut panels);
-            dispatch!(self.isa, |simd| emit(simd, &panels, head, rows, output));
+            self.attend(layout, head, rows, Inputs { keys, values, ..inputs }, &mut panels);
+            dispatch!(self.isa, |simd| emit(simd, &panels, &mut output));
+            output.mend(inputs);
         }
         Ok(())
     }
@@ -141,7 +142,7 @@ impl ManyQueries {
         panels: &mut Panels<'_>,
     ) {
         let (width, positions, stride) = (panels.width, layout.keys.shape[0], layout.queries.strides[0]);
-        let queries = &inputs.queries[layout.queries.starts[head] + rows.start * stride..];
+        let queries = &inputs.queries[layout.queries.row_start(head, rows.start)..];
         dispatch!(self.isa, |simd| transpose(simd, queries, [rows.len(), stride], layout.scale, panels.queries, width));
         panels.results.fill(0.0);
         panels.totals.fill(0.0);
@@ -151,19 +152,19 @@ impl ManyQueries {
         let stretches = positions.div_ceil(STRETCH);
         for keys in (0..stretches).map(|index| piece(positions, 1, index, stretches)) {
             let (scores, count) = (&mut panels.scores[..keys.len() * width], keys.len());
-            if let Some(mask) = &layout.mask {
+            let mask = layout.mask.as_ref().map(|(mask, kind)| {
                 let stride = if mask.shape[0] == 1 { 0 } else { positions };
-                let mask = &inputs.mask[mask.starts[head] + rows.start * stride + keys.start..];
-                dispatch!(self.isa, |simd| transpose(simd, mask, [rows.len(), stride], 1.0, scores, width));
+                (*kind, mask.starts.of(head) + rows.start * stride + keys.start, [rows.len(), stride])
+            });
+            let adds = matches!(mask, Some((Masking::Add, ..)));
+            if let Some((Masking::Add, start, rows)) = mask {
+                dispatch!(self.isa, |simd| transpose(simd, &inputs.addends()[start..], rows, 1.0, scores, width));
             }
             let from = &inputs.keys[keys.start * self.keys.pitch..];
-            self.product(
-                from,
-                [&self.keys.along[..count], &self.keys.across],
-                panels.queries,
-                scores,
-                layout.mask.is_some(),
-            );
+            self.product(from, [&self.keys.along[..count], &self.keys.across], panels.queries, scores, adds);
+            if let Some((Masking::Select { closed, filler }, start, rows)) = mask {
+                dispatch!(self.isa, |simd| select(simd, &inputs.mask[start..], rows, (closed, filler), scores, width));
+            }
 
             // Keys that are all masked out, as padding and the future are, would add only zeros.
             if dispatch!(self.isa, |simd| exponentiate(simd, panels, count, layout.beta)) != 0.0 {
@@ -230,6 +231,40 @@ fn transpose<S: Simd>(
     }
 }
 
+/// Puts `filler` in a panel wherever the flags of `count` rows that lie `stride` apart are `closed`.
+#[inline(always)]
+fn select<S: Simd>(
+    simd: S,
+    flags: &[u8],
+    [count, stride]: [usize; 2],
+    (closed, filler): (bool, f32),
+    panel: &mut [f32],
+    width: usize,
+) {
+    if stride == 0 {
+        let rows = panel.chunks_exact_mut(width).zip(flags).filter(|&(_, &flag)| (flag != 0) == closed);
+        return rows.for_each(|(row, _)| row.fill(filler));
+    }
+    let (columns, filler) = (panel.len() / width, simd.splat(filler));
+    for first_row in (0..count).step_by(S::LANES) {
+        for first in (0..columns).step_by(S::LANES) {
+            let (mut square, len) = ([simd.splat_int(0); MAX_LANES], S::LANES.min(columns - first));
+            for lane in 0..S::LANES {
+                square[lane] = simd.load_int(&flags[(first_row + lane).min(count - 1) * stride + first..][..len]);
+            }
+            simd.transpose(&mut square);
+            for column in 0..len {
+                let scores = &mut panel[(first + column) * width + first_row..][..S::LANES];
+                let [if_set, if_clear] = if closed { [filler, simd.load(scores)] } else { [simd.load(scores), filler] };
+                simd.store(
+                    S::F32::select(simd.splat(0.0).less_than(square[column].to_floats()), if_set, if_clear),
+                    scores,
+                );
+            }
+        }
+    }
+}
+
 /// Turns `count` rows of scores into exponentials below the new peaks, and returns their sum. Whatever was added up
 /// under the old peaks is scaled down to match.
 #[inline(always)]
@@ -271,7 +306,8 @@ fn exponentiate<S: Simd>(simd: S, panels: &mut Panels<'_>, count: usize, beta: f
 
 /// Writes each query's results, divided by its total, as its row of output.
 #[inline(always)]
-fn emit<S: Simd>(simd: S, panels: &Panels<'_>, head: usize, rows: Range<usize>, output: &mut Output<'_>) {
+fn emit<S: Simd>(simd: S, panels: &Panels<'_>, output: &mut BlockOutput<'_>) {
+    let rows = output.rows.clone();
     let (width, columns) = (panels.width, panels.results.len() / panels.width);
     for first_row in (0..rows.len()).step_by(S::LANES) {
         let factors = simd.splat(1.0) / simd.load(&panels.totals[first_row..]);
@@ -284,7 +320,7 @@ fn emit<S: Simd>(simd: S, panels: &Panels<'_>, head: usize, rows: Range<usize>, 
             simd.transpose(&mut square);
             for lane in 0..S::LANES {
                 if first_row + lane < rows.len() {
-                    simd.store_int(square[lane], &mut output.row(head, rows.start + first_row + lane)[first..]);
+                    simd.store_int(square[lane], &mut output.row(first_row + lane)[first..]);
                 }
             }
         }

@@ -1,10 +1,13 @@
 //! Attention, one head and one block of queries at a time, so that the scores never leave the cache.
 
+mod careful;
 mod few;
 mod many;
+mod starts;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::slice;
 use std::sync::OnceLock;
 
@@ -13,6 +16,7 @@ use rulite_tensor::{Error, Result};
 
 use self::few::FewQueries;
 use self::many::ManyQueries;
+pub use self::starts::Starts;
 use super::schedule::SharedOutput;
 use crate::Cpu;
 
@@ -20,11 +24,31 @@ use crate::Cpu;
 #[derive(Clone, Debug)]
 pub struct Matrices {
     /// Where each head's starts.
-    pub starts: Vec<usize>,
+    pub starts: Starts,
     /// Their rows and columns.
     pub shape: [usize; 2],
     /// The elements from one row to the next, and from one column to the next.
     pub strides: [usize; 2],
+}
+
+impl Matrices {
+    fn row_start(&self, head: usize, row: usize) -> usize {
+        self.starts.of(head) + row * self.strides[0]
+    }
+}
+
+/// What a mask does to the scores.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Masking {
+    /// Its floats are added.
+    Add,
+    /// Its booleans choose between each score and a number.
+    Select {
+        /// The value at which a score is discarded.
+        closed: bool,
+        /// What takes its place.
+        filler: f32,
+    },
 }
 
 /// The sizes and layouts of `softmax((queries × keysᵀ × scale + mask) × beta) × values`.
@@ -37,7 +61,7 @@ pub struct AttentionLayout {
     /// A row for each key.
     pub values: Matrices,
     /// A column for each key, and one row for all queries or one for each. It must be contiguous.
-    pub mask: Option<Matrices>,
+    pub mask: Option<(Matrices, Masking)>,
     /// The output holds a row from each of this many heads before their next rows. It must divide the number of heads.
     pub interleaved_heads: usize,
     /// What multiplies the scores before the mask is added.
@@ -64,25 +88,46 @@ struct Inputs<'a> {
     queries: &'a [f32],
     keys: &'a [f32],
     values: &'a [f32],
-    mask: &'a [f32],
+    mask: &'a [u8],
 }
 
-/// One task's way into the output, whose size has been checked against the layout.
-struct Output<'a> {
+impl<'a> Inputs<'a> {
+    fn addends(&self) -> &'a [f32] {
+        bytemuck::try_cast_slice(self.mask).unwrap_or_default()
+    }
+}
+
+/// Some rows of one head's output, which belong to one task.
+struct BlockOutput<'a> {
     layout: &'a AttentionLayout,
+    /// The whole output, whose size has been checked against the layout.
     shared: SharedOutput,
+    head: usize,
+    rows: Range<usize>,
 }
 
-impl Output<'_> {
-    /// A row of one of the task's own blocks.
+impl BlockOutput<'_> {
+    /// # Panics
+    /// If the block has no more than `index` rows.
     #[inline(always)]
-    fn row(&mut self, head: usize, row: usize) -> &mut [f32] {
+    fn row(&mut self, index: usize) -> &mut [f32] {
+        assert!(index < self.rows.len(), "a task writes only its own rows");
         let AttentionLayout { queries, values, interleaved_heads: group, .. } = self.layout;
-        let (rows, width) = (queries.shape[0], values.shape[1]);
-        let start = ((head / group * rows + row) * group + head % group) * width;
-        // SAFETY: as `group` divides the heads, that gives each row of each head its own `width` elements of the output.
-        // Each block goes to one task, and `&mut self` keeps it to one row at a time.
+        let (head, row, width) = (self.head, self.rows.start + index, values.shape[1]);
+        let start = ((head / group * queries.shape[0] + row) * group + head % group) * width;
+        // SAFETY: as `group` divides the heads, each row of each head has its own `width` elements of the output.
+        // `Attention::run` makes one value for each block, the row is this block's, and `&mut self` lends one at a time.
         unsafe { slice::from_raw_parts_mut(self.shared.at(4 * start).cast(), width) }
+    }
+
+    /// Computes the rows again that did not come out finite.
+    fn mend(&mut self, inputs: Inputs<'_>) {
+        let (layout, head) = (self.layout, self.head);
+        for (index, row) in self.rows.clone().enumerate() {
+            if !self.row(index).iter().fold(true, |all, value| all & value.is_finite()) {
+                careful::attend(layout, inputs, [head, row], self.row(index));
+            }
+        }
     }
 }
 
@@ -90,13 +135,13 @@ impl Attention {
     /// `None` if the layout breaks one of its own rules, or has no elements.
     pub fn new(cpu: &Cpu, layout: AttentionLayout) -> Option<Self> {
         let AttentionLayout { queries, keys, values, mask, interleaved_heads, .. } = &layout;
-        let (heads, [rows, depth], [positions, width]) = (queries.starts.len(), queries.shape, values.shape);
-        let mask_fits = |mask: &Matrices| {
-            (mask.starts.len(), mask.strides) == (heads, [positions, 1])
+        let (heads, [rows, depth], [positions, width]) = (queries.starts.count(), queries.shape, values.shape);
+        let mask_fits = |(mask, _): &(Matrices, Masking)| {
+            (mask.starts.count(), mask.strides) == (heads, [positions, 1])
                 && [[1, positions], [rows, positions]].contains(&mask.shape)
         };
         let fits = [heads, rows, depth, positions, width].iter().all(|&size| size > 0)
-            && [keys, values].iter().all(|matrices| matrices.starts.len() == heads && matrices.strides.contains(&1))
+            && [keys, values].iter().all(|matrices| matrices.starts.count() == heads && matrices.strides.contains(&1))
             && (keys.shape, queries.strides[1]) == ([positions, depth], 1)
             && layout.beta > 0.0
             && mask.iter().all(mask_fits)
@@ -113,7 +158,7 @@ impl Attention {
     /// The multiply-adds of one run.
     pub fn multiply_adds(&self) -> usize {
         let AttentionLayout { queries, values, .. } = &self.layout;
-        let factors = [queries.starts.len(), queries.shape[0], values.shape[0], queries.shape[1] + values.shape[1]];
+        let factors = [queries.starts.count(), queries.shape[0], values.shape[0], queries.shape[1] + values.shape[1]];
         factors.into_iter().fold(1, usize::saturating_mul)
     }
 
@@ -129,9 +174,16 @@ impl Attention {
     ///
     /// # Panics
     /// If an input is shorter than its layout says.
-    pub fn run(&self, cpu: &Cpu, inputs: [&[f32]; 4], output: &mut [f32], scratch: &mut [u8]) -> Result<()> {
-        let (layout, [queries, keys, values, mask]) = (&self.layout, inputs);
-        let (heads, rows, width) = (layout.queries.starts.len(), layout.queries.shape[0], layout.values.shape[1]);
+    pub fn run(
+        &self,
+        cpu: &Cpu,
+        inputs: [&[f32]; 3],
+        mask: &[u8],
+        output: &mut [f32],
+        scratch: &mut [u8],
+    ) -> Result<()> {
+        let (layout, [queries, keys, values]) = (&self.layout, inputs);
+        let (heads, rows, width) = (layout.queries.starts.count(), layout.queries.shape[0], layout.values.shape[1]);
         if output.len() != heads * rows * width {
             let given = output.len();
             return Err(Error::invalid(format!("attention gives {heads}x{rows}x{width} elements, not {given}")));
@@ -142,14 +194,13 @@ impl Attention {
         let (blocks, failure) = (heads * head_blocks, OnceLock::new());
         let chunk = cpu.chunk_len(blocks, 1, self.multiply_adds() / blocks / 8);
         cpu.run_tasks(blocks.div_ceil(chunk), scratch, &|task, scratch| {
-            let (blocks, output) = (task * chunk..blocks.min((task + 1) * chunk), &mut Output { layout, shared });
-            let head_and_rows = |block: usize| {
+            let blocks = (task * chunk..blocks.min((task + 1) * chunk)).map(|block| {
                 let first = block % head_blocks * block_rows;
-                (block / head_blocks, first..rows.min(first + block_rows))
-            };
+                BlockOutput { layout, shared, head: block / head_blocks, rows: first..rows.min(first + block_rows) }
+            });
             let done = match &self.method {
-                Method::Few(few) => few.run(layout, blocks, inputs, output, scratch),
-                Method::Many(many) => many.run(layout, blocks.map(head_and_rows), inputs, output, scratch),
+                Method::Few(few) => few.run(layout, blocks, inputs, scratch),
+                Method::Many(many) => many.run(layout, blocks, inputs, scratch),
             };
             if let Err(error) = done {
                 failure.get_or_init(|| error);

@@ -12,12 +12,12 @@ fn matrices([rows, columns]: [usize; 2], interleaved: bool, transposed: bool) ->
     let run = if transposed { rows } else { columns };
     let (head, distance) = if interleaved { (run, HEADS * run) } else { (rows * columns, run) };
     let strides = if transposed { [1, distance] } else { [distance, 1] };
-    Matrices { starts: (0..HEADS).map(|index| index * head).collect(), shape: [rows, columns], strides }
+    Matrices { starts: Starts::strided(&[HEADS], &[head]), shape: [rows, columns], strides }
 }
 
 fn plain_attention(layout: &AttentionLayout, [queries, keys, values, mask]: [&[f32]; 4]) -> Vec<f64> {
     let at = |of: &Matrices, data: &[f32], head: usize, row: usize, column: usize| {
-        f64::from(data[of.starts[head] + row % of.shape[0] * of.strides[0] + column * of.strides[1]])
+        f64::from(data[of.starts.of(head) + row % of.shape[0] * of.strides[0] + column * of.strides[1]])
     };
     let ([rows, depth], [positions, width]) = (layout.queries.shape, layout.values.shape);
     let mut output = Vec::new();
@@ -25,7 +25,7 @@ fn plain_attention(layout: &AttentionLayout, [queries, keys, values, mask]: [&[f
         let power = |key| {
             let product =
                 |step| at(&layout.queries, queries, head, row, step) * at(&layout.keys, keys, head, key, step);
-            let mask = layout.mask.as_ref().map_or(0.0, |of| at(of, mask, head, row, key));
+            let mask = layout.mask.as_ref().map_or(0.0, |(of, _)| at(of, mask, head, row, key));
             (((0..depth).map(product).sum::<f64>() * f64::from(layout.scale) + mask) * f64::from(layout.beta)).exp()
         };
         let powers: Vec<_> = (0..positions).map(power).collect();
@@ -48,6 +48,7 @@ proptest! {
         (depth, width) in (1usize..18, 1usize..18),
         (interleaved, transposed, seed) in any::<([bool; 3], [bool; 2], u64)>(),
         mask_rows in 0..3,
+        magnitude in select(&[1.0f32, 5e37][..]),
         hidden in select(&[0..0, 0..199, 60..200][..]),
     ) {
         let mask_rows = [None, Some(1), Some(rows)][mask_rows as usize];
@@ -55,7 +56,7 @@ proptest! {
             queries: matrices([rows, depth], interleaved[0], false),
             keys: matrices([positions, depth], interleaved[1], transposed[0]),
             values: matrices([positions, width], interleaved[2], transposed[1]),
-            mask: mask_rows.map(|rows| matrices([rows, positions], false, false)),
+            mask: mask_rows.map(|rows| (matrices([rows, positions], false, false), Masking::Add)),
             interleaved_heads: 1,
             scale: 0.125,
             beta: 0.5,
@@ -66,15 +67,16 @@ proptest! {
         for row in inputs[3].chunks_mut(positions).filter(|_| hidden.end <= positions) {
             row[hidden.clone()].fill(f32::NEG_INFINITY);
         }
+        inputs[2].iter_mut().for_each(|value| *value *= magnitude);
         let inputs = inputs.each_ref().map(Vec::as_slice);
         let expected = plain_attention(&layout, inputs);
         for cpu in cpus() {
             let attention = Attention::new(&cpu, layout.clone()).unwrap();
             let mut scratch = Buffer::copy_of(&vec![0xFF; attention.scratch_bytes(&cpu)]).unwrap();
             let mut output = vec![f32::NAN; expected.len()];
-            attention.run(&cpu, inputs, &mut output, &mut scratch).unwrap();
+            attention.run(&cpu, [inputs[0], inputs[1], inputs[2]], bytemuck::cast_slice(inputs[3]), &mut output, &mut scratch).unwrap();
             for (&got, want) in output.iter().zip(&expected) {
-                prop_assert!((f64::from(got) - want).abs() < 2e-5, "{got} for {want} on {cpu:?}");
+                prop_assert!((f64::from(got) - want).abs() < 2e-5 * f64::from(magnitude), "{got} for {want} on {cpu:?}");
             }
         }
     }

@@ -5,7 +5,7 @@ mod integer;
 
 pub(super) use self::float::FloatSink;
 pub(super) use self::integer::IntegerSink;
-use crate::simd::{Lane, Simd};
+use crate::simd::{Floats, Ints, Lane, Simd};
 
 /// The columns of a tile: some whole vectors, and then one of `last` lanes.
 #[derive(Clone, Copy)]
@@ -124,6 +124,31 @@ pub(super) enum AnySink<'a> {
 }
 
 impl<'a> AnySink<'a> {
+    /// Finishes sums that started from zero, for one row's channels from `first` on.
+    ///
+    /// # Safety
+    /// The row and the channels lie within the band and the layer that the sink was made for.
+    #[inline(always)]
+    pub(super) unsafe fn finish_row<S: Simd>(&self, simd: S, sums: &[i32], row: usize, first: usize) {
+        let rows = Rows { first: row, pitch: 1 };
+        for (index, sums) in sums.chunks(S::LANES).enumerate() {
+            let (columns, sums) = (Columns { first: first + index * S::LANES, last: sums.len() }, simd.load_int(sums));
+            // SAFETY: these columns are among the caller's.
+            unsafe {
+                match self {
+                    Self::Float(sink) => {
+                        let [start] = sink.start(simd, columns);
+                        sink.finish(simd, [[(start.as_floats() + sums.as_floats()).as_ints()]], rows, columns);
+                    }
+                    Self::Integer(sink) => {
+                        let [start] = sink.start(simd, columns);
+                        sink.finish(simd, [[start + sums]], rows, columns);
+                    }
+                }
+            }
+        }
+    }
+
     /// The sink of a kernel that is chosen only for float filters.
     pub(super) fn into_float(self) -> FloatSink<'a> {
         match self {

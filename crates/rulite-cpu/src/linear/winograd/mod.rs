@@ -2,24 +2,28 @@
 //!
 //! Inputs and weights are taken to 36 *points*, at each of which the convolution is a plain matrix product. Transformed
 //! weights are four times as large, so they are made a piece at a time while the layer runs, and never leave the cache.
-//! The packed weights are thus those of the direct convolution.
+//! The packed weights are thus those of the direct convolution, which also computes the outputs that `trust` rules out.
 
 #[cfg(test)]
 mod tests;
 mod transforms;
+mod trust;
 
-use std::ops::Range;
 use std::ptr::slice_from_raw_parts;
 
 use bytemuck::cast_slice_mut;
 
 use self::transforms::{OfFilter, OfInput, OfProducts, Transform};
+use self::trust::Outputs;
+pub(super) use self::trust::Survey;
+use super::gemm::Gemm;
 use super::gemm_tile::{Block, RUN, multiply_floats};
 use super::layer::Band;
-use super::pack::{Packing, Panel};
+use super::pack::Panel;
 use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, Rows, Sink};
 use super::{FloatStage, Geometry, Operands};
+use crate::Scratch;
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
 
@@ -42,7 +46,8 @@ const TRANSFORM_COST: usize = 300;
 
 #[derive(Clone, Debug)]
 pub(super) struct Winograd {
-    pub(super) packing: Packing,
+    pub(super) direct: Gemm,
+    survey: Survey,
     inputs: usize,
     /// The patches in a row, and the most in a block.
     across: usize,
@@ -94,13 +99,13 @@ impl Planes {
 }
 
 impl Winograd {
-    /// `None` unless the layer is of the right kind, and would be clearly faster. `packing` is for its float filter.
-    pub(super) fn new(geometry: &Geometry, packing: Packing) -> Option<Self> {
-        let Geometry { rows, columns, input_channels: inputs, output_channels: outputs, groups, .. } = *geometry;
-        let is_plain = [rows, columns].iter().all(|sweep| (sweep.taps, sweep.stride, sweep.dilation) == (3, 1, 1));
-        if !is_plain || groups != 1 || geometry.inputs() == 0 || geometry.outputs() == 0 {
+    /// `None` unless the layer would be clearly faster than as `direct`.
+    pub(super) fn new(geometry: &Geometry, direct: &Gemm, survey: Survey) -> Option<Self> {
+        let Geometry { rows, columns, input_channels: inputs, output_channels: outputs, .. } = *geometry;
+        if geometry.inputs() == 0 || geometry.outputs() == 0 {
             return None;
         }
+        let packing = direct.packing;
         let (lanes, across) = (packing.lanes(), columns.output.div_ceil(SIDE));
         let width = packing.panel(0).vectors * lanes;
         let block_patches = BLOCK_BYTES_PER_LANE * lanes / (4 * POINTS * (inputs + width));
@@ -113,7 +118,14 @@ impl Winograd {
         let cost = patches as f64 * POINTS as f64 * tap_vectors + transforms * TRANSFORM_COST as f64;
         let direct_cost = rows.output as f64 * columns.output as f64 * 9.0 * tap_vectors;
         let block_patches = block_patches.min(patches);
-        (cost < 0.75 * direct_cost).then_some(Self { packing, inputs, across, block_patches, width })
+        (cost < 0.75 * direct_cost).then(|| Self {
+            direct: direct.clone(),
+            survey,
+            inputs,
+            across,
+            block_patches,
+            width,
+        })
     }
 
     /// The rows of a band that is about one block, or a few.
@@ -126,7 +138,15 @@ impl Winograd {
         [self.block_patches * PIECE, PIECE * self.width, self.block_patches * self.width].map(Planes::pitch)
     }
 
-    pub(super) fn scratch_bytes(&self) -> usize {
+    /// The planes share their memory with the judging before them, and with the direct outputs after.
+    pub(super) fn scratch_bytes(&self, geometry: &Geometry, rows: usize) -> usize {
+        let patches = [rows.div_ceil(SIDE), self.across];
+        let judging = trust::working_len(patches).saturating_mul(4);
+        let working = self.planes_bytes().max(judging).max(self.direct.chosen_pixels_bytes(geometry, rows));
+        Scratch::bytes_for::<Outputs>(patches[0] * patches[1]).saturating_add(working)
+    }
+
+    fn planes_bytes(&self) -> usize {
         let [inputs, weights, products] = self.pitches();
         inputs.saturating_mul(self.inputs.div_ceil(PIECE)).saturating_add(weights + products).saturating_mul(4 * POINTS)
     }
@@ -141,24 +161,68 @@ impl Winograd {
         sink: AnySink<'_>,
         scratch: &mut [u8],
     ) {
-        let sink = sink.into_float();
-        let (pitches, isa) = (self.pitches(), self.packing.isa);
-        let scratch = cast_slice_mut::<_, f32>(&mut scratch[..self.scratch_bytes()]).as_mut_ptr();
+        let Some(findings) = self.survey.read(&operands.weights[self.direct.packing.bytes()..]) else {
+            // SAFETY: the caller's promise is the callee's, whose scratch is part of this one's.
+            return unsafe { self.direct.compute(geometry, band, operands, sink, scratch) };
+        };
+        let (sink, count) = (sink.into_float(), band.rows.len().div_ceil(SIDE) * self.across);
+        let (trusted, scratch) = scratch.split_at_mut(Scratch::bytes_for::<Outputs>(count));
+        let trusted = &mut cast_slice_mut(trusted)[..count];
+        let working = cast_slice_mut(&mut scratch[..4 * trust::working_len([count / self.across, self.across])]);
+        dispatch!(self.direct.packing.isa, |simd| findings.judge(simd, geometry, band, self.across, working, trusted));
+
+        let (width, trusted) = (geometry.columns.output, &*trusted);
+        let untrusted = trusted.iter().enumerate().filter(|&(_, &outputs)| outputs != Outputs::MAX);
+        let pixels = untrusted.flat_map(|(patch, outputs)| {
+            let [top, left] = self.corner(patch);
+            let bits = (0..SIDE * SIDE).filter(move |bit| outputs >> bit & 1 == 0);
+            bits.map(move |bit| [top + bit / SIDE, left + bit % SIDE])
+        });
+        let pixels = pixels.filter(|&[row, column]| row < band.rows.len() && column < width);
+        // SAFETY: the caller's promise is each callee's, and they write different pixels of the band.
+        unsafe {
+            self.compute_trusted(geometry, band, operands.weights, trusted, sink, scratch);
+            self.direct.compute_chosen_pixels(geometry, band, operands, pixels, sink, scratch);
+        }
+    }
+
+    /// # Safety
+    /// As for [`compute`](Self::compute). `trusted` has the band's patches, and marks only outputs within the band.
+    unsafe fn compute_trusted(
+        &self,
+        geometry: &Geometry,
+        band: &Band<'_>,
+        packed: &[u8],
+        trusted: &[Outputs],
+        sink: FloatSink<'_>,
+        scratch: &mut [u8],
+    ) {
+        let (pitches, packing) = (self.pitches(), &self.direct.packing);
+        let scratch = cast_slice_mut::<_, f32>(&mut scratch[..self.planes_bytes()]).as_mut_ptr();
         let weights = Planes { start: scratch, pitch: pitches[1] };
         let products = Planes { start: weights.at(POINTS, 0), pitch: pitches[2] };
         let inputs = Planes { start: products.at(POINTS, 0), pitch: pitches[0] };
 
-        let all = band.rows.len().div_ceil(SIDE) * self.across;
+        let mut wanted = trusted.iter().copied().enumerate().filter(|&(_, outputs)| outputs != 0);
+        let (all, mut patches) = (wanted.clone().count(), [(0, 0); BLOCK_PATCHES[1]]);
         let blocks = all.div_ceil(self.block_patches);
-        for patches in (0..blocks).map(|block| piece(all, 1, block, blocks)) {
+        for block in 0..blocks {
+            let patches = &mut patches[..piece(all, 1, block, blocks).len()];
+            patches.iter_mut().zip(&mut wanted).for_each(|(place, patch)| *place = patch);
             // SAFETY: the planes have room for a block of patches and the widest panel, and each stage reads what the
             // one before wrote. The caller vouches for the band, the weights and the sink.
             unsafe {
-                dispatch!(isa, |simd| self.transform_inputs(simd, geometry, band, patches.clone(), inputs));
-                for panel in band.parts.clone().map(|index| self.packing.panel(index)) {
-                    self.multiply(&panel, operands.weights, patches.len(), [inputs, weights, products]);
-                    let size = [band.rows.len(), geometry.columns.output];
-                    dispatch!(isa, |simd| self.emit(simd, &panel, size, patches.clone(), products, sink));
+                dispatch!(packing.isa, |simd| self.transform_inputs(simd, geometry, band, patches, inputs));
+                for panel in band.parts.clone().map(|index| packing.panel(index)) {
+                    self.multiply(&panel, packed, patches.len(), [inputs, weights, products]);
+                    dispatch!(packing.isa, |simd| self.emit(
+                        simd,
+                        &panel,
+                        geometry.columns.output,
+                        patches,
+                        products,
+                        sink
+                    ));
                 }
             }
         }
@@ -177,11 +241,11 @@ impl Winograd {
         simd: S,
         &Geometry { rows, columns, .. }: &Geometry,
         band: &Band<'_>,
-        patches: Range<usize>,
+        patches: &[(usize, Outputs)],
         planes: Planes,
     ) {
         let (channels, readable) = (self.inputs, rows.span(band.rows.clone()));
-        for (index, patch) in patches.enumerate() {
+        for (index, &(patch, _)) in patches.iter().enumerate() {
             let [top, left] = self.corner(patch);
             // Pixels before the image wrap around to lie past its end.
             let (top, left) = ((band.rows.start + top).wrapping_sub(rows.before), left.wrapping_sub(columns.before));
@@ -225,7 +289,7 @@ impl Winograd {
     unsafe fn multiply(&self, panel: &Panel, packed: &[u8], patches: usize, [inputs, weights, products]: [Planes; 3]) {
         const ROWS: [u32; BLOCK_PATCHES[1]] = multiples(4 * PIECE);
         const STEPS: [u32; PIECE] = multiples(4);
-        let (isa, lanes) = (self.packing.isa, self.packing.lanes());
+        let (isa, lanes) = (self.direct.packing.isa, self.direct.packing.lanes());
         let width = panel.vectors * lanes;
         let tap_len = self.inputs * width;
         let filter = packed[panel.offset..][..4 * 9 * tap_len].as_ptr().cast::<f32>();
@@ -244,7 +308,7 @@ impl Winograd {
                     in_runs: depth.is_multiple_of(RUN),
                     weights: weights.at(point, 0).cast(),
                     vectors: panel.vectors,
-                    order: self.packing.order,
+                    order: self.direct.packing.order,
                     first_row: 0,
                     columns: Columns { first: 0, last: lanes },
                     ahead: slice_from_raw_parts(filter.wrapping_add(ahead).cast(), PIECE * width),
@@ -257,24 +321,24 @@ impl Winograd {
         }
     }
 
-    /// Turns a panel's products into the outputs that lie within a band of this size.
+    /// Turns a panel's products into the trusted outputs of a band of this width.
     #[inline(always)]
     unsafe fn emit<S: Simd>(
         &self,
         simd: S,
         panel: &Panel,
-        [height, width]: [usize; 2],
-        patches: Range<usize>,
+        width: usize,
+        patches: &[(usize, Outputs)],
         products: Planes,
         sink: FloatSink<'_>,
     ) {
-        for (index, patch) in patches.enumerate() {
+        for (index, &(patch, trusted)) in patches.iter().enumerate() {
             let [top, left] = self.corner(patch);
             for vector in 0..panel.vectors {
                 let first = opaque(panel.channels.start + vector * S::LANES);
                 let columns = Columns { first, last: S::LANES.min(panel.channels.end - first) };
                 let offset = opaque((index * panel.vectors + vector) * S::LANES);
-                // SAFETY: the caller vouches for the planes and the sink, and only the band's pixels are written.
+                // SAFETY: the caller vouches for the planes and the sink, and only trusted pixels are written.
                 unsafe {
                     let half_done = OfProducts::columns(
                         simd,
@@ -282,16 +346,17 @@ impl Winograd {
                         |row, column| simd.read(products.at(row * SPAN + column, offset), S::LANES).as_floats(),
                     );
                     let [bias] = sink.start(simd, columns);
-                    for row in 0..SIDE.min(height - top) {
+                    for row in 0..SIDE {
+                        let trusted = trusted >> (row * SIDE) & 0xF;
                         let (sums, mut tile) = (OfProducts::line(simd, half_done[row]), [[bias]; SIDE]);
                         for column in 0..SIDE {
                             tile[column] = [(sums[column] + bias.as_floats()).as_ints()];
                         }
                         let first = opaque((top + row) * width + left);
-                        if left + SIDE <= width {
+                        if trusted == 0xF {
                             sink.finish(simd, tile, Rows { first, pitch: 1 }, columns);
                         } else {
-                            for column in 0..width - left {
+                            for column in (0..SIDE).filter(|column| trusted >> column & 1 == 1) {
                                 sink.finish(simd, [tile[column]], Rows { first: first + column, pitch: 1 }, columns);
                             }
                         }

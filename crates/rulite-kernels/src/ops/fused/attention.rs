@@ -1,8 +1,8 @@
 //! Works out where each head's matrices lie in the inputs of a fused attention, so that nothing need be transposed.
 
 use rulite_cpu::Cpu;
-use rulite_cpu::internal::{self as cpu, AttentionLayout, Matrices};
-use rulite_graph::internal::fused::{self, Operand, ScoreStep};
+use rulite_cpu::internal::{self as cpu, AttentionLayout, Masking, Matrices, Starts};
+use rulite_graph::internal::fused::{self, Operand, ScoreStep, Selection};
 use rulite_tensor::Shape;
 
 use crate::error::{invalid, unsupported};
@@ -10,9 +10,6 @@ use crate::shapes::broadcast_shapes;
 use crate::{EvalNode, Operator, PrepareNode, Result};
 
 const MASK: usize = 3;
-
-/// Bounds the lists of where the heads start.
-const MOST_HEADS: usize = 1 << 20;
 
 /// Queries that share their keys are parted only if this many stay together: fewer would not repay reading those again.
 const FEWEST_PARTED_ROWS: usize = 8;
@@ -32,7 +29,7 @@ impl Attention {
     /// Gemma stacks the queries of several heads into one matrix, and parts them to add the mask. The kernel's heads are
     /// the smallest such parts.
     fn plan(&self, cpu: &Cpu, inputs: [&Shape; 3], mask: Option<&Shape>) -> Option<(cpu::Attention, Shape)> {
-        let fused::Attention { operands, scale, beta, scores, output_shape, output_order } = &self.settings;
+        let fused::Attention { operands, scale, beta, selection, scores, output_shape, output_order } = &self.settings;
         let [queries, keys, values] = [0, 1, 2].map(|index| Stack::arranged(inputs[index], &operands[index]));
         let (queries, keys, values) = (queries?, keys?, values?);
 
@@ -45,8 +42,8 @@ impl Attention {
                     (batch, rows) = regrouped(&batch, [rows, positions], shape)?;
                     if rows < queries.shape[0] {
                         let parts = quotient(queries.shape[0], rows).filter(|_| rows >= FEWEST_PARTED_ROWS)?;
-                        (queries, keys) = (parted(queries, parts)?, repeated(keys, parts, 0)?);
-                        masks = masks.map_or(Some(None), |masks| parted(masks, parts).map(Some))?;
+                        (queries, keys) = (parted(queries, parts), repeated(keys, parts, 0));
+                        masks = masks.map(|masks| parted(masks, parts));
                     }
                 }
                 ScoreStep::Mask => {
@@ -58,11 +55,12 @@ impl Attention {
                     batch =
                         broadcast_shapes(&batch, &mask.batch).ok().filter(|new| new.elements() == batch.elements())?;
                     let mask = mask.stretched(&batch).filter(|mask| [1, rows].contains(&mask.shape[0]))?;
-                    masks = Some(parted(mask, quotient(rows, queries.shape[0])?)?);
+                    masks = Some(parted(mask, quotient(rows, queries.shape[0])?));
+                    selection.is_none_or(|it| it.least_rank <= batch.rank() + 2).then_some(())?;
                 }
             }
         }
-        let values = repeated(values.stretched(&batch)?, quotient(rows, queries.shape[0])?, 0)?;
+        let values = repeated(values.stretched(&batch)?, quotient(rows, queries.shape[0])?, 0);
 
         if let Some(shape) = output_shape {
             (batch, rows) = regrouped(&batch, [rows, values.shape[1]], shape)?;
@@ -72,6 +70,9 @@ impl Attention {
             Some(order) => interleaved(&batch, order).filter(|_| rows == queries.shape[0])?,
             None => (batch, 1),
         };
+        let masking =
+            selection.map_or(Masking::Add, |Selection { closed, filler, .. }| Masking::Select { closed, filler });
+        let masks = masks.map(|masks| (masks, masking));
         let layout =
             AttentionLayout { queries, keys, values, mask: masks, interleaved_heads, scale: *scale, beta: *beta };
         Some((cpu::Attention::new(cpu, layout)?, shape))
@@ -92,9 +93,9 @@ impl Operator for Attention {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let kernel = self.kernel.as_ref().ok_or_else(|| invalid!("attention was not prepared"))?;
-        let mask = node.optional_input(MASK)?.map_or(Ok(&[][..]), |mask| mask.data())?;
-        let inputs = [node.input(0)?.data()?, node.input(1)?.data()?, node.input(2)?.data()?, mask];
-        Ok(kernel.run(node.cpu(), inputs, node.output(0)?.into_data()?, node.scratch().rest())?)
+        let mask = node.optional_input(MASK)?.map_or(&[][..], |mask| mask.bytes());
+        let inputs = [node.input(0)?.data()?, node.input(1)?.data()?, node.input(2)?.data()?];
+        Ok(kernel.run(node.cpu(), inputs, mask, node.output(0)?.into_data()?, node.scratch().rest())?)
     }
 }
 
@@ -112,7 +113,7 @@ impl Stack {
             [stored, &stored.strides()].map(|all| Shape::from_iter(order.iter().map(|&axis| all[axis])));
         let ((batch, &(mut shape)), (batch_strides, &(mut strides))) =
             (dims.split_last_chunk()?, strides.split_last_chunk()?);
-        let starts = offsets(batch, batch_strides)?;
+        let starts = Starts::strided(batch, batch_strides);
         let batch = match new_shape {
             Some(new_shape) => regrouped(batch, shape, new_shape).filter(|&(_, rows)| rows == shape[0])?.0,
             None => batch.into(),
@@ -131,13 +132,17 @@ impl Stack {
         for (axis, stride) in self.batch.strides().iter().enumerate().filter(|&(axis, _)| self.batch[axis] > 1) {
             strides[missing + axis] = *stride;
         }
-        let starts = offsets(batch, &strides)?.into_iter().map(|index| self.matrices.starts[index]).collect();
+        let starts = if self.batch.elements() == batch.elements() {
+            self.matrices.starts
+        } else {
+            self.matrices.starts.picked(batch, &strides)
+        };
         Some(Matrices { starts, ..self.matrices })
     }
 }
 
 /// Each matrix cut into this many, by rows. One of a single row stands for any number of them.
-fn parted(mut matrices: Matrices, parts: usize) -> Option<Matrices> {
+fn parted(mut matrices: Matrices, parts: usize) -> Matrices {
     let mut step = 0;
     if matrices.shape[0] > 1 {
         matrices.shape[0] /= parts;
@@ -147,23 +152,13 @@ fn parted(mut matrices: Matrices, parts: usize) -> Option<Matrices> {
 }
 
 /// Each matrix this many times, `step` elements further on each time.
-fn repeated(matrices: Matrices, times: usize, step: usize) -> Option<Matrices> {
-    (matrices.starts.len().checked_mul(times)? <= MOST_HEADS).then_some(())?;
-    let starts = matrices.starts.iter().flat_map(|start| (0..times).map(move |time| start + time * step)).collect();
-    Some(Matrices { starts, ..matrices })
+fn repeated(matrices: Matrices, times: usize, step: usize) -> Matrices {
+    Matrices { starts: matrices.starts.repeated(times, step), ..matrices }
 }
 
 /// `whole / part`, if that is a whole number above zero.
 fn quotient(whole: usize, part: usize) -> Option<usize> {
     (whole > 0 && whole.is_multiple_of(part)).then(|| whole / part)
-}
-
-/// The offset of each index of `dims`, in row-major order.
-fn offsets(dims: &[usize], strides: &[usize]) -> Option<Vec<usize>> {
-    (1..=MOST_HEADS).contains(&Shape::from(dims).elements()).then_some(())?;
-    Some(dims.iter().zip(strides).fold(vec![0], |outer, (&dim, &stride)| {
-        outer.into_iter().flat_map(|start| (0..dim).map(move |index| start + index * stride)).collect()
-    }))
 }
 
 /// The batch dimensions and the rows of a matrix after a reshape to `target`, if it leaves each row as it is.

@@ -1,29 +1,25 @@
 //! The operators that graph rewrites make. They are in no registry, so nobody can name or override them.
 
 mod attention;
-mod fallback;
 mod normalize;
 mod pointwise;
 
-use rulite_graph::Node;
 use rulite_graph::internal::fused::Fused;
 
 pub(super) use self::pointwise::activation;
 use super::boxed;
 use crate::{Operator, Result};
 
-pub(crate) fn instantiate(node: &Node, fused: &Fused) -> Result<Box<dyn Operator>> {
-    let operator = match fused {
+pub(crate) fn instantiate(fused: &Fused) -> Result<Box<dyn Operator>> {
+    match fused {
         &Fused::Activation { function, least_rank } => boxed(pointwise::Activation::new(function, least_rank)),
         Fused::Table { entries, least_rank } => boxed(pointwise::Table { entries: **entries, least_rank: *least_rank }),
         Fused::Attention(settings) => boxed(attention::Attention::new(settings.clone())),
         Fused::Normalize(settings) => boxed(normalize::Normalize::new(settings.clone())),
-        Fused::PaddedMaxPool { options, padding } => super::reduction::padded_max_pool(options, *padding),
+        Fused::PaddedMaxPool { options, padding, filler } => {
+            super::reduction::padded_max_pool(options, *padding, *filler)
+        }
         Fused::SetRow => super::movement::set_row(),
         Fused::Layers(layers) => boxed(super::linear::Layers::fused(layers)),
-    }?;
-    match &node.unfused {
-        Some(unfused) => boxed(fallback::WithFallback::new(operator, unfused.clone())),
-        None => Ok(operator),
     }
 }

@@ -21,6 +21,7 @@ pub(crate) fn activation(function: Function) -> rulite_cpu::Activation {
     match function {
         Function::Silu => rulite_cpu::Activation::Silu,
         Function::HardSwish => rulite_cpu::Activation::HardSwish,
+        Function::Softplus => rulite_cpu::Activation::Softplus,
         Function::Gelu => rulite_cpu::Activation::Gelu,
         Function::GeluTanh => rulite_cpu::Activation::GeluTanh,
     }

@@ -107,11 +107,12 @@ impl Operator for Layers {
         let (cpu, arithmetic, mut input, mut steps) =
             (node.cpu(), node.arithmetic(), node.input(0)?.clone(), Vec::new());
         for (index, layer) in self.layers.iter().enumerate() {
+            let constant = node.weights(LayerInput::Filter.position(index));
             let optional = |role: LayerInput| node.optional_input(role.position(index));
             let (filter, residual) = (LayerInput::Filter.position(index), optional(LayerInput::Residual));
             let own = layer.output.as_ref().unwrap_or(node.output(0)?);
             let epilogue = Epilogue::new(layer, own, residual, arithmetic)?;
-            let (constant, bias) = (node.constant(filter), optional(LayerInput::Bias));
+            let bias = optional(LayerInput::Bias);
             let problem = problem(
                 layer,
                 Tensors { input: &input, filter: node.input(filter)?, constant, bias, output: own },
@@ -194,8 +195,11 @@ fn step_operands<'a>(
     input: &'a [u8],
 ) -> Result<(Inputs<'a>, Extras<'a>, &'a [u8])> {
     let position = |role: LayerInput| role.position(index);
-    let inputs =
-        Inputs::new(input, node.input(position(LayerInput::Filter))?, node.optional_input(position(LayerInput::Bias))?);
+    let inputs = Inputs::new(
+        input,
+        node.weights(position(LayerInput::Filter))?,
+        node.optional_input(position(LayerInput::Bias))?,
+    );
     let slopes = node.optional_input(position(LayerInput::Slopes))?.map_or(Ok(&[][..]), |slopes| slopes.data())?;
     let extras = |residual| Extras { residual, slopes, tail: None };
     if node.in_place(position(LayerInput::Residual)) {

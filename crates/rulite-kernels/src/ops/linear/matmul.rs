@@ -21,7 +21,7 @@ impl Operator for BatchMatMul {
         let BatchMatMulOptions { adj_x, adj_y, asymmetric_quantize_inputs: asymmetric_inputs, .. } = self.options;
         let params = MatMulParams { transposed: [adj_x, adj_y], arithmetic: node.arithmetic(), asymmetric_inputs };
         let (input, filter, output) = (node.input(0)?, node.input(1)?, node.output(0)?);
-        let tensors = Tensors { input, filter, constant: node.constant(1), bias: None, output };
+        let tensors = Tensors { input, filter, constant: node.weights(1), bias: None, output };
         let plan = self.plan.insert(MatMul::new(node.cpu(), &params, tensors)?);
         node.reserve_scratch::<u8>(plan.scratch_bytes(node.cpu()));
         node.declare_multiply_adds(plan.multiply_adds());
@@ -29,7 +29,7 @@ impl Operator for BatchMatMul {
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
-        let (left, right) = (node.input(0)?.bytes(), node.input(1)?.bytes());
+        let (left, right) = (node.input(0)?.bytes(), node.weights(1)?);
         prepared(&self.plan)?.run(node.cpu(), left, right, node.output(0)?.into_bytes(), node.scratch())
     }
 }

@@ -112,7 +112,7 @@ impl Operator for TransposeConv {
             params.padding = axes.map(|(_, padding)| padding);
             axes.map(|(length, _)| length)
         };
-        let tensors = Tensors { input, filter, constant: node.constant(FILTER), bias, output };
+        let tensors = Tensors { input, filter, constant: node.weights(FILTER), bias, output };
         let plan = self.plan.insert(TransposedConv::new(node.cpu(), &params, tensors, size)?);
         node.reserve_scratch::<u8>(plan.scratch_bytes());
         node.declare_multiply_adds(plan.multiply_adds());
@@ -121,7 +121,7 @@ impl Operator for TransposeConv {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let (input, bias) = self.slots();
-        let inputs = Inputs::new(node.input(input)?.bytes(), node.input(FILTER)?, node.optional_input(bias)?);
+        let inputs = Inputs::new(node.input(input)?.bytes(), node.weights(FILTER)?, node.optional_input(bias)?);
         prepared(&self.plan)?.run(node.cpu(), inputs, node.output(0)?.into_bytes(), node.scratch())
     }
 }

@@ -1,12 +1,14 @@
 //! Looking up embeddings: rows of a table that may be quantized, or weighted sums of rows.
 
+use std::ops::Range;
+
 use rulite_graph::Options;
 use rulite_graph::options::{Combiner, EmbeddingLookupSparseOptions};
-use rulite_tensor::{Affine, DType, Element, Quantization, Shape, Tensor, TensorInfo, TensorView, bf16, f16};
+use rulite_tensor::{Affine, Constant, DType, Element, Quantization, Shape, Tensor, TensorInfo, bf16, f16};
 
 use super::arguments::{dimensions, expect_integers, index_shape, index_within};
 use super::elements::{Output, packed};
-use super::gather::Gather;
+use super::gather::{Gather, large_table};
 use super::reshape::splice;
 use super::{Eval, eval};
 use crate::error::{ensure, invalid, unsupported};
@@ -26,13 +28,40 @@ pub(super) fn embedding_lookup(node: &mut PrepareNode<'_>, _: &Options) -> Resul
     require_type("output of a quantized table", dtype, &[DType::F32, DType::F16])?;
     let table = QuantizedTable::new(table)?;
     Output::declare(node, 0, dtype, splice(&node.input(1)?.shape, 0..1, &[count]))?;
+    let large = large_table(node, 1, table.rows)?;
+    // A row may start and end within a byte.
+    let row_bytes = large.as_ref().map_or(0, |large| large.byte_len() / table.rows + 2);
+    node.reserve_scratch::<u8>(row_bytes);
     eval(move |node| {
-        let (ids, values, output) = (Integers::of(node.input(0)?)?, node.input(1)?, node.output(0)?);
+        let rows = match &large {
+            Some(large) => Rows::OnDemand(large, node.scratch().take(row_bytes)?),
+            None => Rows::InMemory(node.input(1)?.bytes()),
+        };
+        let (ids, values, output) = (Integers::of(node.input(0)?)?, (node.input_info(1)?, rows), node.output(0)?);
         match dtype {
             DType::F32 => table.look_up(ids, values, output.into_data()?, |real| real),
             _ => table.look_up(ids, values, output.into_data()?, f16::from_f32),
         }
     })
+}
+
+/// A table's bytes.
+enum Rows<'a> {
+    InMemory(&'a [u8]),
+    /// With room for a row.
+    OnDemand(&'a Constant, &'a mut [u8]),
+}
+
+impl Rows<'_> {
+    fn bytes(&mut self, range: Range<usize>) -> Result<&[u8]> {
+        match self {
+            Self::InMemory(bytes) => Ok(&bytes[range]),
+            Self::OnDemand(table, row) => {
+                table.copy_to(range.start, &mut row[..range.len()])?;
+                Ok(row)
+            }
+        }
+    }
 }
 
 /// A table's shape, and that of the blocks that share a scale.
@@ -59,19 +88,21 @@ impl QuantizedTable {
     fn look_up<T>(
         &self,
         ids: Integers<'_>,
-        table: TensorView<'_>,
+        (table, mut rows): (&TensorInfo, Rows<'_>),
         out: &mut [T],
         store: impl Fn(f32) -> T,
     ) -> Result<()> {
-        let [height, width] = self.block;
+        let ([height, width], per_byte) = (self.block, 8 / table.dtype.bits().unwrap_or(8));
         for (id, out) in ids.iter().zip(out.chunks_exact_mut(self.columns.max(1))) {
             let row = index_within(id, self.rows)?;
+            let start = row * self.columns;
+            let bytes = rows.bytes(start / per_byte..(start + self.columns).div_ceil(per_byte))?;
             for (index, out) in out.chunks_mut(width).enumerate() {
                 let block = row / height * self.columns.div_ceil(width) + index;
-                let affine = block_affine(table.quantization(), block)?;
+                let affine = block_affine(&table.quantization, block)?;
                 let real = |value: i32| store(value.wrapping_sub(affine.zero_point) as f32 * affine.scale);
-                let (bytes, first) = (table.bytes(), row * self.columns + index * width);
-                match table.dtype() {
+                let first = start % per_byte + index * width;
+                match table.dtype {
                     DType::I2 => unpack::<2, true, T>(bytes, first, out, real),
                     DType::I4 => unpack::<4, true, T>(bytes, first, out, real),
                     DType::U4 => unpack::<4, false, T>(bytes, first, out, real),

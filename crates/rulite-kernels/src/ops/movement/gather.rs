@@ -4,8 +4,9 @@ use std::iter::once;
 use std::ops::Range;
 
 use rulite_graph::Options;
+use rulite_graph::internal::LARGE_TABLE_BYTES;
 use rulite_graph::options::GatherOptions;
-use rulite_tensor::{DType, Shape};
+use rulite_tensor::{Constant, DType, Shape};
 
 use super::arguments::{index_shape, position};
 use super::elements::{Output, Source};
@@ -44,9 +45,20 @@ pub(super) fn index_vectors<'a>(indices: &'a Shape, indexed: &Shape) -> Result<(
     }
 }
 
+/// An input of this many rows, if it is a constant that is better read on demand. `eval` must then go through that.
+pub(super) fn large_table(node: &mut PrepareNode<'_>, input: usize, rows: usize) -> Result<Option<Constant>> {
+    /// Shorter rows would take longer to find than to copy.
+    const LEAST_ROW_BYTES: usize = 32;
+    let bytes = node.input(input)?.byte_len()?.unwrap_or(0);
+    let is_large = bytes >= LARGE_TABLE_BYTES && bytes / rows.max(1) >= LEAST_ROW_BYTES;
+    Ok(is_large.then(|| node.weights(input)).flatten().cloned())
+}
+
 /// A gather from a table of shape `[batches, groups, indexed.., run]`, where each batch has its own picks.
 pub(super) struct Gather {
     inputs: [usize; 2],
+    /// The table, if it is read on demand.
+    table: Option<Constant>,
     output: Output,
     batches: usize,
     groups: usize,
@@ -74,14 +86,26 @@ impl Gather {
             [&shape[..batch_axes], &shape[batch_axes..axes.start], &shape[axes.end..], picks]
                 .map(|dims| dims.iter().product());
         node.reserve_scratch::<usize>(picks);
-        let gather = Self { inputs, output, batches, groups, indexed: shape[axes].into(), run, picks };
+        let is_by_rows = batches * groups == 1 && table.dtype.size().is_some();
+        let table = if is_by_rows { large_table(node, inputs[0], shape[axes.clone()].iter().product())? } else { None };
+        let gather = Self { inputs, table, output, batches, groups, indexed: shape[axes].into(), run, picks };
         eval(move |node| gather.run(node))
     }
 
     fn run(&self, node: &mut EvalNode<'_>) -> Result<()> {
         let Self { groups, run, picks, .. } = *self;
-        let (source, indices) = (Source::of(node, self.inputs[0])?, Integers::of(node.input(self.inputs[1])?)?);
+        let indices = Integers::of(node.input(self.inputs[1])?)?;
         let (rows, cpu, mut target) = (node.scratch().take_plain::<usize>(picks)?, node.cpu(), self.output.open(node)?);
+        if let (Some(table), Some((bytes, size))) =
+            (self.table.as_ref().filter(|it| it.kept().is_none()), target.bytes())
+        {
+            self.find_rows(indices, 0, rows)?;
+            for (out, row) in bytes.chunks_exact_mut(run * size).zip(rows) {
+                table.copy_to(*row * run * size, out)?;
+            }
+            return target.finish(node);
+        }
+        let source = Source::of(node, self.inputs[0])?;
         let group_len = self.indexed.elements() * run;
         for batch in 0..self.batches {
             self.find_rows(indices, batch * picks, rows)?;

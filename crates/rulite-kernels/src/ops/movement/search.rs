@@ -1,12 +1,12 @@
 //! Operators whose output is as long as what they find in their input.
 
-use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 
 use rulite_graph::Options;
 use rulite_graph::options::UniqueOptions;
 use rulite_tensor::{Bool, DType, Element, bf16, f16};
 
-use super::elements::{Output, out_of_memory};
+use super::elements::Output;
 use super::generate::write_integers;
 use super::{Eval, eval};
 use crate::shapes::dims;
@@ -43,28 +43,42 @@ pub(super) fn unique(node: &mut PrepareNode<'_>, options: &Options) -> Result<Ev
     require_type("first output", node.output(0)?.dtype, &[input.dtype])?;
     require_type("second output", index_type, &[DType::I32, DType::I64])?;
     Output::declare(node, 1, index_type, dims::<1>("input", &input.shape)?)?;
+    node.reserve_scratch::<u32>(table_len(input.shape.elements()));
+    node.reserve_scratch::<u32>(input.shape.elements());
     eval(with_type!(input.dtype, T in [f32, i8, u8, i16, i32, i64] => Ok(find_distinct::<T> as Search))?)
 }
 
-fn find_distinct<T: Element>(node: &mut EvalNode<'_>) -> Result<()> {
-    let values = node.input(0)?.data::<T>()?;
-    let (mut places, mut distinct) = (HashMap::<&[u8], usize>::new(), Vec::new());
-    let reserved = places.try_reserve(values.len()).and(distinct.try_reserve(values.len()));
-    reserved.map_err(|_| out_of_memory::<(&[u8], usize, T)>(values.len()))?;
+/// A hash table for this many values is at most half full.
+fn table_len(values: usize) -> usize {
+    values.saturating_mul(2).max(1)
+}
 
-    let zero = &T::default();
+fn find_distinct<T: Element>(node: &mut EvalNode<'_>) -> Result<()> {
+    const VACANT: u32 = u32::MAX;
+    let (values, mut scratch) = (node.input(0)?.data::<T>()?, node.scratch());
+    // The table holds places among the distinct values, and `firsts` says where each of those first appears.
+    let (table, firsts) = (scratch.take::<u32>(table_len(values.len()))?, scratch.take::<u32>(values.len())?);
+    table.fill(VACANT);
+    let (zero, hasher, mut count) = (&T::default(), RandomState::new(), 0);
     let place_of = |index: usize| {
         let value = &values[index];
         // The two floating-point zeros are one value, and a NaN equals none.
-        let place =
-            *places.entry(bytemuck::bytes_of(if value == zero { zero } else { value })).or_insert(distinct.len());
-        if distinct.get(place) == Some(value) {
-            return place as i64;
+        if value.eq(value) {
+            let mut at =
+                hasher.hash_one(bytemuck::bytes_of(if value == zero { zero } else { value })) as usize % table.len();
+            while table[at] != VACANT {
+                if values[firsts[table[at] as usize] as usize] == *value {
+                    return table[at].into();
+                }
+                at = (at + 1) % table.len();
+            }
+            table[at] = count as u32;
         }
-        distinct.push(*value);
-        distinct.len() as i64 - 1
+        (firsts[count], count) = (index as u32, count + 1);
+        count as i64 - 1
     };
     write_integers(node.output(1)?, (0..values.len()).map(place_of))?;
-    node.resize_output(0, [distinct.len()])?.into_data()?.copy_from_slice(&distinct);
+    let distinct = node.resize_output(0, [count])?.into_data::<T>()?;
+    distinct.iter_mut().zip(firsts).for_each(|(value, first)| *value = values[*first as usize]);
     Ok(())
 }

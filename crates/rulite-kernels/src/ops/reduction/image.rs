@@ -1,8 +1,11 @@
 //! The operators for pooling and resizing.
 
+use bytemuck::{cast_slice, cast_slice_mut};
+use rulite_cpu::internal::Sweep;
 use rulite_cpu::{Cpu, Padding};
 use rulite_graph::Node;
 use rulite_graph::options::{Pool2DOptions, ResizeBilinearOptions, ResizeNearestNeighborOptions};
+use rulite_tensor::DType;
 
 use super::unary;
 use crate::error::unsupported;
@@ -20,12 +23,41 @@ pub(super) fn pool(node: &Node, pool: Pool) -> Result<Box<dyn Operator>> {
 }
 
 /// The operator of [`Fused::PaddedMaxPool`](rulite_graph::internal::fused::Fused::PaddedMaxPool).
-pub(crate) fn padded_max_pool(options: &Pool2DOptions, sides: [[usize; 2]; 2]) -> Result<Box<dyn Operator>> {
+pub(crate) fn padded_max_pool(
+    options: &Pool2DOptions,
+    sides: [[usize; 2]; 2],
+    filler: f32,
+) -> Result<Box<dyn Operator>> {
     let params = pool_params(options)?.padding(sides.map(|[before, after]| Padding::Explicit(before, after)));
     unary(1, move |node| {
         let prepared = pooling::prepare(node.cpu(), Pool::Max, &params, node.input(0)?, node.output(0)?);
         // The nodes that this stands for can do a window that lies wholly on padding.
-        prepared.map_err(|cause| unsupported!("pooling without padding first ({cause})"))
+        let prepared = prepared.map_err(|cause| unsupported!("pooling without padding first ({cause})"))?;
+        let input = node.input(0)?;
+        if input.dtype != DType::F32 {
+            return Ok(prepared);
+        }
+        let ([rows, columns], channels) = (params.sweeps(&input.shape)?, input.shape[3]);
+        let filler = filler.min(params.bounds[1]);
+        Ok(Prepared::new(
+            prepared.shape,
+            prepared.scratch_len,
+            move |cpu, input: &[f32], output: &mut [f32], scratch| {
+                (prepared.run)(cpu, Some(cast_slice(input)), cast_slice_mut(output), scratch)?;
+                let is_whole = |sweep: &Sweep, place| sweep.taps_inside(place).len() == sweep.taps();
+                for (row, pixels) in output.chunks_exact_mut(columns.output() * channels).enumerate() {
+                    let is_edge = !is_whole(&rows, row % rows.output());
+                    for (_, pixel) in pixels
+                        .chunks_exact_mut(channels)
+                        .enumerate()
+                        .filter(|&(at, _)| is_edge || !is_whole(&columns, at))
+                    {
+                        pixel.iter_mut().for_each(|value| *value = value.max(filler));
+                    }
+                }
+                Ok(())
+            },
+        ))
     })
 }
 

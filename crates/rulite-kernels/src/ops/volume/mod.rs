@@ -133,7 +133,7 @@ impl Operator for Conv3d {
         let [inputs, outputs] = plan.channels;
         let patches_len = if self.transposed { places * rows.taps() * columns.taps() * outputs } else { 0 };
         let patches = scratch.take::<f32>(patches_len)?;
-        let mut planes = plan.planes.start(cpu, node.input(FILTER)?, scratch)?;
+        let mut planes = plan.planes.start(cpu, node.weights(FILTER)?, scratch)?;
         let (batch, input) = (input.shape()[0], input.data::<f32>()?);
 
         for volume in 0..batch {

@@ -3,7 +3,6 @@
 use rulite_cpu::internal::{
     Filter, FloatStage, Geometry, Layer, Operands, PackRequest, PackedWeights, Residual, Stage, WeightKey,
 };
-use rulite_tensor::TensorView;
 
 use crate::{Cpu, PrepareNode, Result, Scratch};
 
@@ -35,27 +34,25 @@ impl Planes {
         let layer = Layer::new(node.cpu().isa(), geometry, layout)?;
         let stride = Scratch::bytes_for::<u8>(layer.packed_bytes().unwrap_or(0));
         let (mut planes, bytes) = (Self { layer, count, stride, packed: None }, stride.saturating_mul(count));
-        if let Some(filter) = node.constant(slot) {
+        if let Some(filter) = node.weights(slot) {
             let key = WeightKey::new(filter, (planes.layer.packing(), count));
-            let pack = |packed: &mut [u8]| planes.pack(filter.bytes(), packed).inspect(|()| filter.release());
+            let pack = |packed: &mut [u8]| planes.pack(filter.fetch()?.bytes(), packed).inspect(|()| filter.release());
             planes.packed = node.cpu().packed(key, PackRequest { bytes, narrow: false }, pack)?;
+            if planes.packed.is_none() {
+                filter.keep()?;
+            }
         }
         node.reserve_scratch::<u8>(if planes.packed.is_some() { 0 } else { bytes });
         node.reserve_scratch::<u8>(planes.layer.scratch_bytes(node.cpu()));
         Ok(planes)
     }
 
-    pub(super) fn start<'a>(
-        &'a self,
-        cpu: &'a Cpu,
-        filter: TensorView<'_>,
-        mut scratch: Scratch<'a>,
-    ) -> Result<Ready<'a>> {
+    pub(super) fn start<'a>(&'a self, cpu: &'a Cpu, filter: &[u8], mut scratch: Scratch<'a>) -> Result<Ready<'a>> {
         let packed = match &self.packed {
             Some(packed) => &packed[..],
             None => {
                 let packed = scratch.take(self.stride * self.count)?;
-                self.pack(filter.bytes(), packed)?;
+                self.pack(filter, packed)?;
                 packed
             }
         };

@@ -6,7 +6,7 @@ use rulite_tensor::{DType, TensorInfo, TensorView};
 use super::super::layer::Feed;
 use super::wiring::Wiring;
 use crate::linear::{Extras, FullyConnectedParams, Inputs, Linear, Tensors};
-use crate::{EvalNode, PrepareNode, Result, Scratch};
+use crate::{Arithmetic, EvalNode, PrepareNode, Result, Scratch};
 
 /// Fewer steps, over all sequences, do not repay packing the weights.
 const LEAST_ROWS: usize = 8;
@@ -41,7 +41,8 @@ impl Ahead {
                 bias: None,
                 output,
             };
-            Linear::new(node.cpu(), node.arithmetic(), &params.problem(tensors)?)
+            // The input is quantized as the options say, like that of the steps' own products.
+            Linear::new(node.cpu(), Arithmetic::Exact, &params.problem(tensors)?)
         };
         let layers: Vec<_> = wiring.gates.iter().map(|gate| layer_of(gate.weights)).collect::<Result<_>>()?;
         let (len, scratch_bytes) =
@@ -62,7 +63,7 @@ impl Ahead {
         let (products, work) = (scratch.take::<f32>(self.len * self.layers.len())?, scratch.take(self.scratch_bytes)?);
         for ((layer, gate), products) in self.layers.iter().zip(&wiring.gates).zip(products.chunks_exact_mut(self.len))
         {
-            let inputs = Inputs::new(input.bytes(), node.input(gate.weights)?, None);
+            let inputs = Inputs::new(input.bytes(), node.input(gate.weights)?.bytes(), None);
             layer.run(node.cpu(), inputs, Extras::default(), bytemuck::cast_slice_mut(products), work)?;
         }
         Ok(products)

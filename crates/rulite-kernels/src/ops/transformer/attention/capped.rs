@@ -53,11 +53,12 @@ impl Capped {
     pub(super) fn run(
         &self,
         cpu: &Cpu,
-        inputs: [&[f32]; 4],
+        inputs: [&[f32]; 3],
+        mask: &[f32],
         output: &mut [f32],
         mut scratch: Scratch<'_>,
     ) -> Result<()> {
-        let (layout, [all_queries, all_keys, all_values, mask]) = (&self.layout, inputs);
+        let (layout, [all_queries, all_keys, all_values]) = (&self.layout, inputs);
         let ([rows, depth], [positions, width]) = (layout.queries.shape, layout.values.shape);
         let [keys, values] = self.packed_bytes().map(|bytes| scratch.take::<u8>(bytes));
         let [queries, scores, results] = self.lens().map(|len| scratch.take::<f32>(len));
@@ -70,9 +71,10 @@ impl Capped {
             scores.iter_mut().for_each(|score| *score *= self.cap);
         };
 
-        for (head, &start) in layout.queries.starts.iter().enumerate() {
+        for head in 0..layout.queries.starts.count() {
+            let start = layout.queries.starts.of(head);
             // Several heads of queries may share their keys and values.
-            let starts = [layout.keys.starts[head], layout.values.starts[head]];
+            let starts = [layout.keys.starts.of(head), layout.values.starts.of(head)];
             if packed_from.replace(starts) != Some(starts) {
                 self.layers[0].pack(cast_slice(&all_keys[starts[0]..]), keys)?;
                 self.layers[1].pack(cast_slice(&all_values[starts[1]..]), values)?;
@@ -85,9 +87,9 @@ impl Capped {
                 }
                 let operands = Operands { weights: keys, stage, tail: Some(&cap) };
                 self.layers[0].run(cpu, &operands, cast_slice(queries), cast_slice_mut(scores), scratch)?;
-                if let Some(masks) = &layout.mask {
+                if let Some((masks, _)) = &layout.mask {
                     for (row, scores) in (first..).zip(scores.chunks_exact_mut(positions)) {
-                        let terms = &mask[masks.starts[head] + row % masks.shape[0] * positions..];
+                        let terms = &mask[masks.starts.of(head) + row % masks.shape[0] * positions..];
                         scores.iter_mut().zip(terms).for_each(|(score, term)| *score += term);
                     }
                 }

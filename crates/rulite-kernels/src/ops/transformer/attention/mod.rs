@@ -7,21 +7,17 @@ mod capped;
 #[cfg(test)]
 mod tests;
 
-use rulite_cpu::internal::{self as cpu, AttentionLayout, Matrices};
+use rulite_cpu::internal::{self as cpu, AttentionLayout, Masking, Matrices, Starts};
 use rulite_graph::Node;
 use rulite_tensor::{DType, Shape};
 
 use self::capped::Capped;
 use crate::error::{ensure, invalid, unsupported};
-use crate::memory::make_room;
 use crate::shapes::{broadcast_shapes, dims};
 use crate::types::require_type;
 use crate::{EvalNode, FlexBuffer, Operator, PrepareNode, Result};
 
 const MASK: usize = 3;
-
-/// Bounds the lists of where the heads start.
-const MOST_HEADS: usize = 1 << 20;
 
 pub(super) struct Attention {
     /// The default is one over the square root of the depth.
@@ -61,7 +57,7 @@ impl Operator for Attention {
             return Ok(());
         }
 
-        let layout = sizes.layout(self.scale.unwrap_or((sizes.queries[3] as f32).sqrt().recip()))?;
+        let layout = sizes.layout(self.scale.unwrap_or((sizes.queries[3] as f32).sqrt().recip()));
         let factors = [sizes.batch, shape[1], shape[2], sizes.keys[1], sizes.queries[3].saturating_add(shape[3])];
         node.declare_multiply_adds(factors.into_iter().fold(1, usize::saturating_mul));
         let (kernel, scratch_bytes) = match self.cap {
@@ -84,11 +80,13 @@ impl Operator for Attention {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let mask = node.optional_input(MASK)?.map_or(Ok(&[][..]), |mask| mask.data())?;
-        let inputs = [node.input(0)?.data()?, node.input(1)?.data()?, node.input(2)?.data()?, mask];
+        let inputs = [node.input(0)?.data()?, node.input(1)?.data()?, node.input(2)?.data()?];
         let (cpu, output, scratch) = (node.cpu(), node.output(0)?.into_data()?, node.scratch());
         match &self.kernel {
-            Some(Kernel::Plain(plain)) => Ok(plain.run(cpu, inputs, output, scratch.rest())?),
-            Some(Kernel::Capped(capped)) => capped.run(cpu, inputs, output, scratch),
+            Some(Kernel::Plain(plain)) => {
+                Ok(plain.run(cpu, inputs, bytemuck::cast_slice(mask), output, scratch.rest())?)
+            }
+            Some(Kernel::Capped(capped)) => capped.run(cpu, inputs, mask, output, scratch),
             None => Ok(()),
         }
     }
@@ -141,43 +139,37 @@ impl Sizes {
     }
 
     /// Where each head's matrices lie. The output must not be empty.
-    fn layout(&self, scale: f32) -> Result<AttentionLayout> {
+    fn layout(&self, scale: f32) -> AttentionLayout {
         let [_, rows, heads, depth] = self.queries;
         // When decoding, the heads that share keys and values are the rows of one matrix, so that those are read once.
         let stacked = if rows == 1 && self.keys[2] == self.values[2] { heads / self.keys[2] } else { 1 };
-        let (matrices, count) = (heads / stacked, self.batch * heads / stacked);
-        if count > MOST_HEADS {
-            return Err(unsupported!("attention with {count} heads in all, more than {MOST_HEADS},"));
-        }
+        let matrices = heads / stacked;
         // For a tensor with this batch size and this many heads, which lie so many elements apart.
-        let starts = |[batch, own_heads]: [usize; 2], [batch_stride, head_stride]: [usize; 2]| -> Result<_> {
-            let mut starts = Vec::new();
-            make_room(&mut starts, count)?;
-            starts.extend((0..count).map(|index| {
-                index / matrices % batch * batch_stride + index % matrices * stacked / (heads / own_heads) * head_stride
-            }));
-            Ok(starts)
+        let starts = |[batch, own_heads]: [usize; 2], [batch_stride, head_stride]: [usize; 2]| {
+            let distinct = own_heads.min(matrices);
+            let strides = [if batch == 1 { 0 } else { batch_stride }, own_heads / distinct * head_stride, 0];
+            Starts::strided(&[self.batch, distinct, matrices / distinct], &strides)
         };
-        let by_position = |[batch, len, heads, depth]: [usize; 4]| -> Result<_> {
-            let starts = starts([batch, heads], [len * heads * depth, depth])?;
-            Ok(Matrices { starts, shape: [len, depth], strides: [heads * depth, 1] })
+        let by_position = |[batch, len, heads, depth]: [usize; 4]| {
+            let starts = starts([batch, heads], [len * heads * depth, depth]);
+            Matrices { starts, shape: [len, depth], strides: [heads * depth, 1] }
         };
-        let mut queries = by_position(self.queries)?;
+        let mut queries = by_position(self.queries);
         if stacked > 1 {
             (queries.shape[0], queries.strides[0]) = (stacked, depth);
         }
-        let mask = self.mask.map(|[batch, heads, rows, positions]| -> Result<_> {
-            let starts = starts([batch, heads], [heads * rows * positions, rows * positions])?;
-            Ok(Matrices { starts, shape: [rows * stacked.min(heads), positions], strides: [positions, 1] })
+        let mask = self.mask.map(|[batch, heads, rows, positions]| {
+            let starts = starts([batch, heads], [heads * rows * positions, rows * positions]);
+            (Matrices { starts, shape: [rows * stacked.min(heads), positions], strides: [positions, 1] }, Masking::Add)
         });
-        Ok(AttentionLayout {
+        AttentionLayout {
             queries,
-            keys: by_position(self.keys)?,
-            values: by_position(self.values)?,
-            mask: mask.transpose()?,
+            keys: by_position(self.keys),
+            values: by_position(self.values),
+            mask,
             interleaved_heads: if stacked > 1 { 1 } else { heads },
             scale,
             beta: 1.0,
-        })
+        }
     }
 }
