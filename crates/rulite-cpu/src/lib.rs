@@ -20,6 +20,7 @@
 #![allow(unsafe_code)]
 
 mod arithmetic;
+mod caches;
 mod context;
 mod copy;
 mod elementwise;
@@ -53,6 +54,7 @@ pub use sweep::Padding;
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::caches::Caches;
     pub use crate::context::{PackRequest, PackedWeights, ThreadHold, WeightKey, finish_packing};
     pub use crate::copy::{CopyAxis, StridedCopy, copy_cold};
     pub use crate::elementwise::{

@@ -13,27 +13,18 @@ use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
 use super::staging::stage;
 use super::{Filter, FloatStage, Geometry, Operands, Stage};
+use crate::caches::Caches;
 use crate::isa::dispatch;
 use crate::{Isa, Scratch};
 
 /// Every tile's height divides this.
 pub(super) const ROW_GRANULE: usize = 24;
 
-/// Weights up to this size stay in the L2 cache while rows stream past them.
-pub(super) const RESIDENT_WEIGHT_BYTES: usize = 320 << 10;
-
 /// The fewest rows in a block.
 const FEW_ROWS: usize = 2 * ROW_GRANULE;
 
-/// When the weights are resident, a block's input and output should stay in L1 from panel to panel.
-const SMALL_BLOCK_BYTES: usize = 24 << 10;
-
 /// The rows in a block when the weights come from afar: many, so that they come seldom.
 pub(super) const MANY_ROWS: usize = 12 * ROW_GRANULE;
-
-/// The most activations in such a block, per lane: they stay in L2 beside two pieces of a panel, and processors with longer
-/// vectors have larger caches.
-const BLOCK_INPUT_BYTES_PER_LANE: usize = 32 << 10;
 
 /// The most steps of a float panel that are multiplied in one go. Integer sums cannot wait in an output of bytes, and
 /// their panels are a quarter the size.
@@ -53,7 +44,8 @@ pub(super) struct Gemm {
     group_bytes: usize,
     row_bytes: usize,
     block_rows: usize,
-    is_resident: bool,
+    /// Whether the weights stay in L2 while rows stream past them.
+    pub(super) is_resident: bool,
 }
 
 impl Gemm {
@@ -75,10 +67,13 @@ impl Gemm {
 
         let advance_bytes = (2 * pixel_bytes * rows.stride).saturating_mul(columns.stride);
         let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(advance_bytes).max(1);
-        let is_resident = packing.bytes() <= RESIDENT_WEIGHT_BYTES;
+        let caches = Caches::detect();
+        let is_resident = packing.bytes() <= caches.l2_share(10, 320 << 10);
         let block_rows = match is_resident {
-            true => SMALL_BLOCK_BYTES / (fresh_bytes + output_channels * packing.product.activation_bytes()),
-            false => BLOCK_INPUT_BYTES_PER_LANE * packing.lanes() / fresh_bytes,
+            // A block's input and output stay in L1 from panel to panel.
+            true => caches.l1 * 3 / 4 / (fresh_bytes + output_channels * packing.product.activation_bytes()),
+            // Its input stays in L2 beside two pieces of a panel.
+            false => caches.l2_share(8, 512 << 10) / fresh_bytes,
         };
         let block_rows = block_rows.clamp(FEW_ROWS, MANY_ROWS);
         Self { packing, steps, pixel_bytes, group_bytes: pixel_bytes / groups, row_bytes, block_rows, is_resident }

@@ -10,6 +10,7 @@ use super::schedule::piece;
 use super::sink::AnySink;
 use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
+use crate::caches::Caches;
 use crate::gemv::{gemv_f16, gemv_flushed, gemv_i4, gemv_i8, gevm_f32};
 use crate::isa::dispatch;
 
@@ -18,9 +19,6 @@ pub(super) const PART_CHANNELS: usize = 64;
 
 /// The most channels that are computed together, for one row after another.
 const MOST_CHANNELS: usize = 1024;
-
-/// If there are several rows, those channels' weights should stay in the L2 cache meanwhile.
-const SHARED_WEIGHT_BYTES: usize = 256 << 10;
 
 /// Sums of nibbles are computed 16 times too large, and must not wrap.
 const DEEPEST_NIBBLES: usize = 1 << 15;
@@ -31,6 +29,8 @@ pub(super) struct InPlace {
     dtype: DType,
     depth: usize,
     channels: usize,
+    /// If there are several rows, the weights that are multiplied together stay in L2 meanwhile: this many bytes.
+    shared_bytes: usize,
     /// The elements from one depth to the next, if it is the channels that lie side by side.
     depth_stride: Option<usize>,
 }
@@ -52,6 +52,7 @@ impl InPlace {
             dtype,
             depth,
             channels,
+            shared_bytes: Caches::detect().l2_share(8, 256 << 10),
             depth_stride,
         })
     }
@@ -87,7 +88,7 @@ impl InPlace {
 
         let row_bytes = depth * dtype.bits().unwrap_or(8) / 8;
         let most = if pixels.len() > 1 {
-            (SHARED_WEIGHT_BYTES / row_bytes).clamp(PART_CHANNELS, MOST_CHANNELS)
+            (self.shared_bytes / row_bytes).clamp(PART_CHANNELS, MOST_CHANNELS)
         } else {
             MOST_CHANNELS
         };

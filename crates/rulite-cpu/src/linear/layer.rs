@@ -8,7 +8,7 @@ use rulite_tensor::internal::ALIGNMENT;
 use rulite_tensor::{DType, Error, Result};
 
 use super::depthwise::Depthwise;
-use super::gemm::{Gemm, MANY_ROWS, RESIDENT_WEIGHT_BYTES, ROW_GRANULE};
+use super::gemm::{Gemm, MANY_ROWS, ROW_GRANULE};
 use super::geometry::MOST_BAND_BYTES;
 use super::in_place::{InPlace, PART_CHANNELS};
 use super::pack::Packing;
@@ -16,10 +16,8 @@ use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
 use super::thin::Thin;
 use super::winograd::{self, Survey, Winograd};
 use super::{Filter, Finish, FloatStage, Geometry, IntegerStage, Operands, Residual, Stage};
+use crate::caches::Caches;
 use crate::{Isa, Scratch};
-
-/// A band's input and output together should fill about this much of the L2 cache.
-const BAND_BYTES: usize = 192 << 10;
 
 /// A convolution or matrix product of one size, planned for one instruction set.
 #[derive(Clone, Debug)]
@@ -131,13 +129,13 @@ impl Layer {
             input_row.saturating_add(columns.output.saturating_mul(output_channels)).saturating_mul(element);
         let fewest = match &self.kernel {
             Kernel::Winograd(winograd) => return winograd.band_rows().min(rows.output),
-            Kernel::Gemm(gemm) if gemm.packing.bytes() > RESIDENT_WEIGHT_BYTES => {
-                MANY_ROWS.div_ceil(columns.output.max(1))
-            }
+            Kernel::Gemm(gemm) if !gemm.is_resident => MANY_ROWS.div_ceil(columns.output.max(1)),
             _ => 1,
         };
+        // A band's input and output stay in L2 beside the weights.
+        let band_bytes = Caches::detect().l2_share(6, 192 << 10);
         // Bands overlap by a window's height, which should be a small part of each.
-        let wanted = (BAND_BYTES / row_bytes).max(fewest).max(4 * (rows.extent() - 1) / rows.stride);
+        let wanted = (band_bytes / row_bytes).max(fewest).max(4 * (rows.extent() - 1) / rows.stride);
         wanted
             .next_multiple_of(self.row_granule())
             .min((MOST_BAND_BYTES / 4 / input_row).max(1))

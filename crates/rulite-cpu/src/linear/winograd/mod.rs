@@ -24,6 +24,7 @@ use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, Rows, Sink};
 use super::{FloatStage, Geometry, Operands};
 use crate::Scratch;
+use crate::caches::Caches;
 use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
 
@@ -39,7 +40,6 @@ const PIECE: usize = 32;
 
 /// How many patches share one transform of the weights: as many as stay in the L2 cache, within these bounds.
 const BLOCK_PATCHES: [usize; 2] = [16, 48];
-const BLOCK_BYTES_PER_LANE: usize = 44 << 10;
 
 /// Transforming a vector of weights, or of inputs or outputs, takes as long as this many multiply-adds.
 const TRANSFORM_COST: usize = 300;
@@ -108,7 +108,7 @@ impl Winograd {
         let packing = direct.packing;
         let (lanes, across) = (packing.lanes(), columns.output.div_ceil(SIDE));
         let width = packing.panel(0).vectors * lanes;
-        let block_patches = BLOCK_BYTES_PER_LANE * lanes / (4 * POINTS * (inputs + width));
+        let block_patches = Caches::detect().l2_share(11, 704 << 10) / (4 * POINTS * (inputs + width));
         let block_patches = block_patches.clamp(BLOCK_PATCHES[0], BLOCK_PATCHES[1]);
 
         let patches = across.checked_mul(rows.output.div_ceil(SIDE))?;
