@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use crate::simd::Portable;
 #[cfg(target_feature = "simd128")]
 use crate::simd::Simd128;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::{Avx2, Avx512};
 #[cfg(target_arch = "aarch64")]
 use crate::simd::{I8mm, Neon};
+use crate::simd::{Portable, Simd};
 
 /// An instruction set that this CPU has. There is no way to name one that it lacks.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -195,6 +195,14 @@ macro_rules! enter {
 }
 
 pub(crate) use {dispatch, dispatch_bytes, enter};
+
+/// The 32-bit lanes in an instruction set's vectors.
+pub(crate) fn lanes(isa: Isa) -> usize {
+    const fn of<S: Simd>(_: S) -> usize {
+        S::LANES
+    }
+    dispatch!(isa, |simd| of(simd))
+}
 
 #[cfg(all(test, target_arch = "x86_64"))]
 mod tests {

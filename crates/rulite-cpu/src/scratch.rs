@@ -9,6 +9,7 @@ pub struct Scratch<'a>(&'a mut [u8]);
 impl<'a> Scratch<'a> {
     /// Hands out `bytes`, from their first aligned address on.
     #[doc(hidden)]
+    #[inline]
     pub fn new(bytes: &'a mut [u8]) -> Self {
         let skipped = (bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT).min(bytes.len());
         Self(&mut bytes[skipped..])
@@ -16,6 +17,7 @@ impl<'a> Scratch<'a> {
 
     /// The bytes that [`take`](Self::take) uses up for `count` elements. It saturates.
     #[doc(hidden)]
+    #[inline]
     pub const fn bytes_for<T>(count: usize) -> usize {
         count.saturating_mul(size_of::<T>()).div_ceil(ALIGNMENT).saturating_mul(ALIGNMENT)
     }
@@ -36,6 +38,7 @@ impl<'a> Scratch<'a> {
     }
 
     /// All that has not been taken.
+    #[inline]
     pub fn rest(self) -> &'a mut [u8] {
         self.0
     }

@@ -9,6 +9,7 @@ use rulite_tensor::internal::ConstantObserver;
 use rulite_tensor::{ConstantId, Result};
 
 use super::slab::{Piece, Slabs};
+use super::weight_key::Form;
 use super::{WeightKey, lock};
 
 /// When weights are kept in the layout that the kernels want, rather than packed again on every run.
@@ -72,15 +73,10 @@ impl fmt::Debug for PackedWeights {
     }
 }
 
-/// Tells the packed forms of one constant apart.
-#[derive(PartialEq, Eq, Hash)]
-struct Form {
-    layout_type: &'static str,
-    baked: Box<[u8]>,
-    bytes: usize,
-}
-
 struct Entry {
+    /// Tells the packed forms of one constant apart.
+    form: Box<dyn Form>,
+    bytes: usize,
     weights: PackedWeights,
     /// The number of the last request for it, which no other entry shares.
     last_used: u64,
@@ -101,7 +97,7 @@ pub(super) struct Cache {
 
 #[derive(Default)]
 struct State {
-    entries: HashMap<ConstantId, HashMap<Form, Entry>>,
+    entries: HashMap<ConstantId, Vec<Entry>>,
     /// All but `entries` and `pinned_bytes`, which are counted when asked for.
     statistics: CacheStatistics,
 }
@@ -117,8 +113,7 @@ impl Cache {
         request: PackRequest,
         pack: &mut dyn FnMut(&mut [u8]) -> Result<()>,
     ) -> Result<Option<PackedWeights>> {
-        let WeightKey { constant, layout_type, baked } = key;
-        let form = Form { layout_type, baked: baked.into(), bytes: request.bytes };
+        let WeightKey { constant, form } = key;
         let Some(weights) = self.pin(constant.id(), form, request) else { return Ok(None) };
         // Packing happens outside the cache's lock: only those who want these very weights wait for it.
         if weights.0.get().is_none() {
@@ -143,10 +138,11 @@ impl Cache {
     }
 
     /// Finds the entry, or adds an empty one if the policy and the budget allow.
-    fn pin(&self, constant: ConstantId, form: Form, request: PackRequest) -> Option<PackedWeights> {
+    fn pin(&self, constant: ConstantId, form: Box<dyn Form>, request: PackRequest) -> Option<PackedWeights> {
         let state = &mut *lock(&self.state);
         let now = state.statistics.hits + state.statistics.misses;
-        if let Some(entry) = state.entries.get_mut(&constant).and_then(|forms| forms.get_mut(&form)) {
+        let is_wanted = |entry: &&mut Entry| entry.bytes == request.bytes && Form::equals(&*entry.form, &*form);
+        if let Some(entry) = state.entries.get_mut(&constant).and_then(|forms| forms.iter_mut().find(is_wanted)) {
             state.statistics.hits += 1;
             entry.last_used = now;
             return Some(entry.weights.clone());
@@ -164,7 +160,8 @@ impl Cache {
         state.statistics.misses += 1;
         state.statistics.bytes += request.bytes;
         let weights = PackedWeights(Arc::default());
-        state.entries.entry(constant).or_default().insert(form, Entry { weights: weights.clone(), last_used: now });
+        let entry = Entry { form, bytes: request.bytes, weights: weights.clone(), last_used: now };
+        state.entries.entry(constant).or_insert_with(|| Vec::with_capacity(1)).push(entry);
         Some(weights)
     }
 
@@ -174,7 +171,7 @@ impl Cache {
 
     pub(super) fn statistics(&self) -> CacheStatistics {
         let state = lock(&self.state);
-        let pinned_bytes = state.iter().filter(|(_, entry)| entry.is_pinned()).map(|(form, _)| form.bytes).sum();
+        let pinned_bytes = state.iter().filter(|entry| entry.is_pinned()).map(|entry| entry.bytes).sum();
         CacheStatistics { entries: state.iter().count(), pinned_bytes, ..state.statistics }
     }
 
@@ -187,12 +184,12 @@ impl ConstantObserver for Cache {
     fn constant_dropped(&self, constant: ConstantId) {
         let mut state = lock(&self.state);
         let forms = state.entries.remove(&constant).unwrap_or_default();
-        state.statistics.bytes -= forms.keys().map(|form| form.bytes).sum::<usize>();
+        state.statistics.bytes -= forms.iter().map(|entry| entry.bytes).sum::<usize>();
     }
 }
 
 impl State {
-    fn iter(&self) -> impl Iterator<Item = (&Form, &Entry)> {
+    fn iter(&self) -> impl Iterator<Item = &Entry> {
         self.entries.values().flatten()
     }
 
@@ -203,8 +200,8 @@ impl State {
         if excess == 0 {
             return true;
         }
-        let unpinned = self.iter().filter(|(_, entry)| !entry.is_pinned());
-        let mut by_age: Vec<_> = unpinned.map(|(form, entry)| (entry.last_used, form.bytes)).collect();
+        let unpinned = self.iter().filter(|entry| !entry.is_pinned());
+        let mut by_age: Vec<_> = unpinned.map(|entry| (entry.last_used, entry.bytes)).collect();
         by_age.sort_unstable();
         for (newest, bytes) in by_age {
             excess = excess.saturating_sub(bytes);
@@ -220,8 +217,8 @@ impl State {
     fn remove_unpinned(&mut self, chosen: impl Fn(&Entry) -> bool) -> u64 {
         let mut removed = 0;
         for forms in self.entries.values_mut() {
-            for (form, _) in forms.extract_if(|_, entry| !entry.is_pinned() && chosen(entry)) {
-                self.statistics.bytes -= form.bytes;
+            for entry in forms.extract_if(.., |entry| !entry.is_pinned() && chosen(entry)) {
+                self.statistics.bytes -= entry.bytes;
                 removed += 1;
             }
         }

@@ -161,8 +161,8 @@ fn weights_are_packed_once_for_each_key() {
         ("another constant with equal bytes", WeightKey::new(&b, 1u8), true),
         ("another layout", WeightKey::new(&a, 2u8), true),
         ("another kernel's layout with equal bytes", WeightKey::new(&a, 1i8), true),
-        ("a baked bias", WeightKey::new(&a, 1u8).with(&[0.5f32]), true),
-        ("another baked bias", WeightKey::new(&a, 1u8).with(&[0.25f32]), true),
+        ("a scale", WeightKey::new(&a, (1u8, 0.5f32)), true),
+        ("another scale", WeightKey::new(&a, (1u8, 0.25f32)), true),
     ] {
         let mut packed = false;
         let weights = cpu.packed(key, PackRequest { bytes: 8, narrow: false }, |out| {

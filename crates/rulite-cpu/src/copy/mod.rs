@@ -52,6 +52,8 @@ pub struct StridedCopy {
     axes: Axes,
     /// The contiguous bytes at each place.
     run: usize,
+    /// Those at all places.
+    bytes: usize,
     kernel: Kernel,
     /// The first place in the source and in the target.
     start: (usize, usize),
@@ -115,7 +117,8 @@ impl StridedCopy {
                 _ => axes.insert(0, CopyAxis { len, from, to }),
             }
         }
-        Some(Self { axes, run, kernel: Kernel::Move, start, needed: (source_end, start.1.checked_add(extent)?) })
+        let bytes = axes.iter().fold(run, |bytes, axis| bytes * axis.len);
+        Some(Self { axes, run, bytes, kernel: Kernel::Move, start, needed: (source_end, start.1.checked_add(extent)?) })
     }
 
     fn choose_kernel(&mut self) {
@@ -143,26 +146,30 @@ impl StridedCopy {
     ///
     /// # Errors
     /// If a slice is too short.
+    #[inline]
     pub fn run(&self, cpu: &Cpu, source: &[u8], target: &mut [u8]) -> Result<()> {
         self.check(source, target)?;
-        let parts = parts_for(cpu, self.axes.iter().fold(self.run, |bytes, axis| bytes * axis.len));
-        let longest = (0..self.axes.len()).max_by_key(|&axis| self.axes[axis].len);
-        let Some(longest) = longest else {
+        match parts_for(cpu, self.bytes) {
+            1 if self.axes.is_empty() => {
+                target[self.start.1..self.needed.1].copy_from_slice(&source[self.start.0..self.needed.0]);
+            }
+            // SAFETY: `check` found every place inside the slices.
+            1 => unsafe { self.walk(cpu.isa(), &self.axes, self.first_place(source, target)) },
+            // SAFETY: the slices have passed `check`.
+            parts => unsafe { self.run_parts(cpu, parts, source, target) },
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The slices have passed [`check`](Self::check).
+    unsafe fn run_parts(&self, cpu: &Cpu, parts: usize, source: &[u8], target: &mut [u8]) {
+        let Some(longest) = (0..self.axes.len()).max_by_key(|&axis| self.axes[axis].len) else {
             let (source, target) = (&source[self.start.0..self.needed.0], &mut target[self.start.1..self.needed.1]);
             let copy = |start: usize, chunk: &mut [u8]| chunk.copy_from_slice(&source[start..][..chunk.len()]);
-            match parts {
-                1 => copy(0, target),
-                _ => cpu.for_each_chunk(target, self.run.div_ceil(parts), copy),
-            }
-            return Ok(());
+            return cpu.for_each_chunk(target, self.run.div_ceil(parts), copy);
         };
-
         let place = self.first_place(source, target);
-        if parts == 1 {
-            // SAFETY: `check` found every place inside the slices.
-            unsafe { self.walk(cpu.isa(), &self.axes, place) };
-            return Ok(());
-        }
         // The further out the cut, the fewer cache lines the threads share.
         let axis = self.axes.iter().position(|axis| axis.len >= 2 * parts).unwrap_or(longest);
         let (len, share) = (self.axes[axis].len, self.axes[axis].len.div_ceil(parts));
@@ -170,7 +177,11 @@ impl StridedCopy {
             // SAFETY: `check` found every place inside the slices, and each task has places of its own.
             unsafe { self.walk_part(cpu.isa(), axis, part * share..len.min((part + 1) * share), place) };
         });
-        Ok(())
+    }
+
+    /// Whether copies into a target of this many bytes can gain from [`run_all`](Self::run_all).
+    pub fn gain_from_one_pass(target_bytes: usize) -> bool {
+        target_bytes > BAND_BYTES
     }
 
     /// Runs several copies, each with its source, into one target, as if one after the other.
@@ -206,16 +217,16 @@ impl StridedCopy {
         Ok(())
     }
 
+    #[inline]
     fn check(&self, source: &[u8], target: &[u8]) -> Result<()> {
         let (needed, given) = (self.needed, (source.len(), target.len()));
         if needed.0 > given.0 || needed.1 > given.1 {
-            return Err(Error::invalid(format!(
-                "a copy needs {needed:?} bytes of source and target, but has {given:?}"
-            )));
+            return Err(too_short(needed, given));
         }
         Ok(())
     }
 
+    #[inline]
     fn first_place(&self, source: &[u8], target: &mut [u8]) -> Place {
         Place { from: source.as_ptr().wrapping_add(self.start.0), to: target.as_mut_ptr().wrapping_add(self.start.1) }
     }
@@ -227,7 +238,7 @@ impl StridedCopy {
     unsafe fn walk_part(&self, isa: Isa, axis: usize, steps: Range<usize>, place: Place) {
         let mut axes = Axes::from_slice(&self.axes);
         axes[axis].len = steps.len();
-        // SAFETY: the caller vouches for just these places.
+        // SAFETY: the shortened axis leads to just the places at those steps.
         unsafe { self.walk(isa, &axes, place.along(axes[axis], steps.start)) };
     }
 
@@ -271,10 +282,16 @@ pub fn copy_cold(cpu: &Cpu, source: &[u8], target: &mut [u8]) {
     cpu.for_each_chunk(target, chunk_len, |start, chunk| copy(&source[start..][..chunk.len()], chunk));
 }
 
+#[cold]
+fn too_short(needed: (usize, usize), given: (usize, usize)) -> Error {
+    Error::invalid(format!("a copy needs {needed:?} bytes of source and target, but has {given:?}"))
+}
+
 /// Into how many tasks to cut a copy of this many bytes.
+#[inline]
 fn parts_for(cpu: &Cpu, bytes: usize) -> usize {
     let cycles = bytes / BYTES_PER_CYCLE;
-    if cpu.threads() == 1 { 1 } else { cycles.div_ceil(cpu.chunk_len(cycles, 1, 1)).max(1) }
+    if cpu.threads() == 1 || bytes <= BAND_BYTES { 1 } else { cycles.div_ceil(cpu.chunk_len(cycles, 1, 1)).max(1) }
 }
 
 /// An address in the source, and its counterpart in the target.

@@ -7,7 +7,8 @@ use rulite_tensor::internal::ALIGNMENT;
 use rulite_tensor::{Error, Result};
 use smallvec::SmallVec;
 
-use super::layer::{Band, require_bytes};
+use super::band::Band;
+use super::layer::require_bytes;
 use super::schedule::{SharedOutput, piece, task_count};
 use super::{Layer, Operands, lanes};
 use crate::{Cpu, Scratch};

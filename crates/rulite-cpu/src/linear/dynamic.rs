@@ -27,6 +27,11 @@ pub fn quantize_dynamically(isa: Isa, range: DynamicRange, values: &[f32], out: 
 
 /// Cuts `values` into as many rows as there are `grids`, and quantizes each by its own range.
 pub fn quantize_rows(cpu: &Cpu, range: DynamicRange, values: &[f32], out: &mut [u8], grids: &mut [Affine]) {
+    if let [grid] = grids {
+        let len = values.len().min(out.len());
+        *grid = quantize_dynamically(cpu.isa(), range, &values[..len], &mut out[..len]);
+        return;
+    }
     let len = values.len().min(out.len()) / grids.len().max(1);
     let (out, rows) = (SharedOutput::new(out), cpu.chunk_len(grids.len(), 1, len / 4));
     cpu.for_each_chunk(grids, rows, |first, grids| {
@@ -39,6 +44,7 @@ pub fn quantize_rows(cpu: &Cpu, range: DynamicRange, values: &[f32], out: &mut [
 }
 
 /// The grid, and the factor that takes a value onto it.
+#[inline(always)]
 fn grid(range: DynamicRange, [min, max]: [f32; 2]) -> (Affine, f32) {
     match range {
         _ if min == max => (Affine { scale: 1.0, zero_point: 128 }, 1.0),
@@ -73,23 +79,28 @@ fn extremes<S: Simd>(simd: S, values: &[f32]) -> [f32; 2] {
 
 #[inline(always)]
 fn quantize<S: Simd>(simd: S, values: &[f32], inverse: f32, signed_zero_point: i32, out: &mut [u8]) {
-    for (values, out) in values.chunks(4 * S::LANES).zip(out.chunks_mut(4 * S::LANES)) {
-        let mut lanes = [simd.splat_int(0); 4];
-        for (quarter, lanes) in lanes.iter_mut().enumerate() {
-            let values = values.get(quarter * S::LANES..).unwrap_or_default();
-            *lanes = (simd.load(values) * simd.splat(inverse)).round_to_ints();
-        }
-        let bytes =
-            simd.narrow_to_bytes(lanes, signed_zero_point, [-128, 127]) ^ simd.splat_int(0x8080_8080_u32 as i32);
-        let mut words = [0; MAX_LANES];
-        simd.store_int::<i32>(bytes, &mut words);
-        let bytes: &[u8] = bytemuck::cast_slice(&words);
-        if out.len() == 4 * S::LANES {
-            out.copy_from_slice(&bytes[..4 * S::LANES]);
-        } else {
-            out.copy_from_slice(&bytes[..out.len()]);
-        }
+    let (len, group) = (values.len().min(out.len()), 4 * S::LANES);
+    let whole = len - len % group;
+    for (values, out) in values.chunks_exact(group).zip(out[..whole].chunks_exact_mut(group)) {
+        quantize_group(simd, values, inverse, signed_zero_point, out);
     }
+    if whole < len {
+        quantize_group(simd, &values[whole..len], inverse, signed_zero_point, &mut out[whole..len]);
+    }
+}
+
+/// Up to four vectors of values, which make one of bytes.
+#[inline(always)]
+fn quantize_group<S: Simd>(simd: S, values: &[f32], inverse: f32, signed_zero_point: i32, out: &mut [u8]) {
+    let mut lanes = [simd.splat_int(0); 4];
+    for (quarter, lanes) in lanes.iter_mut().enumerate() {
+        let values = values.get(quarter * S::LANES..).unwrap_or_default();
+        *lanes = (simd.load(values) * simd.splat(inverse)).round_to_ints();
+    }
+    let bytes = simd.narrow_to_bytes(lanes, signed_zero_point, [-128, 127]) ^ simd.splat_int(0x8080_8080_u32 as i32);
+    let mut words = [0; MAX_LANES];
+    simd.store_int::<i32>(bytes, &mut words);
+    out.copy_from_slice(&bytemuck::cast_slice(&words)[..out.len()]);
 }
 
 #[cfg(test)]

@@ -34,6 +34,7 @@ impl Filter {
         Self { channel_stride: 1, depth_stride: channels, ..Self::by_channel(dtype, 0) }
     }
 
+    #[inline]
     pub(super) fn is_float(&self) -> bool {
         matches!(self.dtype, DType::F32 | DType::F16)
     }
@@ -55,6 +56,7 @@ impl Filter {
     }
 
     /// The zero point among the values that [`lane_at`](Self::lane_at) gives.
+    #[inline]
     pub(super) fn signed_zero_point(&self) -> i32 {
         self.zero_point - if self.dtype == DType::U8 { 128 } else { 0 }
     }

@@ -5,14 +5,16 @@ use std::ptr::slice_from_raw_parts;
 
 use bytemuck::cast_slice;
 
+use super::band::Band;
+use super::filter::Filter;
 use super::gemm_tile::{Block, RUN, multiply_bytes, multiply_floats};
-use super::layer::Band;
+use super::geometry::Geometry;
+use super::operands::{FloatStage, Operands, Stage};
 use super::pack::{Packing, Panel};
 use super::product::ProductKind;
 use super::schedule::piece;
 use super::sink::{AnySink, Columns, Destination, FloatSink, IntegerSink};
 use super::staging::stage;
-use super::{Filter, FloatStage, Geometry, Operands, Stage};
 use crate::caches::Caches;
 use crate::isa::dispatch;
 use crate::{Isa, Scratch};
@@ -49,21 +51,25 @@ pub(super) struct Gemm {
 }
 
 impl Gemm {
-    pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Self {
+    /// How the weights of such a layer are packed.
+    pub(super) fn packing(isa: Isa, geometry: &Geometry, filter: Filter) -> Packing {
         let Geometry { rows, columns, input_channels, output_channels, groups, .. } = *geometry;
         // The taps of a window's row follow one another in memory, unless something lies between them.
         let joined = if groups == 1 && columns.dilation == 1 { columns.taps } else { 1 };
-        let row_segments = columns.taps / joined;
-        let segments = [rows.taps * row_segments, joined * input_channels / groups];
-        let packing = Packing::new(isa, filter, [groups, output_channels / groups], segments);
+        let segments = [rows.taps * columns.taps / joined, joined * input_channels / groups];
+        Packing::new(isa, filter, [groups, output_channels / groups], segments)
+    }
 
+    pub(super) fn new(geometry: &Geometry, packing: Packing) -> Self {
+        let Geometry { rows, columns, input_channels, output_channels, groups, .. } = *geometry;
+        let row_segments = packing.segments / rows.taps;
         let pixel_bytes = input_channels * packing.product.activation_bytes();
         let row_bytes = geometry.padded_width() * pixel_bytes;
         let start = |segment: usize| {
             segment / row_segments * rows.dilation * row_bytes + segment % row_segments * columns.dilation * pixel_bytes
         };
         let offsets = |segment| (0..packing.segment_steps()).map(move |step| (start(segment) + 4 * step) as u32);
-        let steps: Vec<_> = (0..segments[0]).flat_map(offsets).collect();
+        let steps: Vec<_> = (0..packing.segments).flat_map(offsets).collect();
 
         let advance_bytes = (2 * pixel_bytes * rows.stride).saturating_mul(columns.stride);
         let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(advance_bytes).max(1);
@@ -108,7 +114,15 @@ impl Gemm {
         };
         let mut starts =
             WindowStarts::new(columns.output, columns.stride * self.pixel_bytes, rows.stride * self.row_bytes);
-        let mut offsets = [0; MANY_ROWS];
+        // Clearing the long table would take a small layer's time.
+        let (mut few, mut many);
+        let offsets: &mut [u32] = if block_rows <= ROW_GRANULE {
+            few = [0; ROW_GRANULE];
+            &mut few
+        } else {
+            many = [0; MANY_ROWS];
+            &mut many
+        };
         for first_row in (0..).map(|block| block * block_rows).take_while(|&first_row| first_row < pixels) {
             let offsets = &mut offsets[..block_rows.min(pixels - first_row)];
             starts.fill(offsets);
@@ -146,8 +160,8 @@ impl Gemm {
         let is_readable = match operands.stage {
             Stage::Float(_) => true,
             Stage::Integer(stage) => {
-                let Packing { isa, product, .. } = self.packing;
-                product == ProductKind::Quads && stage.flip() == product.input_offset(isa) && !self.packing.overreads()
+                let Packing { product, input_offset, .. } = self.packing;
+                product == ProductKind::Quads && stage.flip() == input_offset && !self.packing.overreads()
             }
         };
         let window_bytes = self.window_bytes(geometry, band.rows.len());
@@ -229,8 +243,8 @@ impl Gemm {
     }
 
     unsafe fn integers<'a>(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &'a [u8], sink: IntegerSink<'a>) {
-        let Packing { isa, product, .. } = self.packing;
-        let mut sink = sink.with_weight_sums(self.packing.sums(packed), product.input_offset(isa));
+        let Packing { isa, input_offset, .. } = self.packing;
+        let mut sink = sink.with_weight_sums(self.packing.sums(packed), input_offset);
         sink.first_term = rows.first_row;
         // Left uninitialized where it is not needed, as that would take a small layer's time.
         let mut row_terms;
@@ -264,6 +278,7 @@ impl Gemm {
         }
     }
 
+    #[inline(always)]
     fn block<'a>(&'a self, rows: &Windows<'a>, panel: &Panel, packed: &[u8], steps: Range<usize>) -> Block<'a> {
         let step_bytes = panel.vectors * self.packing.vector_bytes();
         let last = panel.channels.len() - (panel.vectors - 1) * self.packing.lanes();

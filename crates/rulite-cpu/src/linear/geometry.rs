@@ -98,7 +98,14 @@ impl Geometry {
             // A window that is the whole image is one row of a matrix.
             return Self::matrix(self.batch, self.depth(), self.output_channels).unwrap_or(self);
         }
-        if rows.input == 1 && rows.taps == 1 && !rows.is_padded() && !self.is_depthwise() {
+        if is_covered(rows) && is_covered(columns) && self.is_depthwise() {
+            // Such a window's pixels follow one another, as those of one column do.
+            let whole = |len| Sweep::new(len, len, 1, 1, Padding::Valid);
+            if let (Ok(rows), Ok(columns)) = (whole(self.depth()), whole(1)) {
+                return Self { rows, columns, ..self };
+            }
+        }
+        if rows.input == 1 && rows.taps == 1 && !rows.is_padded() {
             return Self { rows: columns, columns: rows, ..self }.stacked();
         }
         self.stacked()

@@ -5,10 +5,12 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
-use super::layer::Band;
+use super::band::Band;
+use super::filter::Filter;
+use super::geometry::Geometry;
+use super::operands::{Operands, Stage};
 use super::schedule::piece;
 use super::sink::AnySink;
-use super::{Filter, Geometry, Operands, Stage};
 use crate::Isa;
 use crate::caches::Caches;
 use crate::gemv::{gemv_f16, gemv_flushed, gemv_i4, gemv_i8, gevm_f32};

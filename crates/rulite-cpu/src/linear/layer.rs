@@ -1,22 +1,26 @@
 //! One convolution or matrix product: its kernel, its memory, and the computation of one band.
 
-use std::hash::Hash;
 use std::ops::Range;
 use std::slice;
 
 use rulite_tensor::internal::ALIGNMENT;
 use rulite_tensor::{DType, Error, Result};
 
+use super::band::Band;
 use super::depthwise::Depthwise;
+use super::few_rows::FewRows;
+use super::filter::Filter;
 use super::gemm::{Gemm, MANY_ROWS, ROW_GRANULE};
+use super::geometry::Geometry;
 use super::geometry::MOST_BAND_BYTES;
 use super::in_place::{InPlace, PART_CHANNELS};
+use super::operands::{Finish, FloatStage, IntegerStage, Operands, Residual, Stage};
 use super::pack::Packing;
 use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
 use super::thin::Thin;
 use super::winograd::{self, Survey, Winograd};
-use super::{Filter, Finish, FloatStage, Geometry, IntegerStage, Operands, Residual, Stage};
 use crate::caches::Caches;
+use crate::isa::lanes;
 use crate::{Isa, Scratch};
 
 /// A convolution or matrix product of one size, planned for one instruction set.
@@ -35,29 +39,34 @@ pub struct Layer {
     pub(super) weight_bytes: usize,
     /// The scratch that one thread needs.
     pub(super) band_scratch_bytes: usize,
+    /// The start of that which is the kernel's.
+    kernel_scratch_bytes: usize,
+    /// The elements of the whole input and the whole output.
+    pub(super) elements: [usize; 2],
+    pixels: usize,
+    parts: usize,
+    cycles: usize,
+}
+
+/// How a layer packs its weights: layers for which this is equal pack a filter to the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PackedLayout(Layout);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Layout {
+    Panels(Packing, Option<Survey>),
+    Depthwise(Depthwise),
+    Thin(Thin),
 }
 
 #[derive(Clone, Debug)]
 enum Kernel {
     Gemm(Gemm),
     Depthwise(Depthwise),
+    FewRows(FewRows),
     InPlace(InPlace),
     Thin(Thin),
     Winograd(Winograd),
-}
-
-/// Some rows of one image's output, and the input that they need.
-pub(super) struct Band<'a> {
-    pub(super) rows: Range<usize>,
-    /// Which of the layer's [`parts`](Layer::parts) to compute.
-    pub(super) parts: Range<usize>,
-    /// Whole rows of input, from `first_input_row` on.
-    pub(super) input: &'a [u8],
-    pub(super) first_input_row: usize,
-    /// The index of the band's first pixel in the whole output.
-    pub(super) first_pixel: usize,
-    /// Memory that will be needed soon, and that may be fetched meanwhile.
-    pub(super) upcoming: *const [u8],
 }
 
 impl Layer {
@@ -78,7 +87,11 @@ impl Layer {
         let kernel = match Thin::new(isa, &geometry, filter) {
             Some(thin) => Kernel::Thin(thin),
             None if geometry.is_depthwise() => Kernel::Depthwise(Depthwise::new(across, &geometry, filter)),
-            None => Kernel::Gemm(Gemm::new(across, &geometry, filter)),
+            None => {
+                let packing = Gemm::packing(across, &geometry, filter);
+                FewRows::new(&geometry, packing)
+                    .map_or_else(|| Kernel::Gemm(Gemm::new(&geometry, packing)), Kernel::FewRows)
+            }
         };
         Ok(Self {
             isa,
@@ -90,6 +103,11 @@ impl Layer {
             band_rows: 0,
             weight_bytes: 0,
             band_scratch_bytes: 0,
+            kernel_scratch_bytes: 0,
+            elements: [geometry.inputs(), geometry.outputs()],
+            pixels: geometry.pixels(),
+            parts: 0,
+            cycles: 0,
         }
         .sized())
     }
@@ -112,13 +130,21 @@ impl Layer {
         self.sized()
     }
 
-    /// Works out the sizes that follow from the kernel.
+    /// Works out all that follows from the kernel, so that no run has to.
     fn sized(self) -> Self {
         let (band_rows, weight_bytes) = (self.choose_band_rows(), self.packed_bytes().unwrap_or(self.filter_bytes));
         let sums = if self.filter.is_float() { 0 } else { self.band_outputs(band_rows) };
-        let kernel_bytes = Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band_rows));
-        let band_scratch_bytes = kernel_bytes.saturating_add(Scratch::bytes_for::<i32>(sums));
-        Self { band_rows, weight_bytes, band_scratch_bytes, ..self }
+        let kernel_scratch_bytes = Scratch::bytes_for::<u8>(self.kernel_scratch_for(band_rows));
+        let band_scratch_bytes = kernel_scratch_bytes.saturating_add(Scratch::bytes_for::<i32>(sums));
+        let parts = match &self.kernel {
+            Kernel::InPlace(_) => self.geometry.output_channels.div_ceil(PART_CHANNELS),
+            _ => self.panels().map_or(1, Packing::panels),
+        };
+        let per_cycle = lanes(self.isa) * if self.filter.is_float() || self.geometry.is_depthwise() { 1 } else { 3 };
+        let cycles = (self.geometry.multiply_adds() / per_cycle)
+            .saturating_add(self.geometry.outputs() / 4)
+            .saturating_add(weight_bytes / 8);
+        Self { band_rows, weight_bytes, band_scratch_bytes, kernel_scratch_bytes, parts, cycles, ..self }
     }
 
     fn choose_band_rows(&self) -> usize {
@@ -166,6 +192,7 @@ impl Layer {
     fn panels(&self) -> Option<&Packing> {
         match &self.kernel {
             Kernel::Gemm(gemm) | Kernel::Winograd(Winograd { direct: gemm, .. }) => Some(&gemm.packing),
+            Kernel::FewRows(kernel) => Some(&kernel.packing),
             Kernel::Depthwise(_) | Kernel::InPlace(_) | Kernel::Thin(_) => None,
         }
     }
@@ -184,13 +211,13 @@ impl Layer {
         }
     }
 
-    /// Equal for layers that pack a filter to the same bytes.
-    pub fn packing(&self) -> impl Hash + use<> {
-        match &self.kernel {
-            Kernel::Depthwise(depthwise) => (None, Some(*depthwise), None),
-            Kernel::Thin(thin) => (None, None, Some(*thin)),
-            _ => (Some((self.panels().copied(), self.survey)), None, None),
-        }
+    /// How [`pack`](Self::pack) lays a filter out, or `None` if the layer reads it in place.
+    pub fn packed_layout(&self) -> Option<PackedLayout> {
+        Some(PackedLayout(match &self.kernel {
+            Kernel::Depthwise(depthwise) => Layout::Depthwise(*depthwise),
+            Kernel::Thin(thin) => Layout::Thin(*thin),
+            _ => Layout::Panels(*self.panels()?, self.survey),
+        }))
     }
 
     /// Lays `filter` out in `packed`, which must be aligned to 64 bytes.
@@ -209,31 +236,27 @@ impl Layer {
     }
 
     /// Into how many ranges of channels the work can be cut.
+    #[inline]
     pub(super) fn parts(&self) -> usize {
-        match &self.kernel {
-            Kernel::InPlace(_) => self.geometry.output_channels.div_ceil(PART_CHANNELS),
-            _ => self.panels().map_or(1, Packing::panels),
-        }
+        self.parts
     }
 
     /// Roughly how long a run takes on one thread.
+    #[inline]
     pub(super) fn cycles(&self) -> usize {
-        let per_cycle =
-            super::lanes(self.isa) * if self.filter.is_float() || self.geometry.is_depthwise() { 1 } else { 3 };
-        (self.geometry.multiply_adds() / per_cycle)
-            .saturating_add(self.geometry.outputs() / 4)
-            .saturating_add(self.weight_bytes / 8)
+        self.cycles
     }
 
     fn band_outputs(&self, rows: usize) -> usize {
         rows.saturating_mul(self.geometry.columns.output).saturating_mul(self.geometry.output_channels)
     }
 
-    fn kernel_scratch_bytes(&self, rows: usize) -> usize {
+    fn kernel_scratch_for(&self, rows: usize) -> usize {
         match &self.kernel {
             Kernel::Gemm(gemm) if gemm.may_stage(&self.geometry) => gemm.window_bytes(&self.geometry, rows),
             Kernel::Gemm(_) => 0,
             Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry),
+            Kernel::FewRows(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
             Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
             Kernel::Thin(thin) => thin.scratch_bytes(&self.geometry, rows),
             Kernel::Winograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
@@ -241,6 +264,7 @@ impl Layer {
     }
 
     /// Checks all that [`compute`](Self::compute) takes on trust of the operands.
+    #[inline]
     pub(super) fn check(&self, operands: &Operands<'_>) -> Result<()> {
         let alignment =
             if matches!(self.kernel, Kernel::InPlace(_)) { self.filter.dtype.alignment() } else { ALIGNMENT };
@@ -253,14 +277,10 @@ impl Layer {
             Stage::Integer(IntegerStage { inputs, .. }) => (false, Residual::None, inputs.len()),
         };
         let fits = is_float == self.filter.is_float()
-            && operands.stage.fits(self.geometry.pixels(), self.geometry.output_channels)
+            && operands.stage.fits(self.pixels, self.geometry.output_channels)
             && (quantizations == 1 || self.geometry.is_matrix())
             && !(matches!(residual, Residual::Output) && self.geometry.is_depthwise());
-        if fits {
-            Ok(())
-        } else {
-            Err(Error::invalid("the bias, scales or residual do not fit the layer's size or type"))
-        }
+        if fits { Ok(()) } else { Err(unfit_stage()) }
     }
 
     /// Computes a band into `output`, which stands for its first pixel.
@@ -277,8 +297,7 @@ impl Layer {
             Kernel::InPlace(kernel) => kernel.channels(&band.parts),
             _ => self.panels().map_or(0..all_channels, |packing| packing.channels(&band.parts)),
         };
-        let (scratch, sums) =
-            scratch.split_at_mut(Scratch::bytes_for::<u8>(self.kernel_scratch_bytes(band.rows.len())));
+        let (scratch, sums) = scratch.split_at_mut(self.kernel_scratch_bytes);
 
         // A requantizer that tiles cannot apply takes the band's sums from scratch.
         let deferred = match operands.stage {
@@ -300,11 +319,12 @@ impl Layer {
             Stage::Float(stage) => AnySink::Float(FloatSink::new(stage, destination, band.first_pixel)),
             Stage::Integer(stage) => AnySink::Integer(IntegerSink::new(stage, destination, band.first_pixel)),
         };
-        // SAFETY: the caller's promise is each callee's, and the sink was made for this band.
+        // SAFETY: each kernel asks what this function does, and for a sink that was made for the band, as this one was.
         unsafe {
             match &self.kernel {
                 Kernel::Gemm(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
-                Kernel::Depthwise(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::Depthwise(kernel) => kernel.compute(geometry, band, operands, &sink, scratch),
+                Kernel::FewRows(kernel) => kernel.compute(geometry, band, operands, &sink, scratch),
                 Kernel::InPlace(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Thin(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Winograd(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
@@ -337,6 +357,11 @@ pub(super) fn require_bytes(role: &str, bytes: &[u8], len: usize, alignment: usi
         return Err(unfit(role, bytes.len(), len, alignment));
     }
     Ok(())
+}
+
+#[cold]
+fn unfit_stage() -> Error {
+    Error::invalid("the bias, scales or residual do not fit the layer's size or type")
 }
 
 #[cold]

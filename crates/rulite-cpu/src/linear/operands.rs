@@ -2,7 +2,7 @@
 
 use rulite_tensor::Affine;
 
-use super::Requantizer;
+use super::requantize::Requantizer;
 
 /// Finishes a run of output bytes in place, while they are in cache. It is given their offset in the whole output.
 pub type Tail<'a> = &'a (dyn Fn(usize, &mut [u8]) + Sync);
@@ -93,46 +93,56 @@ pub enum Finish<'a> {
 }
 
 impl Stage<'_> {
+    #[inline]
     pub(super) fn input_bytes(&self) -> usize {
         if matches!(self, Self::Float(_)) { 4 } else { 1 }
     }
 
+    #[inline]
     pub(super) fn output_bytes(&self) -> usize {
         if matches!(self, Self::Integer(IntegerStage { finish: Finish::Requantize(_), .. })) { 1 } else { 4 }
     }
 
     /// Whether every slice has the length that a layer of this size reads.
+    #[inline]
     pub(super) fn fits(&self, pixels: usize, channels: usize) -> bool {
-        let optional = |len: usize| len == 0 || len == channels;
         match self {
-            Self::Float(FloatStage { bias, residual, slopes, .. }) => {
-                let residual_fits = match *residual {
-                    Residual::Tensor { values, channels: each } => each <= channels && values.len() == pixels * each,
-                    _ => true,
-                };
-                optional(bias.len()) && optional(slopes.len()) && residual_fits
-            }
+            Self::Float(stage) => stage.fits(pixels, channels),
             Self::Integer(IntegerStage { inputs, bias, finish, .. }) => {
-                let finish_fits = match *finish {
+                let finish_fits = match finish {
                     Finish::Sums => true,
                     Finish::Requantize(requantizer) => requantizer.channels() == channels,
-                    Finish::Dequantize { scales, then } => {
-                        scales.len() == channels && Self::Float(then).fits(pixels, channels)
-                    }
+                    Finish::Dequantize { scales, then } => scales.len() == channels && then.fits(pixels, channels),
                 };
-                optional(bias.len()) && (inputs.len() == 1 || inputs.len() == pixels) && finish_fits
+                (bias.is_empty() || bias.len() == channels)
+                    && (inputs.len() == 1 || inputs.len() == pixels)
+                    && finish_fits
             }
         }
     }
 }
 
+impl FloatStage<'_> {
+    #[inline]
+    fn fits(&self, pixels: usize, channels: usize) -> bool {
+        let optional = |values: &[f32]| values.is_empty() || values.len() == channels;
+        let residual_fits = match self.residual {
+            Residual::Tensor { values, channels: each } => each <= channels && values.len() == pixels * each,
+            _ => true,
+        };
+        optional(self.bias) && optional(self.slopes) && residual_fits
+    }
+}
+
 impl IntegerStage<'_> {
     /// What turns an input byte into an unsigned one.
+    #[inline]
     pub(super) fn flip(&self) -> u8 {
         if self.signed { 0x80 } else { 0 }
     }
 
     /// The zero point among those unsigned bytes, unless it differs from row to row.
+    #[inline]
     pub(super) fn unsigned_zero_point(&self) -> u8 {
         self.inputs.first().map_or(0, |input| input.zero_point as u8 ^ self.flip())
     }

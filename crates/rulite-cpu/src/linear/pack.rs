@@ -9,11 +9,11 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use rulite_tensor::DType;
 
+use super::filter::Filter;
 use super::gemm_tile::{WeightOrder, widest_tile};
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
-use super::{Filter, lanes};
 use crate::Isa;
-use crate::isa::{dispatch, dispatch_bytes};
+use crate::isa::{dispatch, dispatch_bytes, lanes};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// Everything that decides the packed bytes, but for the weights themselves.
@@ -26,12 +26,18 @@ pub(super) struct Packing {
     groups: usize,
     group_channels: usize,
     /// The depth is this many runs that are contiguous in the input. Each is padded to whole steps.
-    segments: usize,
+    pub(super) segments: usize,
     segment_len: usize,
     segment_steps: usize,
     lanes: usize,
     group_vectors: usize,
     group_panels: usize,
+    /// The vectors in a narrow panel, and how many of a group's panels have one more.
+    panel_vectors: [usize; 2],
+    /// What the product takes from each unsigned byte of input.
+    pub(super) input_offset: u8,
+    /// The bytes of one vector at all steps.
+    column_bytes: usize,
 }
 
 /// The channels that one tile spans.
@@ -70,6 +76,9 @@ impl Packing {
             lanes,
             group_vectors,
             group_panels,
+            panel_vectors: [group_vectors / group_panels.max(1), group_vectors % group_panels.max(1)],
+            input_offset: product.input_offset(isa),
+            column_bytes: (segments * segment_steps).saturating_mul(lanes * product.weight_bytes()),
         }
     }
 
@@ -90,15 +99,22 @@ impl Packing {
         self.groups * self.group_panels
     }
 
-    /// Panels are as even as they can be: five vectors go faster as three and two than as four and one.
+    #[inline]
     pub(super) fn panel(&self, index: usize) -> Panel {
-        let (group, within) =
-            if self.groups == 1 { (0, index) } else { (index / self.group_panels, index % self.group_panels) };
-        let vectors = self.group_vectors;
-        let [first, end] = [within, within + 1].map(|index| (index * vectors).div_ceil(self.group_panels));
+        match self.groups {
+            1 => self.panel_of_group(0, index),
+            _ => self.panel_of_group(index / self.group_panels, index % self.group_panels),
+        }
+    }
+
+    /// Panels are as even as they can be: five vectors go faster as three and two than as four and one.
+    #[inline(always)]
+    pub(super) fn panel_of_group(&self, group: usize, within: usize) -> Panel {
+        let ([narrow, wider], index) = (self.panel_vectors, group * self.group_panels + within);
+        let (first, vectors) = (within * narrow + within.min(wider), narrow + usize::from(within < wider));
         let channel = |vector: usize| group * self.group_channels + (vector * self.lanes).min(self.group_channels);
-        let offset = (group * vectors + first) * self.column_bytes();
-        Panel { index, group, channels: channel(first)..channel(end), vectors: end - first, offset }
+        let offset = (group * self.group_vectors + first) * self.column_bytes;
+        Panel { index, group, channels: channel(first)..channel(first + vectors), vectors, offset }
     }
 
     /// The channels of these panels, of which there must be some.
@@ -111,18 +127,21 @@ impl Packing {
         self.lanes * self.product.weight_bytes()
     }
 
-    /// The bytes of one vector at all steps.
-    fn column_bytes(&self) -> usize {
-        self.segments * self.segment_steps() * self.vector_bytes()
-    }
-
+    #[inline(always)]
     fn sums_range(&self) -> Range<usize> {
-        let start = (self.groups * self.group_vectors).saturating_mul(self.column_bytes());
+        let start = (self.groups * self.group_vectors).saturating_mul(self.column_bytes);
         start..start.saturating_add(if self.filter.is_float() { 0 } else { 4 * self.groups * self.group_channels })
     }
 
+    #[inline(always)]
     pub(super) fn sums<'a>(&self, packed: &'a [u8]) -> &'a [i32] {
         cast_slice(&packed[self.sums_range()])
+    }
+
+    /// The weights' zero point among the packed values.
+    #[inline(always)]
+    pub(super) fn zero_point(&self) -> i32 {
+        self.filter.signed_zero_point()
     }
 
     /// Where the column of zero points starts, if there is one.
@@ -131,7 +150,7 @@ impl Packing {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.zero_points().map_or(self.sums_range().end, |start| start.saturating_add(self.column_bytes()))
+        self.zero_points().map_or(self.sums_range().end, |start| start.saturating_add(self.column_bytes))
     }
 
     pub(super) fn pack(&self, filter: &[u8], packed: &mut [u8]) {
@@ -140,7 +159,7 @@ impl Packing {
             _ => dispatch_bytes!(self.isa, |simd| self.pack_bytes(simd, filter, packed)),
         }
         if let Some(start) = self.zero_points() {
-            let column = &mut packed[start..][..self.column_bytes()];
+            let column = &mut packed[start..][..self.column_bytes];
             self.pack_slowly(1, column, self.vector_bytes(), |_, _| self.filter.signed_zero_point());
             self.order.arrange(column, self.vector_bytes());
         }
@@ -163,7 +182,7 @@ impl Packing {
         let by_depth = self.filter.channel_stride == 1;
         for panel in (0..self.panels()).map(|index| self.panel(index)) {
             let step_bytes = panel.vectors * self.vector_bytes();
-            let bytes = &mut weights[panel.offset..][..panel.vectors * self.column_bytes()];
+            let bytes = &mut weights[panel.offset..][..panel.vectors * self.column_bytes];
             for (vector, first) in panel.channels.clone().step_by(S::LANES).enumerate() {
                 let channels = first..panel.channels.end.min(first + S::LANES);
                 let column = bytes.get_mut(vector * self.vector_bytes()..).unwrap_or_default();

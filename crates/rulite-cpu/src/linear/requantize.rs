@@ -97,6 +97,7 @@ impl Requantizer {
     }
 
     /// How many factors there are.
+    #[inline]
     pub fn channels(&self) -> usize {
         match &self.factors {
             Factors::Fractions(factors) | Factors::Single(factors) => factors.len(),
@@ -106,6 +107,7 @@ impl Requantizer {
     }
 
     /// The factors, if a tile can apply them in its registers.
+    #[inline]
     pub(super) fn for_tiles(&self) -> Option<TileFactors<'_>> {
         match &self.factors {
             Factors::Fractions(factors) => Some(TileFactors::Fractions(factors)),

@@ -4,9 +4,10 @@
 
 use bytemuck::{Pod, cast_slice_mut, try_cast_slice};
 
-use super::layer::Band;
+use super::band::Band;
+use super::geometry::Geometry;
+use super::operands::Stage;
 use super::product::ProductKind;
-use super::{Geometry, Stage};
 use crate::Isa;
 
 /// Writes the padded rows that the band's windows cover to the start of `staged`.

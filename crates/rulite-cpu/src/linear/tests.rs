@@ -102,7 +102,13 @@ fn sweeps(longest: usize) -> impl Strategy<Value = Sweep> {
         Just(Padding::Valid),
         (0usize..4, 0usize..4).prop_map(|(a, b)| Padding::Explicit(a, b))
     ];
-    (1..=longest, select(&[1, 2, 3, 3, 5, 5][..]), select(&[1, 1, 2, 2, 3][..]), select(&[1, 1, 1, 2][..]), padding)
+    (
+        1..=longest,
+        select(&[1, 1, 2, 3, 3, 5, 5, 7][..]),
+        select(&[1, 1, 2, 2, 3][..]),
+        select(&[1, 1, 1, 2][..]),
+        padding,
+    )
         .prop_filter_map("the window must fit", |(input, taps, stride, dilation, padding)| {
             Sweep::new(input, taps, stride, dilation, padding).ok().filter(|sweep| sweep.output > 0)
         })
@@ -118,11 +124,27 @@ fn geometries() -> impl Strategy<Value = Geometry> {
         groups,
     };
     let matrix = |(rows, depth, columns)| Geometry::matrix(rows, depth, columns).unwrap();
+    let column = move |(batch, rows, across, channels): (_, _, Sweep, _)| {
+        let columns = Sweep::new(across.input, 1, across.stride, 1, Padding::Valid).unwrap();
+        convolution((batch, rows, columns, channels, 1, 1))
+    };
+    let covered = move |(batch, size, channels): (_, [usize; 2], _)| {
+        let [rows, columns] = size.map(|len| Sweep::new(len, len, 1, 1, Padding::Valid).unwrap());
+        convolution((batch, rows, columns, channels, 1, 1))
+    };
+    let seven = move |(height, width, channels)| {
+        let [rows, columns] = [height, width].map(|len| Sweep::new(len, 7, 1, 1, Padding::Same).unwrap());
+        convolution((1, rows, columns, channels, 1, 1))
+    };
     prop_oneof![
         3 => (1usize..3, sweeps(5), sweeps(7), 1usize..3, 1usize..7, 1usize..20).prop_map(convolution),
         2 => (1usize..3, sweeps(5), sweeps(9), Just(1), 8usize..40, 1usize..5).prop_map(convolution),
         2 => (Just(1), sweeps(5), sweeps(9), 1usize..3, 3usize..13, 9usize..17).prop_map(convolution),
         4 => (Just(1), sweeps(6), sweeps(40), 2usize..36, Just(1), Just(1)).prop_map(convolution),
+        1 => (1usize..3, sweeps(12), sweeps(3), 2usize..140).prop_map(column),
+        1 => (1usize..3, [1usize..6, 1usize..6], 2usize..140).prop_map(covered),
+        1 => (1usize..12, 1usize..20, 2usize..40).prop_map(seven),
+        2 => (1usize..5, 0usize..70, 1usize..140).prop_map(matrix),
         3 => (1usize..20, 0usize..20, 1usize..140).prop_map(matrix),
         1 => (1usize..4, 380usize..800, 1usize..20).prop_map(matrix),
     ]
@@ -137,7 +159,7 @@ fn filter_of(geometry: &Geometry, dtype: DType, by_depth: bool) -> Filter {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(160))]
+    #![proptest_config(ProptestConfig::with_cases(220))]
 
     #[test]
     fn float_layers_match_a_plain_loop(

@@ -4,13 +4,15 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::layer::Band;
+use super::band::Band;
+use super::filter::Filter;
+use super::geometry::Geometry;
+use super::operands::Operands;
 use super::product::ProductKind;
 use super::sink::{AnySink, Columns, FloatSink, Rows, Sink};
 use super::staging::stage;
-use super::{Filter, Geometry, Operands, lanes};
 use crate::Isa;
-use crate::isa::dispatch;
+use crate::isa::{dispatch, lanes};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
 
 /// Adding up one sum's lanes takes about as long as this many multiply-adds.

@@ -22,6 +22,8 @@ pub use matmul::{MatMulParams, batch_matmul};
 pub(crate) use plan::{Extras, Inputs, Linear};
 pub(crate) use transposed::TransposedConv;
 pub use transposed::transpose_conv_2d;
+#[cfg(feature = "operators")]
+pub(crate) use weights::{Recipe, WeightedLayer};
 
 use rulite_cpu::internal::{Filter, Geometry};
 use rulite_cpu::{Arithmetic, Cpu};

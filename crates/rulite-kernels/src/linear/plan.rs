@@ -10,7 +10,7 @@ use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::{Affine, Constant, DType, TensorView, f16};
 
 use super::scheme::Scheme;
-use super::weights::WeightedLayer;
+use super::weights::{Recipe, WeightedLayer};
 use super::wide::Wide;
 use super::{Problem, elements};
 use crate::Result;
@@ -61,7 +61,12 @@ impl Linear {
             ensure!(given == channels, "the bias has {given} elements, but the filter has {channels} output channels");
         }
         let (scheme, dtype, zero_point) = Scheme::of(problem, arithmetic)?;
-        let layer = |geometry, layout, skipped| WeightedLayer::new(cpu, arithmetic, problem, geometry, layout, skipped);
+        let layer = |geometry, layout, skipped| {
+            let layer = Layer::new(cpu.isa(), geometry, layout)?;
+            let layer = if arithmetic == Arithmetic::Fast { layer.with_fewer_products() } else { layer };
+            let recipe = Recipe::new(tensors.filter, problem.reorder, skipped);
+            WeightedLayer::new(cpu, layer, tensors.filter, tensors.constant, recipe)
+        };
         let layers = match scheme {
             Scheme::Nibbles(_) => {
                 tensors.constant.map(Constant::keep).transpose()?;
@@ -130,6 +135,7 @@ impl Linear {
     }
 
     /// The stage of a scheme that needs no copies of the input or the output.
+    #[inline(always)]
     fn direct_stage<'a>(&'a self, inputs: Inputs<'a>, extras: Extras<'a>) -> Option<Stage<'a>> {
         match &self.scheme {
             Scheme::Float => Some(Stage::Float(self.float_stage(inputs.bias(), extras))),
@@ -162,7 +168,7 @@ impl Linear {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_scheme(
         &self,
         cpu: &Cpu,
@@ -182,6 +188,7 @@ impl Linear {
         }
     }
 
+    #[inline(never)]
     fn half(&self, cpu: &Cpu, inputs: Inputs<'_>, output: &mut [f16], mut scratch: Scratch<'_>) -> Result<()> {
         let mut widened = |halves: &[f16]| -> Result<&[f32]> {
             let singles = scratch.take(halves.len())?;
@@ -196,6 +203,7 @@ impl Linear {
         Ok(())
     }
 
+    #[inline(never)]
     fn blockwise(
         &self,
         cpu: &Cpu,
@@ -226,6 +234,7 @@ impl Linear {
         )
     }
 
+    #[inline(never)]
     fn hybrid(
         &self,
         cpu: &Cpu,
@@ -240,7 +249,13 @@ impl Linear {
             if matches!(self.scheme, Scheme::Hybrid { by_rows: true, .. }) { self.geometry.pixels() } else { batch };
         let (bytes, grids) = (scratch.take(input.len())?, scratch.take_plain::<Affine>(grids)?);
         quantize_rows(cpu, range, input, bytes, grids);
-        let (scratch, image_bytes) = (scratch.rest(), output.len() / batch);
+        let scratch = scratch.rest();
+        if batch == 1 {
+            let finish = Finish::Dequantize { scales, then: self.float_stage(inputs.bias(), extras) };
+            let stage = Stage::Integer(IntegerStage { signed: false, inputs: grids, bias: &[], finish });
+            return self.layers[0].run(cpu, (inputs.filter, stage, extras.tail), bytes, output, scratch);
+        }
+        let image_bytes = output.len() / batch;
         for (image, output) in output.chunks_mut(image_bytes).enumerate() {
             let mut then = self.float_stage(inputs.bias(), extras);
             if let Residual::Tensor { values, .. } = &mut then.residual {

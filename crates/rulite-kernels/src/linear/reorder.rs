@@ -1,7 +1,7 @@
 //! Filters that must be rewritten before the backend can pack them.
 
 use rulite_cpu::{Arithmetic, Cpu};
-use rulite_tensor::{DType, TensorInfo, TensorView, TensorViewMut};
+use rulite_tensor::{DType, Quantization, TensorInfo, TensorView, TensorViewMut};
 
 use crate::Result;
 use crate::elementwise::{Unary, unary};
@@ -30,6 +30,16 @@ impl Reorder {
             (Self::Phases { .. }, DType::I4 | DType::I2) => DType::I8,
             _ => stored,
         }
+    }
+
+    /// The filter's description, without the scales if the rewriting does not read them.
+    pub(super) fn needs_of(self, filter: &TensorInfo) -> TensorInfo {
+        let mut needs = filter.clone();
+        if self != Self::Dequantize {
+            needs.quantization =
+                Quantization::per_tensor(1.0, filter.quantization.affine().map_or(0, |affine| affine.zero_point));
+        }
+        needs
     }
 
     /// The bytes that [`apply`](Self::apply) writes.

@@ -3,6 +3,7 @@
 //! Vectors run across channels. A float lane holds one pixel. A byte lane holds two or four pixels that lie one above the
 //! other, so that one dot-product instruction takes that many of the window's rows.
 
+mod column;
 mod source;
 mod tile;
 mod walk;
@@ -10,17 +11,19 @@ mod walk;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use self::source::Source;
-use super::layer::Band;
+use super::band::Band;
+use super::filter::Filter;
+use super::geometry::Geometry;
+use super::operands::{Operands, Stage};
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::sink::{AnySink, Sink};
-use super::{Filter, Geometry, Operands, Stage, lanes};
 use crate::Isa;
-use crate::isa::{dispatch, dispatch_bytes};
+use crate::isa::{dispatch, dispatch_bytes, lanes};
 use crate::simd::{MAX_LANES, Simd};
 
 /// Everything that decides the packed bytes, but for the weights themselves.
 ///
-/// For each block of channels they hold, for each layer of the window's rows and each of its columns, `vectors` vectors.
+/// For each panel of channels they hold, for each tier of the window's rows and each of its columns, `vectors` vectors.
 /// Each channel's sum follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Depthwise {
@@ -30,13 +33,18 @@ pub(super) struct Depthwise {
     filter: Filter,
     channels: usize,
     taps: [usize; 2],
-    /// Whether `walk` computes it, rather than `tile`.
+    /// Whether `walk` computes it, rather than `column` or `tile`.
     walks: bool,
-    /// The vectors in a block of channels.
+    /// The vectors in a panel of channels.
     vectors: usize,
+    panels: usize,
+    /// The packed lanes of one panel.
+    panel_lanes: usize,
+    /// What the product takes from each unsigned byte of input.
+    input_offset: u8,
 }
 
-/// The vectors in a block of floats. Short ones would use too little of each cache line and of each turn of the loop.
+/// The vectors in a panel of floats. Short ones would use too little of each cache line and of each turn of the loop.
 const fn float_vectors<S: Simd>() -> usize {
     if S::LANES < 8 { 2 } else { 1 }
 }
@@ -54,8 +62,9 @@ impl Depthwise {
             (walk::is_compiled::<S>(), float_vectors::<S>())
         }
         let (can_walk, float_vectors) = dispatch!(isa, |simd| choices(simd));
-        let walks =
-            can_walk && walk::handles(geometry) && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
+        let walks = can_walk
+            && walk::handles(geometry, product)
+            && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
         let most = match product {
             ProductKind::Single if geometry.columns.taps == 3 => float_vectors,
             _ => product.depth(),
@@ -65,25 +74,28 @@ impl Depthwise {
         let is_wide =
             walks && channels >= wide && 3 * channels.next_multiple_of(wide) <= 4 * channels.next_multiple_of(lanes);
         let (taps, vectors) = ([geometry.rows.taps, geometry.columns.taps], if is_wide { most } else { 1 });
-        Self { isa, lanes, product, filter, channels, taps, walks, vectors }
+        let panels = channels.div_ceil(vectors * lanes);
+        let (panel_lanes, input_offset) =
+            (taps[0].div_ceil(product.depth()) * taps[1] * vectors * lanes, product.input_offset(isa));
+        Self { isa, lanes, product, filter, channels, taps, walks, vectors, panels, panel_lanes, input_offset }
     }
 
-    /// The first channel of each block. The last steps back to be whole, where there are enough channels.
+    /// A panel's first channel. The last panel steps back to be whole, where there are enough channels.
     #[inline(always)]
-    fn block_starts(&self) -> impl Iterator<Item = usize> {
-        let (width, channels) = (self.vectors * self.lanes, self.channels);
-        (0..channels.div_ceil(width)).map(move |block| (block * width).min(channels.saturating_sub(width)))
+    fn panel_start(&self, panel: usize) -> usize {
+        let width = self.vectors * self.lanes;
+        (panel * width).min(self.channels.saturating_sub(width))
     }
 
-    /// The packed lanes of one block.
     #[inline(always)]
-    fn block_lanes(&self) -> usize {
-        self.taps[0].div_ceil(self.product.depth()) * self.taps[1] * self.vectors * self.lanes
+    fn panel_starts(&self) -> impl Iterator<Item = usize> {
+        let plan = *self;
+        (0..self.panels).map(move |panel| plan.panel_start(panel))
     }
 
     /// The packed lanes before the channels' sums.
     fn weight_lanes(&self) -> usize {
-        self.channels.div_ceil(self.vectors * self.lanes) * self.block_lanes()
+        self.panels * self.panel_lanes
     }
 
     pub(super) fn packed_bytes(&self) -> usize {
@@ -97,7 +109,7 @@ impl Depthwise {
             (self.vectors * self.lanes, self.product.depth(), 8 * self.product.activation_bytes());
         let (zero_point, mut read) = (self.filter.signed_zero_point(), [0; 4 * MAX_LANES]);
         weights.fill(0);
-        for (first, weights) in self.block_starts().zip(weights.chunks_mut(self.block_lanes())) {
+        for (first, weights) in self.panel_starts().zip(weights.chunks_mut(self.panel_lanes)) {
             let sums = &mut sums[first..self.channels.min(first + width)];
             sums.fill(0);
             for (row, column) in (0..self.taps[0]).flat_map(|row| (0..self.taps[1]).map(move |column| (row, column))) {
@@ -125,12 +137,12 @@ impl Depthwise {
         geometry: &Geometry,
         band: &Band<'_>,
         operands: &Operands<'_>,
-        sink: AnySink<'_>,
+        sink: &AnySink<'_>,
         scratch: &mut [u8],
     ) {
         let (weights, sums) =
             cast_slice::<_, i32>(&operands.weights[..self.packed_bytes()]).split_at(self.weight_lanes());
-        let offset = self.product.input_offset(self.isa);
+        let offset = self.input_offset;
         let (zero, flip) = match &operands.stage {
             Stage::Float(_) => (0, 0),
             Stage::Integer(stage) => (stage.unsigned_zero_point() ^ offset, stage.flip() ^ offset),
@@ -142,12 +154,12 @@ impl Depthwise {
         let source = Source::new(geometry, band, zeros, zero, flip);
         match sink {
             AnySink::Float(sink) => {
-                // SAFETY: the weights were packed for floats, and the caller vouches for the rest.
-                dispatch!(self.isa, |simd| unsafe { self.run_floats(simd, &source, weights, &sink) });
+                // SAFETY: a float sink comes with float weights, and the source and the sink are the band's.
+                dispatch!(self.isa, |simd| unsafe { self.run_floats(simd, &source, weights, sink) });
             }
             AnySink::Integer(sink) => {
                 let sink = sink.with_weight_sums(sums, offset);
-                // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
+                // SAFETY: the weights were packed for this product, and the source and the sink are the band's.
                 unsafe {
                     match self.product {
                         ProductKind::Quads => {
@@ -160,9 +172,11 @@ impl Depthwise {
         }
     }
 
+    /// # Safety
+    /// As for [`run`](Self::run), with weights that were packed for floats.
     #[inline(always)]
     unsafe fn run_floats<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
-        // SAFETY: the caller's promise is each callee's.
+        // SAFETY: a wide panel of floats has `float_vectors` vectors.
         unsafe {
             if const { float_vectors::<S>() == 2 } {
                 self.run::<S, Single, K, 2>(simd, source, weights, sink);
@@ -172,14 +186,19 @@ impl Depthwise {
         }
     }
 
+    /// # Safety
+    /// As for [`run`](Self::run), with weights that were packed for quads.
     #[inline(always)]
     unsafe fn run_quads<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
         if const { S::HAS_BYTE_DOT } {
-            // SAFETY: the caller's promise is the callee's.
+            // SAFETY: a wide panel of quads has four vectors.
             unsafe { self.run::<S, Quads, K, 4>(simd, source, weights, sink) };
         }
     }
 
+    /// # Safety
+    /// The source has every row that the band's windows cover, and the sink was made for the band. `self` packed the weights,
+    /// for `S` and `P`, with one vector to a panel or `WIDE`.
     #[inline(always)]
     unsafe fn run<S: Simd, P: Product, K: Sink, const WIDE: usize>(
         &self,
@@ -188,9 +207,12 @@ impl Depthwise {
         weights: &[i32],
         sink: &K,
     ) {
-        // SAFETY: the caller's promise is each callee's, and `new` chose the kernel.
+        // SAFETY: `new` sets `walks` only where that kernel's conditions hold, and otherwise packs one vector to a panel.
+        // A window of one column never walks.
         unsafe {
-            if const { !walk::is_compiled::<S>() } || !self.walks {
+            if column::handles(&source.columns) {
+                column::convolve::<S, P, K>(simd, self, source, weights, sink);
+            } else if const { !walk::is_compiled::<S>() } || !self.walks {
                 tile::convolve::<S, P, K>(simd, self, source, weights, sink);
             } else if self.vectors == 1 {
                 walk::convolve::<S, P, K, 1>(simd, self, source, weights, sink);

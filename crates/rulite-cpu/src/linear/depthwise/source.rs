@@ -1,7 +1,7 @@
 //! Reading a band's input as lanes.
 
-use crate::linear::Geometry;
-use crate::linear::layer::Band;
+use crate::linear::band::Band;
+use crate::linear::geometry::Geometry;
 use crate::linear::product::{Product, ProductKind};
 use crate::simd::{Ints, Simd};
 use crate::sweep::Sweep;
@@ -24,6 +24,7 @@ pub(super) struct Source {
 }
 
 impl Source {
+    #[inline]
     pub(super) fn new(geometry: &Geometry, band: &Band<'_>, zeros: &[u8], zero: u8, flip: u8) -> Self {
         let (Geometry { rows, columns, .. }, row_bytes) = (*geometry, zeros.len());
         let origin = band.input.as_ptr().wrapping_sub(band.first_input_row * row_bytes);
@@ -44,6 +45,48 @@ impl Source {
     pub(super) fn row(&self, output: usize, tap: usize) -> *const u8 {
         let row = (output * self.rows.stride + tap * self.rows.dilation).wrapping_sub(self.rows.before);
         if row < self.rows.input { self.origin.wrapping_add(row * self.row_bytes) } else { self.zeros }
+    }
+
+    /// The first row under the windows of this row of output and the bytes to the next, if none of them is padding.
+    #[inline(always)]
+    pub(super) fn even_rows(&self, output: usize) -> Option<(*const u8, usize)> {
+        let first = (output * self.rows.stride).checked_sub(self.rows.before)?;
+        let is_inside = first + self.rows.extent() <= self.rows.input;
+        is_inside.then_some((
+            self.origin.wrapping_add(first * self.row_bytes),
+            self.rows.dilation.wrapping_mul(self.row_bytes),
+        ))
+    }
+
+    /// [`gather`](Self::gather) for one, two or four vectors, whatever the product.
+    ///
+    /// # Safety
+    /// Those channels are readable in each row.
+    #[inline(always)]
+    pub(super) unsafe fn gather_any<S: Simd, P: Product, const V: usize>(
+        &self,
+        simd: S,
+        rows: &[*const u8],
+        at: usize,
+        count: usize,
+    ) -> [S::I32; V] {
+        let mut lanes = [simd.splat_int(0); V];
+        // SAFETY: together the calls take `V` vectors from `at` on, and each takes one or the product's depth.
+        unsafe {
+            if const { V == 1 || V == P::KIND.depth() || P::KIND.depth() == 1 } {
+                return self.gather::<S, P, V>(simd, rows, at, count);
+            } else if const { P::KIND.depth() == 2 } {
+                for pair in 0..V / 2 {
+                    [lanes[2 * pair], lanes[2 * pair + 1]] =
+                        self.gather::<S, P, 2>(simd, rows, at + 2 * pair * S::LANES, count);
+                }
+            } else {
+                for vector in 0..V {
+                    [lanes[vector]] = self.gather::<S, P, 1>(simd, rows, at + vector * S::LANES, count);
+                }
+            }
+        }
+        lanes
     }
 
     /// The lanes of a pixel to the left or right of the image.
@@ -67,7 +110,7 @@ impl Source {
     ) -> [S::I32; V] {
         let (zero, flips) = (simd.splat_int(0), simd.splat_int(in_each_field::<P>(self.flip)));
         let mut lanes = [zero; V];
-        // SAFETY: the caller vouches for the channels, and each read takes just those.
+        // SAFETY: each read lies within the `V` vectors, or the `count` channels, from `at` on.
         unsafe {
             if const { matches!(P::KIND, ProductKind::Single) } {
                 for vector in 0..V {

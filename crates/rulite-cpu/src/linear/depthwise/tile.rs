@@ -11,7 +11,7 @@ const PIXELS: usize = 4;
 /// Computes a band into a sink.
 ///
 /// # Safety
-/// The source has every row that the band's windows cover, the weights were packed by `plan` with one vector to a block,
+/// The source has every row that the band's windows cover, the weights were packed by `plan` with one vector to a panel,
 /// and the sink was made for the band.
 #[inline(always)]
 pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink>(
@@ -26,7 +26,7 @@ pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink>(
         || {
             let (source, sink, tiles) = (*source, *sink, source.columns.output / PIXELS);
             for output in source.outputs[0]..source.outputs[1] {
-                // SAFETY: the tiles lie within the band, for which the caller vouches.
+                // SAFETY: the tiles lie within this row of the band.
                 unsafe {
                     for index in 0..tiles {
                         tile::<S, P, K, PIXELS>(simd, plan, &source, weights, &sink, [output, opaque(index * PIXELS)]);
@@ -41,6 +41,9 @@ pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink>(
 }
 
 /// Computes all channels of `N` outputs in one row, from column `first` on.
+///
+/// # Safety
+/// As for [`convolve`], and those outputs are the band's.
 #[inline(always)]
 unsafe fn tile<S: Simd, P: Product, K: Sink, const N: usize>(
     simd: S,
@@ -52,17 +55,17 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const N: usize>(
 ) {
     let (columns, pixel_bytes) = (source.columns, plan.channels * element_bytes::<P>());
     let mut packed = weights.as_ptr();
-    for channel in plan.block_starts() {
+    for channel in plan.panel_starts() {
         let lanes = Columns { first: opaque(channel), last: plan.channels.min(S::LANES) };
-        // SAFETY: the caller vouches for the rows, for a vector of weights at each tap, and for the sink. Pixels before a
-        // row wrap around to lie past its end, and none of those is read.
+        // SAFETY: each panel has a vector of weights for each tier and column, and its channels exist. Pixels before a row
+        // wrap around to lie past its end, and none of those is read.
         unsafe {
             let mut sums = [sink.start::<S, 1>(simd, lanes); N];
-            for layer in 0..source.rows.taps.div_ceil(P::KIND.depth()) {
+            for tier in 0..source.rows.taps.div_ceil(P::KIND.depth()) {
                 let mut rows = [std::ptr::null(); 4];
                 for row in 0..P::KIND.depth() {
                     // Rows past the window have zero weights.
-                    let tap = (layer * P::KIND.depth() + row).min(source.rows.taps - 1);
+                    let tap = (tier * P::KIND.depth() + row).min(source.rows.taps - 1);
                     rows[row] = source.row(output, tap).wrapping_add(lanes.first * element_bytes::<P>());
                 }
                 for tap in 0..columns.taps {

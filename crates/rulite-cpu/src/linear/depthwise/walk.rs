@@ -1,11 +1,11 @@
-//! The micro-kernel for 3x3 and 5x5 windows. It walks along rows with one block of channels, whose weights stay in
+//! The micro-kernel for 3x3, 5x5 and float 7x7 windows. It walks along rows with one panel, whose weights stay in
 //! registers as far as they fit. Each column of input is loaded once, and added to every window that is open over it.
 
 use std::marker::PhantomData;
 
 use super::Depthwise;
 use super::source::{Source, element_bytes};
-use crate::linear::Geometry;
+use crate::linear::geometry::Geometry;
 use crate::linear::product::{Product, ProductKind};
 use crate::linear::sink::{Columns, Rows, Sink};
 use crate::simd::{Ints, Simd, opaque};
@@ -21,16 +21,20 @@ pub(super) const fn needs_whole_vectors(product: ProductKind, lanes: usize) -> b
 }
 
 /// Whether [`convolve`] handles this window.
-pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry) -> bool {
+pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry, product: ProductKind) -> bool {
     let steps_evenly = columns.stride == 1 || (columns.stride, columns.dilation) == (2, 1);
-    matches!((rows.taps, columns.taps), (3, 3) | (5, 5)) && steps_evenly
+    match (rows.taps, columns.taps) {
+        (3, 3) | (5, 5) => steps_evenly,
+        (7, 7) => columns.stride == 1 && product == ProductKind::Single,
+        _ => false,
+    }
 }
 
 /// Computes a band into a sink.
 ///
 /// # Safety
 /// [`handles`] holds, and there is a whole vector of channels if it [is needed](needs_whole_vectors). The source has every
-/// row that the band's windows cover, the weights were packed by `plan` with `V` vectors to a block, and the sink was
+/// row that the band's windows cover, the weights were packed by `plan` with `V` vectors to a panel, and the sink was
 /// made for the band.
 #[inline(always)]
 pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink, const V: usize>(
@@ -40,17 +44,22 @@ pub(super) unsafe fn convolve<S: Simd, P: Product, K: Sink, const V: usize>(
     weights: &[i32],
     sink: &K,
 ) {
-    // SAFETY: the caller's promise is each callee's, and the constants match the window.
+    // SAFETY: the constants match each window that `handles` admits.
     unsafe {
         match (source.columns.taps, source.columns.stride) {
             (3, 1) => band::<S, P, K, V, 3, 1>(simd, plan, source, weights, sink),
             (3, _) => band::<S, P, K, V, 3, 2>(simd, plan, source, weights, sink),
+            (7, _) if const { V == 1 && matches!(P::KIND, ProductKind::Single) } => {
+                band::<S, P, K, V, 7, 1>(simd, plan, source, weights, sink)
+            }
             (_, 1) => band::<S, P, K, V, 5, 1>(simd, plan, source, weights, sink),
             _ => band::<S, P, K, V, 5, 2>(simd, plan, source, weights, sink),
         }
     }
 }
 
+/// # Safety
+/// As for [`convolve`], and the window is `TAPS` square and moves across by `STRIDE`.
 #[inline(always)]
 unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, const STRIDE: usize>(
     simd: S,
@@ -68,17 +77,18 @@ unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, 
             let (shortest, longer) = (columns.output / pitch, columns.output % pitch);
             let count =
                 if V > 1 || needs_whole_vectors(P::KIND, S::LANES) { S::LANES } else { plan.channels.min(S::LANES) };
-            for (block, channel) in plan.block_starts().enumerate() {
+            for (panel, channel) in plan.panel_starts().enumerate() {
                 let lanes = Columns { first: opaque(channel), last: count };
-                // SAFETY: the caller vouches for the weights, the rows and the sink.
+                // SAFETY: a panel has `V` vectors of weights for each tier and column. Its channels exist in the source's rows
+                // and in the sink, and the sets together have just the row's outputs.
                 unsafe {
                     let start = sink.start::<S, V>(simd, lanes);
                     let mut taps = [[start; TAPS]; TAPS];
-                    let mut packed = weights.as_ptr().add(block * plan.block_lanes());
-                    for layer in 0..TAPS.div_ceil(P::KIND.depth()) {
+                    let mut packed = weights.as_ptr().add(panel * plan.panel_lanes);
+                    for tier in 0..TAPS.div_ceil(P::KIND.depth()) {
                         for tap in 0..TAPS {
                             for vector in 0..V {
-                                taps[layer][tap][vector] = P::operand::<S>(simd.read(packed, S::LANES));
+                                taps[tier][tap][vector] = P::operand::<S>(simd.read(packed, S::LANES));
                                 // Seen as one copy, they all stay in memory: best only where few would fit in registers.
                                 packed =
                                     packed.add(if TAPS * TAPS < S::REGISTERS { opaque(S::LANES) } else { S::LANES });
@@ -117,7 +127,7 @@ unsafe fn band<S: Simd, P: Product, K: Sink, const V: usize, const TAPS: usize, 
 /// The windows that are open at one place in a row.
 struct Windows<'a, S: Simd, P, const V: usize, const TAPS: usize, const STRIDE: usize> {
     source: &'a Source,
-    /// For each layer of rows, and each column.
+    /// For each tier of rows, and each column.
     weights: &'a [[[S::I32; V]; TAPS]; TAPS],
     start: [S::I32; V],
     /// The sums of the open windows, the oldest first.
@@ -134,9 +144,12 @@ struct Windows<'a, S: Simd, P, const V: usize, const TAPS: usize, const STRIDE: 
 
 impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize> Windows<'_, S, P, V, TAPS, STRIDE> {
     /// Walks over `count` outputs. They leave in fours of vectors where that fills one vector of bytes.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take), and those outputs and `lanes` lie within the sink's.
     #[inline(always)]
     unsafe fn emit<K: Sink>(&mut self, simd: S, sink: &K, mut count: usize, mut outputs: Rows, lanes: Columns) {
-        // SAFETY: the caller vouches for the rows and the sink.
+        // SAFETY: the rows stay the same, and the sink gets `count` outputs in all.
         unsafe {
             self.take(simd, 0);
             if TAPS - STRIDE > 1 {
@@ -147,6 +160,10 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
             }
             if TAPS - STRIDE > 3 {
                 self.take(simd, 3);
+            }
+            if const { TAPS - STRIDE > 5 } {
+                self.take(simd, 4);
+                self.take(simd, 5);
             }
             let is_bytes = const { !matches!(P::KIND, ProductKind::Single) };
             while is_bytes && const { V == 1 && TAPS == 3 } && count >= 4 {
@@ -165,9 +182,12 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
     }
 
     /// Completes the oldest window.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take).
     #[inline(always)]
     unsafe fn next(&mut self, simd: S) -> [S::I32; V] {
-        // SAFETY: the caller vouches for the rows.
+        // SAFETY: the rows stay the same.
         unsafe {
             if STRIDE == 2 {
                 self.take(simd, TAPS - 2);
@@ -182,44 +202,47 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
     }
 
     /// Adds the next column, which lies under this `tap` of the oldest window, to all that are open over it.
+    ///
+    /// # Safety
+    /// In each of `rows`, the panel's channels are readable at every pixel's offset below `end`.
     #[inline(always)]
     unsafe fn take(&mut self, simd: S, tap: usize) {
         let (depth, is_inside) = (P::KIND.depth(), self.at < self.end);
         if const { matches!(P::KIND, ProductKind::Single) } {
             // Zeros add nothing, and one row at a time leaves more registers to the weights.
             if is_inside {
-                for layer in 0..TAPS {
-                    // SAFETY: the pixel lies within the rows, for which the caller vouches.
+                for tier in 0..TAPS {
+                    // SAFETY: `at` is a pixel's offset below `end`.
                     let inputs =
-                        unsafe { self.source.gather::<S, P, V>(simd, &self.rows[layer..=layer], self.at, self.count) };
-                    self.add(simd, inputs, layer, tap);
+                        unsafe { self.source.gather::<S, P, V>(simd, &self.rows[tier..=tier], self.at, self.count) };
+                    self.add(simd, inputs, tier, tap);
                 }
             }
         } else {
             let mut inputs = [[self.source.padding::<S, P>(simd); V]; TAPS];
             if is_inside {
-                for layer in 0..TAPS.div_ceil(depth) {
-                    let rows = &self.rows[layer * depth..TAPS.min((layer + 1) * depth)];
-                    // SAFETY: the pixel lies within the rows, for which the caller vouches.
-                    inputs[layer] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
+                for tier in 0..TAPS.div_ceil(depth) {
+                    let rows = &self.rows[tier * depth..TAPS.min((tier + 1) * depth)];
+                    // SAFETY: `at` is a pixel's offset below `end`.
+                    inputs[tier] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
                 }
             }
-            for layer in 0..TAPS.div_ceil(depth) {
-                self.add(simd, inputs[layer], layer, tap);
+            for tier in 0..TAPS.div_ceil(depth) {
+                self.add(simd, inputs[tier], tier, tap);
             }
         }
         self.at = opaque(self.at.wrapping_add(self.step));
     }
 
     #[inline(always)]
-    fn add(&mut self, simd: S, inputs: [S::I32; V], layer: usize, tap: usize) {
+    fn add(&mut self, simd: S, inputs: [S::I32; V], tier: usize, tap: usize) {
         for window in 0..tap / STRIDE + 1 {
             for vector in 0..V {
-                let weights = self.weights[layer][tap - window * STRIDE][vector];
+                let weights = self.weights[tier][tap - window * STRIDE][vector];
                 let sums = &mut self.open[window][vector];
                 *sums = match P::KIND {
-                    // The last layer has just one row.
-                    ProductKind::Pairs if layer == TAPS / 2 => sums.add_dot_firsts(inputs[vector], weights),
+                    // The last tier has just one row.
+                    ProductKind::Pairs if tier == TAPS / 2 => sums.add_dot_firsts(inputs[vector], weights),
                     _ => P::accumulate(simd, *sums, inputs[vector], weights),
                 };
             }

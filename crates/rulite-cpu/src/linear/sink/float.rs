@@ -1,7 +1,7 @@
 //! Bias, residual, slopes and clamp.
 
 use super::{Columns, Destination, Rows, Sink};
-use crate::linear::{FloatStage, Residual};
+use crate::linear::operands::{FloatStage, Residual};
 use crate::simd::{Floats, Ints, Simd, unrolled};
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,7 @@ pub(in crate::linear) struct FloatSink<'a> {
 
 impl<'a> FloatSink<'a> {
     /// A sink for the band that starts at `first_pixel` of the whole output.
+    #[inline(always)]
     pub(in crate::linear) fn new(stage: &FloatStage<'a>, out: Destination, first_pixel: usize) -> Self {
         let addend = match stage.residual {
             Residual::None => None,
@@ -30,6 +31,7 @@ impl<'a> FloatSink<'a> {
     }
 
     /// The sink for one block of the depth: partial sums wait in the output between blocks.
+    #[inline]
     pub(in crate::linear) fn for_block(mut self, is_first: bool, is_last: bool) -> Self {
         if !is_first {
             (self.bias, self.addend) = (&[], Some(self.out));

@@ -3,8 +3,8 @@
 use rulite_tensor::Affine;
 
 use super::{Columns, Destination, FloatSink, Rows, Sink};
+use crate::linear::operands::{Finish, IntegerStage};
 use crate::linear::requantize::{ByteRange, TileFactors, scale_down};
-use crate::linear::{Finish, IntegerStage};
 use crate::simd::{Floats, Ints, Simd};
 
 /// Tiles multiply stored bytes, so zero points are taken out here:
@@ -35,6 +35,7 @@ enum IntegerOutput<'a> {
 
 impl<'a> IntegerSink<'a> {
     /// A sink for the band that starts at `first_pixel`. It writes plain sums for a requantizer that it cannot apply.
+    #[inline(always)]
     pub(in crate::linear) fn new(stage: &IntegerStage<'a>, out: Destination, first_pixel: usize) -> Self {
         let output = match stage.finish {
             Finish::Sums => IntegerOutput::Sums,
@@ -50,6 +51,7 @@ impl<'a> IntegerSink<'a> {
     }
 
     /// A sink that writes the sums of the stored bytes.
+    #[inline(always)]
     pub(in crate::linear) fn plain(out: Destination) -> Self {
         let (inputs, output) = (&[Affine { scale: 1.0, zero_point: 0 }], IntegerOutput::Sums);
         Self {
@@ -66,8 +68,15 @@ impl<'a> IntegerSink<'a> {
     }
 
     /// The same, with each channel's `sum (w - zw)`, for tiles that take `input_offset` from each unsigned byte.
+    #[inline(always)]
     pub(in crate::linear) fn with_weight_sums(self, weight_sums: &'a [i32], input_offset: u8) -> Self {
         Self { weight_sums, input_offset, ..self }
+    }
+
+    /// What turns a byte of input into an unsigned one.
+    #[inline(always)]
+    pub(in crate::linear) fn flip(&self) -> u8 {
+        self.flip
     }
 
     /// The quantization of a row's input, as tiles read it.

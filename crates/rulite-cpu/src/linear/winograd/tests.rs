@@ -77,7 +77,7 @@ fn each_output_errs_only_in_proportion_to_its_own_terms() {
             let terms = window.zip(&weights[channel * 9 * inputs..]).map(|(&x, &w)| f64::from(x) * f64::from(w));
             terms.fold([0.0; 2], |[sum, size], term| [sum + term, size + term.abs()])
         }));
-        for cpu in Isa::available().into_iter().map(crate::Cpu::with_isa) {
+        for cpu in Isa::available().map(crate::Cpu::with_isa) {
             let layer = Layer::new(cpu.isa(), geometry, filter).unwrap().with_fewer_products();
             assert!(!layer.takes_any_band(), "the sizes must be ones that it is chosen for");
             let weights = &pack(&layer, &Buffer::copy_of(cast_slice(&weights)).unwrap());

@@ -14,8 +14,9 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{SIDE, SPAN};
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::linear::layer::Band;
-use crate::linear::{Filter, Geometry};
+use crate::linear::band::Band;
+use crate::linear::filter::Filter;
+use crate::linear::geometry::Geometry;
 use crate::simd::{Floats, Simd};
 
 const TAPS: usize = 9;

@@ -53,7 +53,7 @@ impl<'a> Source<'a> {
 
 /// An output whose shape is known, from `prepare` to `eval`.
 pub(super) struct Output {
-    index: usize,
+    pub(super) index: usize,
     pub(super) dtype: DType,
     pub(super) shape: Shape,
 }

@@ -113,7 +113,31 @@ impl Layout {
                 node.allow_view(index, *input, bytes.start)?;
             }
         }
+        if layouts.iter().all(Self::is_plain) {
+            return eval(move |node| layouts.iter().try_for_each(|layout| layout.write_plainly(node)));
+        }
         eval(move |node| layouts.iter().try_for_each(|layout| layout.write(node)?.finish(node)))
+    }
+
+    /// Whether the pieces are copies of whole bytes that may as well run one after the other.
+    fn is_plain(&self) -> bool {
+        let bytes = self.output.dtype.size().map(|size| size.saturating_mul(self.output.shape.elements()));
+        bytes.is_some_and(|bytes| self.pieces.len() == 1 || !StridedCopy::gain_from_one_pass(bytes))
+    }
+
+    #[inline]
+    fn write_plainly(&self, node: &mut EvalNode<'_>) -> Result<()> {
+        let target = node.output(self.output.index)?.into_bytes();
+        for (origin, block) in &self.pieces {
+            let source = match origin {
+                Origin::Input(index) => node.input(*index)?.bytes(),
+                Origin::Element(bytes) => bytes,
+            };
+            if let Some(copy) = &block.copy {
+                copy.run(node.cpu(), source, target)?;
+            }
+        }
+        Ok(())
     }
 
     /// Writes the pieces, and leaves the output open for more.

@@ -1,18 +1,18 @@
 //! CONV_3D and CONV_3D_TRANSPOSE, as sums over the filter's depth of two-dimensional layers.
 
-mod planes;
 #[cfg(test)]
 mod tests;
 
-use rulite_cpu::internal::{Filter, Geometry, Residual, Sweep};
+use bytemuck::{cast_slice, cast_slice_mut};
+use rulite_cpu::internal::{Filter, FloatStage, Geometry, Layer, Operands, Residual, Stage, Sweep};
 use rulite_cpu::{Activation, InOut};
 use rulite_graph::options::Conv3DOptions;
 use rulite_graph::{Builtin, Node};
 use rulite_tensor::DType;
 
-use self::planes::Planes;
 use super::{Entry, activation_bounds, boxed, padding};
 use crate::error::ensure;
+use crate::linear::{Recipe, WeightedLayer};
 use crate::shapes::{dims, size};
 use crate::types::{Integers, require_type};
 use crate::{EvalNode, Operator, PrepareNode, Result};
@@ -36,7 +36,8 @@ struct Plan {
     /// Along depth, height and width. If transposed, they sweep the output and yield the input.
     sweeps: [Sweep; 3],
     channels: [usize; 2],
-    planes: Planes,
+    /// The weights of the two-dimensional layer, for each tap along the depth.
+    planes: WeightedLayer,
 }
 
 impl Conv3d {
@@ -114,7 +115,10 @@ impl Operator for Conv3d {
         node.declare_multiply_adds(
             geometry.multiply_adds().saturating_mul(batch * slices.output()).saturating_mul(slices.taps()),
         );
-        let planes = Planes::prepare(node, FILTER, slices.taps(), geometry, layout)?;
+        let (cpu, constant) = (node.cpu(), node.weights(FILTER));
+        let layer = Layer::new(cpu.isa(), geometry, layout)?;
+        let planes = WeightedLayer::new(cpu, layer, filter, constant, Recipe::stacked(slices.taps()))?;
+        node.reserve_scratch::<u8>(planes.scratch_bytes(cpu));
         self.plan = Some(Plan { sweeps, channels: [inputs, outputs], planes });
         Ok(())
     }
@@ -133,7 +137,13 @@ impl Operator for Conv3d {
         let [inputs, outputs] = plan.channels;
         let patches_len = if self.transposed { places * rows.taps() * columns.taps() * outputs } else { 0 };
         let patches = scratch.take::<f32>(patches_len)?;
-        let mut planes = plan.planes.start(cpu, node.weights(FILTER)?, scratch)?;
+        let weights = plan.planes.weights(cpu, node.weights(FILTER)?, &mut scratch)?;
+        let (plane_bytes, scratch) = (plan.planes.plane_bytes(), scratch.rest());
+        let mut run = |plane: usize, input: &[f32], residual, output: &mut [f32]| {
+            let stage = Stage::Float(FloatStage { residual, ..FloatStage::default() });
+            let operands = Operands { weights: &weights[plane * plane_bytes..], stage, tail: None };
+            plan.planes.layer.run(cpu, &operands, cast_slice(input), cast_slice_mut(output), scratch)
+        };
         let (batch, input) = (input.shape()[0], input.data::<f32>()?);
 
         for volume in 0..batch {
@@ -142,11 +152,11 @@ impl Operator for Conv3d {
                     let (yielded, swept) =
                         (volume * slices.output() + place, volume * slices.input() + slices.input_at(place, tap));
                     if self.transposed {
-                        planes.run(tap, &input[yielded * places * inputs..], Residual::None, patches)?;
+                        run(tap, &input[yielded * places * inputs..], Residual::None, patches)?;
                         spread(patches, [rows, columns], outputs, &mut output[swept * area * outputs..]);
                     } else {
                         let sums = &mut output[yielded * places * outputs..];
-                        planes.run(tap, &input[swept * area * inputs..], Residual::Output, sums)?;
+                        run(tap, &input[swept * area * inputs..], Residual::Output, sums)?;
                     }
                 }
             }
