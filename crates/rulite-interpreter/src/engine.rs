@@ -6,7 +6,7 @@ use std::time::Duration;
 use rulite_cpu::{Arithmetic, Cpu};
 use rulite_graph::internal::{Graph, Subgraph};
 use rulite_kernels::Registry;
-use rulite_kernels::internal::{Account, ResourceStore, Resources, Subgraphs};
+use rulite_kernels::internal::{Account, Argument, ResourceStore, Resources, Subgraphs, Update};
 use rulite_tensor::{Shape, TensorInfo, TensorView};
 
 use crate::frame::Frame;
@@ -108,25 +108,34 @@ pub(crate) struct Runtime<'a> {
 }
 
 impl Runtime<'_> {
-    /// Lends `work` a subgraph's frame. A subgraph that calls itself finds its place empty, and gets a second frame.
+    /// Lends `work` a subgraph's frame.
     pub(crate) fn with_frame<T>(
         &mut self,
         subgraph: usize,
         work: impl FnOnce(&mut Frame, &mut Self) -> Result<T>,
     ) -> Result<T> {
+        let mut frame = self.enter(subgraph)?;
+        let result = work(&mut frame, self);
+        self.leave(frame);
+        result
+    }
+
+    /// A subgraph that calls itself finds its place empty, and gets a second frame.
+    fn enter(&mut self, subgraph: usize) -> Result<Box<Frame>> {
         let limit = self.settings.limits.nesting();
         if self.depth > limit {
             return Err(Error::NestingLimit { subgraph, limit });
         }
-        let mut frame = match self.state.frames[subgraph].take() {
-            Some(frame) => frame,
-            None => Box::new(Frame::new(subgraph, self)?),
-        };
+        let frame = self.state.frames[subgraph].take().map_or_else(|| Frame::new(subgraph, self), Ok)?;
         self.depth += 1;
-        let result = work(&mut frame, self);
+        Ok(frame)
+    }
+
+    #[inline(never)]
+    fn leave(&mut self, frame: Box<Frame>) {
         self.depth -= 1;
+        let subgraph = frame.subgraph;
         self.state.frames[subgraph] = Some(frame);
-        result
     }
 
     /// Starts a preparation in which each subgraph can be prepared once.
@@ -134,22 +143,42 @@ impl Runtime<'_> {
         self.state.round += 1;
     }
 
-    /// Prepares a frame for these arguments, unless it is.
-    pub(crate) fn make_ready<'i>(
+    /// Prepares a frame for these arguments and updates, unless it is.
+    #[inline(never)]
+    pub(crate) fn make_ready(
         &mut self,
         frame: &mut Frame,
-        arguments: impl Iterator<Item = &'i TensorInfo> + Clone,
+        arguments: &[Argument<'_>],
+        updates: &[Update],
     ) -> Result<()> {
-        if !frame.is_ready_for(arguments.clone(), self) {
+        if !frame.is_ready_for(infos(arguments), updates, self) {
             if self.depth == 1 {
-                self.state.given.note_inputs(arguments.clone());
+                self.state.given.note_inputs(infos(arguments));
             }
             self.start_round();
             self.state.prepared_in[frame.subgraph] = self.state.round;
-            frame.prepare(&Vec::from_iter(arguments), self)?;
+            frame.prepare(&Vec::from_iter(infos(arguments)), updates, self)?;
             rulite_cpu::internal::finish_packing(self.cpu.context());
         }
         Ok(())
+    }
+
+    /// [`enter`](Self::enter), for an operator.
+    #[inline(never)]
+    fn enter_callee<'i>(
+        &mut self,
+        subgraph: usize,
+        arguments: impl Iterator<Item = &'i TensorInfo>,
+    ) -> rulite_kernels::Result<Box<Frame>> {
+        self.check_arguments(subgraph, arguments)?;
+        self.enter(subgraph).map_err(Error::nested)
+    }
+
+    /// The shapes of a subgraph's results as its frame has them, or all unknown.
+    #[inline(never)]
+    fn result_shapes(&self, subgraph: usize, frame: Option<&Frame>) -> Vec<Option<Shape>> {
+        let shape = |&output: &usize| Some(frame?.static_info(output)?.shape.clone());
+        self.graph.subgraphs[subgraph].outputs.iter().map(shape).collect()
     }
 
     fn check_arguments<'i>(
@@ -171,43 +200,39 @@ impl Subgraphs for Runtime<'_> {
         self.graph.subgraphs.get(subgraph).ok_or_else(missing)
     }
 
-    fn prepare(&mut self, subgraph: usize, arguments: &[&TensorInfo]) -> rulite_kernels::Result<Vec<Option<Shape>>> {
-        self.check_arguments(subgraph, arguments.iter().copied())?;
-        let outputs = &self.graph.subgraphs[subgraph].outputs;
-        let frame = self.state.frames[subgraph].as_ref();
-        let is_ready = frame.is_some_and(|frame| frame.is_ready_for(arguments.iter().copied(), self));
+    fn prepare(
+        &mut self,
+        subgraph: usize,
+        arguments: &[&TensorInfo],
+        updates: &[Update],
+    ) -> rulite_kernels::Result<Vec<Option<Shape>>> {
+        self.definition(subgraph)?;
+        let frame = self.state.frames[subgraph].as_deref();
+        let is_ready = frame.is_some_and(|frame| frame.is_ready_for(arguments.iter().copied(), updates, self));
         if !is_ready && std::mem::replace(&mut self.state.prepared_in[subgraph], self.state.round) == self.state.round {
             // A second caller in one round must wait for the run, or nested ones would take exponential time.
-            return Ok(vec![None; outputs.len()]);
+            return Ok(self.result_shapes(subgraph, None));
         }
-        self.with_frame(subgraph, |frame, runtime| {
-            if !is_ready {
-                frame.prepare(arguments, runtime)?;
-            }
-            Ok(outputs.iter().map(|&output| Some(frame.static_info(output)?.shape.clone())).collect())
-        })
-        .map_err(Error::nested)
+        let mut frame = self.enter_callee(subgraph, arguments.iter().copied())?;
+        let result = if is_ready { Ok(()) } else { frame.prepare(arguments, updates, self) };
+        let result = result.map(|()| self.result_shapes(subgraph, Some(&frame))).map_err(Error::nested);
+        self.leave(frame);
+        result
     }
 
     fn call(
         &mut self,
         subgraph: usize,
-        arguments: &[TensorView<'_>],
+        arguments: &mut [Argument<'_>],
+        updates: &[Update],
         receive: &mut dyn FnMut(usize, TensorView<'_>) -> rulite_kernels::Result<()>,
     ) -> rulite_kernels::Result<()> {
-        self.check_arguments(subgraph, arguments.iter().map(TensorView::info))?;
-        self.with_frame(subgraph, |frame, runtime| {
-            runtime.make_ready(frame, arguments.iter().map(TensorView::info))?;
-            frame.run(arguments, runtime)?;
-            for (position, &output) in runtime.graph.subgraphs[subgraph].outputs.iter().enumerate() {
-                let value = frame.view(output, |position| arguments.get(position).copied());
-                if let Err(refusal) = receive(position, value.ok_or(Error::NotKept(output))?) {
-                    return Ok(Err(refusal));
-                }
-            }
-            Ok(Ok(()))
-        })
-        .map_err(Error::nested)?
+        let mut frame = self.enter_callee(subgraph, infos(arguments))?;
+        let result = self.make_ready(&mut frame, arguments, updates).and_then(|()| frame.run(arguments, self));
+        let result = result.map_err(Error::nested).and_then(|()| frame.show_results(arguments, receive));
+        let result = result.and_then(|()| frame.finish_updates(arguments));
+        self.leave(frame);
+        result
     }
 
     fn release(&mut self, subgraph: usize) {
@@ -223,4 +248,8 @@ impl Subgraphs for Runtime<'_> {
     fn account(&self) -> Account {
         self.state.memory.account.share()
     }
+}
+
+fn infos<'a>(arguments: &'a [Argument<'_>]) -> impl Iterator<Item = &'a TensorInfo> {
+    arguments.iter().filter_map(|argument| Some(argument.view()?.info()))
 }

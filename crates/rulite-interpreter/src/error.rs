@@ -113,6 +113,17 @@ pub enum Error {
     #[error("tensor {0} has no fixed place, because its size depends on data or its signature is not prepared")]
     NotPlaced(usize),
 
+    /// An output cannot be [linked](crate::Interpreter::link) to an input, or no longer fits it.
+    #[error("the link from output {output:?} to input {input:?}: {reason}")]
+    Link {
+        /// The output's name.
+        output: String,
+        /// The input's name.
+        input: String,
+        /// What is wrong, and the cure.
+        reason: String,
+    },
+
     /// The model asks for more than [`Limits::with_memory`](crate::Limits::with_memory) allows.
     #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
     MemoryLimit {
@@ -184,18 +195,27 @@ pub enum Error {
 impl Error {
     /// What an operator's failure means to the caller. One that only passes a subgraph's failure on adds nothing.
     pub(crate) fn of_node(node: NodeDescription, cause: rulite_kernels::Error) -> Self {
-        let cause = match cause {
-            rulite_kernels::Error::MemoryLimit { needed, limit } => return Self::MemoryLimit { needed, limit },
-            rulite_kernels::Error::Other(other) => match other.downcast() {
-                Ok(nested) => return *nested,
-                Err(other) => rulite_kernels::Error::Other(other),
-            },
-            cause => cause,
-        };
-        Self::Node { node: Box::new(node), cause }
+        Self::unwrapped(cause, |cause| Self::Node { node: Box::new(node), cause })
+    }
+
+    /// The same, for a failure at the end of a subgraph that no node called.
+    pub(crate) fn of_call(cause: rulite_kernels::Error) -> Self {
+        Self::unwrapped(cause, |cause| rulite_tensor::Error::invalid(cause.to_string()).into())
+    }
+
+    fn unwrapped(cause: rulite_kernels::Error, otherwise: impl FnOnce(rulite_kernels::Error) -> Self) -> Self {
+        match cause {
+            rulite_kernels::Error::MemoryLimit { needed, limit } => Self::MemoryLimit { needed, limit },
+            rulite_kernels::Error::Other(other) => {
+                other.downcast().map_or_else(|other| otherwise(rulite_kernels::Error::Other(other)), |nested| *nested)
+            }
+            cause => otherwise(cause),
+        }
     }
 
     /// The inverse of [`of_node`](Self::of_node), for the way through an operator.
+    #[cold]
+    #[inline(never)]
     pub(crate) fn nested(self) -> rulite_kernels::Error {
         rulite_kernels::Error::Other(Box::new(self))
     }

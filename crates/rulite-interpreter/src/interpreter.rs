@@ -4,13 +4,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rulite_cpu::{ContextError, CpuContext};
+use rulite_kernels::internal::{Argument, Update};
+use rulite_tensor::Shape;
 use rulite_tensor::internal::recycle;
-use rulite_tensor::{Shape, Tensor, TensorView};
 
 use crate::delegation::Delegation;
 use crate::engine::Engine;
 use crate::frame::{self, Frame};
 use crate::interrupt::Watch;
+use crate::links::Links;
 use crate::ports::Inputs;
 use crate::program::Program;
 use crate::{Canceller, EntryPoint, Error, InterpreterBuilder, InterpreterOptions, Limits, Model, Result, unclaimed};
@@ -39,10 +41,11 @@ pub struct Interpreter {
     pub(crate) engine: Engine,
     pub(crate) delegation: Delegation,
     /// The position of the entry point that the methods address.
-    entry: usize,
+    pub(crate) entry: usize,
     /// For each subgraph, its inputs; none until it is first used as an entry point.
     pub(crate) inputs: Vec<Inputs>,
-    arguments: Vec<TensorView<'static>>,
+    pub(crate) links: Links,
+    arguments: Vec<Argument<'static>>,
 }
 
 impl Interpreter {
@@ -64,7 +67,8 @@ impl Interpreter {
         shapes: &[(usize, Shape)],
     ) -> Result<Self> {
         let inputs = engine.graph.subgraphs.iter().map(|_| Inputs::default()).collect();
-        let mut interpreter = Self { program, engine, delegation, entry, inputs, arguments: Vec::new() };
+        let mut interpreter =
+            Self { program, engine, delegation, entry, inputs, links: Links::default(), arguments: Vec::new() };
         interpreter.open(interpreter.subgraph(), shapes)?;
         interpreter.prepare()?;
         Ok(interpreter)
@@ -80,8 +84,9 @@ impl Interpreter {
     /// Prepares the entry point for the shapes that its inputs have.
     pub(crate) fn prepare(&mut self) -> Result<()> {
         let subgraph = self.subgraph();
-        let infos = self.inputs[subgraph].tensors.iter().map(Tensor::info);
-        self.engine.runtime().with_frame(subgraph, |frame, runtime| runtime.make_ready(frame, infos))
+        with_arguments(subgraph, &self.inputs[subgraph], &mut self.links, &mut self.arguments, |arguments, updates| {
+            self.engine.runtime().with_frame(subgraph, |frame, runtime| runtime.make_ready(frame, arguments, updates))
+        })
     }
 
     /// The entry point that this runs, with the names of its inputs and outputs.
@@ -119,7 +124,7 @@ impl Interpreter {
         self.address(0)
     }
 
-    fn address(&mut self, entry: usize) -> Result<SignatureRunner<'_>> {
+    pub(crate) fn address(&mut self, entry: usize) -> Result<SignatureRunner<'_>> {
         let subgraph = self.program.entry_points[entry].subgraph();
         if !self.inputs[subgraph].is_open {
             unclaimed::check(&self.engine.graph, [subgraph], self.engine.settings.registry())?;
@@ -167,16 +172,24 @@ impl Interpreter {
         self.engine.follow_thread_count();
         let _hold = self.engine.cpu.hold_threads();
 
-        let inputs = &mut self.inputs[subgraph].tensors;
+        let (inputs, links) = (&mut self.inputs[subgraph], &mut self.links);
         let mut runtime = self.engine.runtime();
         runtime.watch = watch.map(|watch| watch as Watch<'_>);
         runtime.with_frame(subgraph, |frame, runtime| {
-            runtime.make_ready(frame, inputs.iter().map(Tensor::info))?;
-            let mut arguments = std::mem::take(&mut self.arguments);
-            arguments.extend(inputs.iter().map(Tensor::view));
-            frame.run(&arguments, runtime)?;
-            self.arguments = recycle(arguments);
-            frame.finish(inputs)
+            let list = &mut self.arguments;
+            with_arguments(subgraph, inputs, links, list, |arguments, updates| {
+                runtime.make_ready(frame, arguments, updates)?;
+                frame.run(arguments, runtime)
+            })?;
+            if !links.is_empty() {
+                // No state is copied to unless all results fit.
+                links.check(frame)?;
+                let finish =
+                    |arguments: &mut [Argument<'_>], _: &_| frame.finish_updates(arguments).map_err(Error::of_call);
+                with_arguments(subgraph, inputs, links, list, finish)?;
+                links.collect(frame)?;
+            }
+            frame.finish(&mut inputs.tensors)
         })
     }
 
@@ -185,10 +198,11 @@ impl Interpreter {
         self.engine.state.interrupt.canceller()
     }
 
-    /// Puts all the model's state back to how it began: variable tensors, resource variables and tables. The subgraphs
-    /// that initialize resources will run again.
+    /// Puts all the model's state back to how it began: variable tensors, resource variables and tables, and linked
+    /// tensors, which become zero. The subgraphs that initialize resources will run again.
     pub fn reset_variables(&mut self) {
         self.engine.state.resources.reset();
+        self.links.reset();
         (0..self.inputs.len()).for_each(|subgraph| self.reset_variables_of(subgraph));
     }
 
@@ -230,6 +244,23 @@ impl Interpreter {
     pub fn limits(&self) -> Limits {
         self.engine.settings.limits
     }
+}
+
+/// Lends `work` an entry point's arguments and updates. `list` is only there to lend its capacity.
+#[inline]
+fn with_arguments(
+    subgraph: usize,
+    inputs: &Inputs,
+    links: &mut Links,
+    list: &mut Vec<Argument<'static>>,
+    work: impl FnOnce(&mut [Argument<'_>], &[Update]) -> Result<()>,
+) -> Result<()> {
+    let mut arguments: Vec<Argument<'_>> = recycle(std::mem::take(list));
+    arguments.extend(inputs.tensors.iter().map(|input| Argument::Shared(input.view())));
+    let updates = links.lend(subgraph, &mut arguments);
+    let result = work(&mut arguments, updates);
+    *list = recycle(arguments);
+    result
 }
 
 impl fmt::Debug for Interpreter {

@@ -13,6 +13,7 @@ mod inspect;
 mod interpreter;
 mod interrupt;
 mod limits;
+mod links;
 mod memory;
 mod model;
 mod options;

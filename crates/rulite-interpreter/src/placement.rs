@@ -10,9 +10,10 @@ impl Interpreter {
     /// The host memory of an input, a constant, a variable, or an output or kept tensor of static shape, by its index in
     /// the file. Unlike [`tensor`](Self::tensor) it needs no run, before which a result's elements are unspecified.
     ///
-    /// The address holds from run to run: until an input is resized, memory is supplied or the thread count changes.
+    /// The address holds from run to run: until an input is resized, memory is supplied, a link is made or the
+    /// thread count changes.
     pub fn tensor_memory(&self, index: usize) -> Result<TensorView<'_>> {
-        match (self.definition(index)?.try_view()?, self.inputs[self.subgraph()].get(index)) {
+        match (self.definition(index)?.try_view()?, self.held(self.subgraph(), index)) {
             (Some(constant), _) => Ok(constant),
             (None, Some(input)) => Ok(input.view()),
             (None, None) => self.frame().ok_or(Error::NotPlaced(index))?.memory(index),
@@ -25,7 +26,7 @@ impl Interpreter {
         if self.definition(index)?.constant.is_some() {
             return Err(Error::ReadOnly(index));
         }
-        if self.inputs[self.subgraph()].get(index).is_some() {
+        if self.held(self.subgraph(), index).is_some() {
             return Ok(self.writable_input(index).view_mut());
         }
         self.frame_of(index)?.memory_mut(index)
@@ -57,7 +58,7 @@ impl Interpreter {
 
     fn supply(&mut self, index: usize, memory: Box<dyn SuppliedMemory>) -> Result<()> {
         self.definition(index)?;
-        let Some(input) = self.inputs[self.subgraph()].get(index) else {
+        let Some(input) = self.held(self.subgraph(), index) else {
             self.frame_of(index)?.supply(index, memory)?;
             return self.prepare();
         };

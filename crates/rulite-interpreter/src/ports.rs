@@ -11,7 +11,8 @@ use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMu
 use crate::memory::Memory;
 use crate::{Error, Interpreter, PortKey, Result, frame};
 
-/// The caller's values for one subgraph. They lie outside its arena, so nothing that a run does can change them.
+/// The caller's values for one subgraph. They lie outside its arena, so a run changes none of them. A linked one is empty
+/// here.
 #[derive(Default)]
 pub(crate) struct Inputs {
     pub(crate) is_open: bool,
@@ -125,11 +126,10 @@ impl Interpreter {
     fn resize(&mut self, shapes: Vec<(usize, Shape)>) -> Result<()> {
         let (subgraph, mut replaced) = (self.subgraph(), Vec::new());
         let mut result = shapes.into_iter().try_for_each(|(tensor, shape)| {
-            let input = self.inputs[subgraph].get_mut(tensor);
-            if *input.shape() != shape {
+            if *self.stored_input(tensor).shape() != shape {
                 let definition = &self.engine.graph.subgraphs[subgraph].tensors[tensor];
                 let resized = frame::first_value(definition, &shape, &mut self.engine.state.memory)?;
-                replaced.push((tensor, mem::replace(input, resized)));
+                replaced.push((tensor, mem::replace(self.held_mut(tensor), resized)));
             }
             Ok(())
         });
@@ -137,7 +137,7 @@ impl Interpreter {
             result = self.prepare();
         }
         if result.is_err() {
-            replaced.iter_mut().rev().for_each(|(tensor, old)| mem::swap(self.inputs[subgraph].get_mut(*tensor), old));
+            replaced.iter_mut().rev().for_each(|(tensor, old)| mem::swap(self.held_mut(*tensor), old));
         }
         replaced.iter_mut().for_each(|(_, unused)| self.engine.state.memory.free(unused));
         if result.is_err() {
@@ -160,13 +160,13 @@ impl Interpreter {
         self.tensor(self.entry_point().output(output)?.tensor())
     }
 
-    /// A tensor of the entry point's subgraph, by its index in the file: an input or a constant at any time; an output, a
-    /// variable or one that the options keep, after a run.
+    /// A tensor of the entry point's subgraph, by its index in the file: an input, a linked output or a constant at any
+    /// time; another output, a variable or one that the options keep, after a run.
     pub fn tensor(&self, index: usize) -> Result<TensorView<'_>> {
         if let Some(constant) = self.definition(index)?.try_view()? {
             return Ok(constant);
         }
-        let on_host = match self.inputs[self.subgraph()].get(index) {
+        let on_host = match self.held(self.subgraph(), index) {
             Some(input) => input.view(),
             None => self.frame().ok_or(Error::NoResults)?.result(index)?,
         };
@@ -187,13 +187,23 @@ impl Interpreter {
 
     pub(crate) fn stored_input(&self, tensor: usize) -> &Tensor {
         let inputs = &self.inputs[self.subgraph()];
-        &inputs.tensors[inputs.positions[&tensor]]
+        self.links.get(self.subgraph(), tensor).unwrap_or_else(|| &inputs.tensors[inputs.positions[&tensor]])
+    }
+
+    /// The value of an input or of a linked output, which no frame holds.
+    pub(crate) fn held(&self, subgraph: usize, tensor: usize) -> Option<&Tensor> {
+        self.links.get(subgraph, tensor).or_else(|| self.inputs[subgraph].get(tensor))
+    }
+
+    fn held_mut(&mut self, tensor: usize) -> &mut Tensor {
+        let subgraph = self.subgraph();
+        self.links.get_mut(subgraph, tensor).unwrap_or_else(|| self.inputs[subgraph].get_mut(tensor))
     }
 
     /// Every write to an input passes through here.
     pub(crate) fn writable_input(&mut self, tensor: usize) -> &mut Tensor {
         let subgraph = self.subgraph();
         self.delegation.buffers.unbind_input((subgraph, tensor));
-        self.inputs[subgraph].get_mut(tensor)
+        self.held_mut(tensor)
     }
 }

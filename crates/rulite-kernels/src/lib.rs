@@ -75,7 +75,8 @@ pub mod tensor {
 #[cfg(feature = "operators")]
 pub mod internal {
     pub use crate::operator::{
-        Account, EvalInput, EvalOutput, Evaluator, Known, LookupTable, NodePlan, OutputPlan, PrepareInput,
-        ResourceStore, Resources, Subgraphs,
+        Account, Argument, EvalInput, EvalOutput, Evaluator, Known, LookupTable, NodePlan, OutputPlan, PrepareInput,
+        ResourceStore, Resources, Subgraphs, Update,
     };
+    pub use crate::ops::updates;
 }

@@ -86,7 +86,8 @@ impl Buffer {
         Ok(buffer)
     }
 
-    /// Changes the length, allocating only to grow past the largest length so far. The contents are then unspecified.
+    /// Changes the length, allocating only to grow past the largest length so far. Only that loses the contents.
+    #[inline]
     pub fn reuse(&mut self, len: usize) -> Result<()> {
         if len > self.capacity() {
             *self = Self::zeroed(len)?;
@@ -101,6 +102,7 @@ impl Buffer {
     }
 
     /// The length up to which [`reuse`](Self::reuse) allocates nothing.
+    #[inline]
     pub fn capacity(&self) -> usize {
         self.storage.bytes().len() - self.start
     }

@@ -22,6 +22,7 @@ pub fn planned_view_mut<'a>(info: &'a TensorInfo, bytes: &'a mut [u8]) -> Tensor
 }
 
 /// The bytes that a tensor holds on to, which may be more than its elements take.
+#[inline]
 pub fn capacity(tensor: &Tensor) -> usize {
     tensor.buffer.capacity()
 }

@@ -117,13 +117,16 @@ impl Tensor {
     }
 
     /// Takes the shape and elements of `source`, which must be of the same type, reusing the memory where it suffices.
+    #[inline]
     pub fn assign(&mut self, source: TensorView<'_>) -> Result<()> {
         if source.dtype() != self.dtype() {
             return Err(Error::WrongType { actual: source.dtype(), requested: self.dtype() });
         }
         self.buffer.reuse(source.bytes.len())?;
         self.buffer.copy_from_slice(source.bytes);
-        self.info.shape.clone_from(source.shape());
+        if self.info.shape != *source.shape() {
+            self.info.shape.clone_from(source.shape());
+        }
         Ok(())
     }
 
@@ -146,7 +149,8 @@ impl Tensor {
         Ok(())
     }
 
-    /// Makes a variant tensor one opaque value of `len` unspecified bytes, and returns those.
+    /// Makes a variant tensor one opaque value of `len` bytes, and returns those. They stay as they were if the memory
+    /// suffices.
     #[doc(hidden)]
     pub fn resize_variant(&mut self, len: usize) -> Result<&mut [u8]> {
         if self.dtype() != DType::Variant {

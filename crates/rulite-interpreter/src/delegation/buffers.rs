@@ -95,6 +95,10 @@ impl Buffers {
         Ok(copy.get_or_init(|| fetched).view())
     }
 
+    pub(crate) fn is_bound(&self, tensor: TensorId) -> bool {
+        self.bound_inputs.contains_key(&tensor) || self.bound_outputs.contains_key(&tensor)
+    }
+
     fn is_idle(&self) -> bool {
         self.whereabouts.is_none() && self.bound_inputs.is_empty() && self.bound_outputs.is_empty()
     }
@@ -108,6 +112,7 @@ impl Interpreter {
         if self.program.lowered.subgraphs[subgraph].tensors[tensor].is_variable {
             return Err(blame(tensor)("it is a variable, which the interpreter keeps on the host".into()));
         }
+        self.refuse_linked(tensor)?;
         buffer.check_fits(self.stored_input(tensor).info()).map_err(blame(tensor))?;
         let Buffers { bound_inputs, stale, .. } = &mut self.delegation.buffers;
         stale.insert((subgraph, tensor), (buffer.clone(), OnceLock::new()));
@@ -119,6 +124,7 @@ impl Interpreter {
     /// itself, it comes to the host only when [`output`](Self::output) or the like asks for it.
     pub fn bind_output(&mut self, output: impl PortKey, buffer: BufferHandle) -> Result<()> {
         let (subgraph, tensor) = (self.subgraph(), self.entry_point().output(output)?.tensor());
+        self.refuse_linked(tensor)?;
         self.tensor_info(tensor).map_or(Ok(()), |info| buffer.check_fits(info)).map_err(blame(tensor))?;
         self.delegation.buffers.bound_outputs.insert((subgraph, tensor), buffer);
         Ok(())
@@ -128,6 +134,15 @@ impl Interpreter {
     pub fn unbind_output(&mut self, output: impl PortKey) -> Result<Option<BufferHandle>> {
         let tensor = (self.subgraph(), self.entry_point().output(output)?.tensor());
         Ok(self.delegation.buffers.bound_outputs.remove(&tensor))
+    }
+
+    fn refuse_linked(&self, tensor: usize) -> Result<()> {
+        if self.is_linked(tensor) {
+            return Err(blame(tensor)(
+                "it is linked, and so stays on the host; bind a buffer in place of the link".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// Does a `run`, between the bound inputs and the bound outputs.

@@ -1,7 +1,7 @@
 //! Prepares a step in the course of a run, when what it depends on has changed.
 
 use rulite_graph::Node;
-use rulite_tensor::TensorView;
+use rulite_kernels::internal::Argument;
 
 use super::{Frame, Sizing, blame};
 use crate::Result;
@@ -30,23 +30,42 @@ impl Deferred {
 
 impl Frame {
     /// Makes a deferred step ready for its inputs as they are now. Returns whether it has anything to compute.
+    #[inline(never)]
     pub(super) fn catch_up(
         &mut self,
         index: usize,
         node: &Node,
-        arguments: &[TensorView<'_>],
+        arguments: &[Argument<'_>],
         runtime: &mut Runtime<'_>,
     ) -> Result<bool> {
-        if let Some(seen) = &self.steps[index].deferred
-            && seen.is_prepared
-            && self.input_shapes(node).eq(seen.shapes.iter().copied())
-            && self.values(&seen.tensors_read, arguments).eq(&seen.values)
-        {
-            return Ok(!seen.is_idle);
+        if let Some(is_idle) = self.is_still_idle(index, node, arguments) {
+            return Ok(!is_idle);
         }
         self.steps[index].deferred.get_or_insert_default().forget();
         runtime.start_round();
-        let refuses = match self.prepare_operator(index, node, Some(arguments), runtime) {
+        let outcome = self.prepare_operator(index, node, Some(arguments), runtime);
+        self.note_preparation(index, node, outcome, arguments, runtime)
+    }
+
+    /// Whether a step has nothing to compute, if it is prepared for its inputs as they are now.
+    #[inline(never)]
+    fn is_still_idle(&self, index: usize, node: &Node, arguments: &[Argument<'_>]) -> Option<bool> {
+        let seen = self.steps[index].deferred.as_ref().filter(|seen| seen.is_prepared)?;
+        let is_same = self.input_shapes(node).eq(seen.shapes.iter().copied())
+            && self.values(&seen.tensors_read, arguments).eq(&seen.values);
+        is_same.then_some(seen.is_idle)
+    }
+
+    #[inline(never)]
+    fn note_preparation(
+        &mut self,
+        index: usize,
+        node: &Node,
+        outcome: rulite_kernels::Result<()>,
+        arguments: &[Argument<'_>],
+        runtime: &Runtime<'_>,
+    ) -> Result<bool> {
+        let refuses = match outcome {
             Ok(()) => self.adopt_plan(index, node, Sizing::Deferred, runtime).map(|()| false)?,
             Err(rulite_kernels::Error::Unsupported(_)) if !node.spelled_out.is_empty() => true,
             Err(cause) => return Err(blame(self.subgraph, node, &self.slots, cause)),
@@ -67,8 +86,8 @@ impl Frame {
         shapes.flat_map(|shape| [shape.rank()].into_iter().chain(shape.iter().copied()))
     }
 
-    fn values<'a>(&'a self, tensors: &'a [usize], arguments: &'a [TensorView<'a>]) -> impl Iterator<Item = &'a u8> {
-        let views = tensors.iter().filter_map(|&tensor| self.view(tensor, |position| arguments.get(position).copied()));
+    fn values<'a>(&'a self, tensors: &'a [usize], arguments: &'a [Argument<'_>]) -> impl Iterator<Item = &'a u8> {
+        let views = tensors.iter().filter_map(|&tensor| self.view(tensor, arguments));
         views.flat_map(|view| view.bytes())
     }
 }

@@ -4,11 +4,11 @@ use std::mem;
 
 use rulite_graph::Node;
 use rulite_kernels::EvalNode;
-use rulite_kernels::internal::{EvalInput, EvalOutput};
+use rulite_kernels::internal::{Argument, EvalInput, EvalOutput};
+use rulite_tensor::Tensor;
 use rulite_tensor::internal::{Lender, capacity, planned_view_mut, recycle};
-use rulite_tensor::{Tensor, TensorView};
 
-use super::{Frame, Home, Sizing, blame};
+use super::{Frame, Home, InArgument, Sizing, Slot, blame};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -20,7 +20,11 @@ pub(super) struct Lists {
     gaps: Vec<(usize, &'static [u8])>,
     /// The tensors outside the arena that the step writes, out of their slots so that the others can be read meanwhile.
     lent: Vec<Lent>,
+    updated: Vec<Updated<'static>>,
 }
+
+/// An argument that a step writes, out of its list for the same reason.
+pub(super) type Updated<'a> = (InArgument, Argument<'a>);
 
 struct Lent {
     end: End,
@@ -38,23 +42,82 @@ enum End {
 }
 
 impl Frame {
-    #[inline]
+    /// Runs a step, wherever its tensors are.
+    #[inline(always)]
     pub(super) fn eval(
         &mut self,
         index: usize,
         node: &Node,
-        arguments: &[TensorView<'_>],
+        arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
     ) -> Result<()> {
-        let result = if self.steps[index].binding.is_all_arena {
-            self.call_operator(index, node, arguments, runtime)
-        } else {
-            self.lend_heap_tensors(index, node)?;
-            let result = self.call_operator(index, node, arguments, runtime);
-            self.return_heap_tensors();
-            self.check_limits(node, runtime)?;
-            result
-        };
+        let mut updated = self.lend(index, node, arguments)?;
+        let result = self.call_operator_with_loans(index, node, arguments, &mut updated, runtime);
+        self.take_back(node, arguments, updated);
+        self.check_step(index, node, result, arguments, runtime)
+    }
+
+    /// Takes what a step writes outside the arena out of its place.
+    #[inline(never)]
+    fn lend<'a>(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'a>]) -> Result<Vec<Updated<'a>>> {
+        let mut updated: Vec<Updated<'a>> = recycle(mem::take(&mut self.eval_lists.updated));
+        for &it in &self.steps[index].binding.updates {
+            let (old, new) = (node.input(it.update.argument), node.outputs[it.update.result]);
+            let fits = match (self.slots[new].sizing, &arguments[it.argument]) {
+                (Sizing::ByEval, argument) => matches!(argument, Argument::Growing(_)),
+                (Sizing::Static, _) => true,
+                (Sizing::Deferred, _) => {
+                    old.is_some_and(|old| self.slots[old].info.shape == self.slots[new].info.shape)
+                }
+            };
+            if fits {
+                updated.push((it, mem::replace(&mut arguments[it.argument], Argument::Away)));
+            } else {
+                self.slots[new].make_room(&mut self.memory)?;
+            }
+        }
+        self.lend_heap_tensors(index, node)?;
+        Ok(updated)
+    }
+
+    #[inline(never)]
+    fn take_back<'a>(&mut self, node: &Node, arguments: &mut [Argument<'a>], mut updated: Vec<Updated<'a>>) {
+        self.return_heap_tensors();
+        for (it, argument) in updated.drain(..) {
+            let slot = &mut self.slots[node.outputs[it.update.result]];
+            if let (Sizing::ByEval, Argument::Growing(tensor)) = (slot.sizing, &argument) {
+                slot.info.shape.clone_from(tensor.shape());
+            }
+            arguments[it.argument] = argument;
+        }
+        self.eval_lists.updated = recycle(updated);
+    }
+
+    #[inline(never)]
+    fn check_step(
+        &mut self,
+        index: usize,
+        node: &Node,
+        result: rulite_kernels::Result<()>,
+        arguments: &mut [Argument<'_>],
+        runtime: &Runtime<'_>,
+    ) -> Result<()> {
+        let checked = self.check_limits(node, runtime);
+        let result = checked.and(result.map_err(|cause| blame(self.subgraph, node, &self.slots, cause)));
+        // Without arguments, this only frees.
+        let copied = self.copy_updates(index, node, if result.is_ok() { arguments } else { &mut [] });
+        result.and(copied)
+    }
+
+    /// Moves the updates that had to be made beside their arguments, for having other shapes, to those.
+    pub(super) fn copy_updates(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
+        let mut result = Ok(());
+        for it in &self.steps[index].binding.updates {
+            if let Some(mut own) = self.slots[node.outputs[it.update.result]].own.take() {
+                result = result.and(arguments.get_mut(it.argument).map_or(Ok(()), |it| it.assign(own.view())));
+                self.memory.free(&mut own);
+            }
+        }
         result.map_err(|cause| blame(self.subgraph, node, &self.slots, cause))
     }
 
@@ -108,17 +171,33 @@ impl Frame {
         Ok(())
     }
 
-    fn call_operator(
+    #[inline(never)]
+    fn call_operator_with_loans(
         &mut self,
         index: usize,
         node: &Node,
-        arguments: &[TensorView<'_>],
+        arguments: &[Argument<'_>],
+        updated: &mut [Updated<'_>],
+        runtime: &mut Runtime<'_>,
+    ) -> rulite_kernels::Result<()> {
+        self.call_operator::<true>(index, node, arguments, updated, runtime)
+    }
+
+    /// Without `HAS_LOANS`, the step writes nothing but the arena.
+    #[inline(always)]
+    pub(super) fn call_operator<const HAS_LOANS: bool>(
+        &mut self,
+        index: usize,
+        node: &Node,
+        arguments: &[Argument<'_>],
+        updated: &mut [Updated<'_>],
         runtime: &mut Runtime<'_>,
     ) -> rulite_kernels::Result<()> {
         let (step, slots, lists) = (&mut self.steps[index], &self.slots[..], &mut self.eval_lists);
         let mut outputs: Vec<EvalOutput<'_>> = recycle(mem::take(&mut lists.outputs));
-        outputs.resize_with(node.outputs.len(), || EvalOutput::Taken);
-        let mut scratch: &mut [u8] = if step.binding.has_arena_scratch { &mut [] } else { &mut self.heap_scratch };
+        node.outputs.iter().for_each(|_| outputs.push(EvalOutput::Taken));
+        let mut scratch: &mut [u8] =
+            if HAS_LOANS && !step.binding.has_arena_scratch { &mut self.heap_scratch } else { &mut [] };
         let mut gaps = mem::take(&mut lists.gaps);
         let mut lender = Lender::new(&mut self.arena, &mut gaps);
         for (range, output) in &step.binding.writes {
@@ -134,31 +213,63 @@ impl Frame {
         let readable = lender.finish();
 
         let mut inputs: Vec<EvalInput<'_>> = recycle(mem::take(&mut lists.inputs));
-        inputs.resize_with(node.inputs.len(), || EvalInput::Omitted);
-        for (input, &tensor) in inputs.iter_mut().zip(&node.inputs) {
-            let Some(slot) = tensor.map(|tensor| &slots[tensor]) else { continue };
-            let view = slot.view(|position| arguments.get(position).copied(), |range| readable.read(range));
-            *input = view.map_or(EvalInput::InfoOnly(&slot.info), EvalInput::Shared);
+        for &tensor in &node.inputs {
+            inputs.push(tensor.map_or(EvalInput::Omitted, |tensor| {
+                let view = slots[tensor].view(arguments, |range| readable.read(range));
+                view.map_or(EvalInput::InfoOnly(&slots[tensor].info), EvalInput::Shared)
+            }));
         }
+        lists.gaps = recycle(gaps);
         for &(input, output) in &step.binding.in_place {
             if let EvalInput::InfoOnly(info) = inputs[input] {
                 inputs[input] = EvalInput::InPlace(info, output);
             }
         }
-        for Lent { end, index, tensor, .. } in &mut lists.lent {
-            match (*end, slots[*index].sizing) {
-                (End::Input(position), _) => inputs[position] = EvalInput::Variable(tensor.view_mut()),
-                (End::Output(position), Sizing::ByEval) => outputs[position] = EvalOutput::Dynamic(tensor),
-                (End::Output(position), _) => outputs[position] = EvalOutput::Planned(tensor.view_mut()),
-            }
+        if HAS_LOANS {
+            add_loans(node, slots, &mut lists.lent, updated, &mut inputs, &mut outputs);
         }
 
         let (cpu, memory_limit) = (runtime.cpu, runtime.settings.limits.memory());
         let mut view = EvalNode::new(inputs, outputs, scratch, cpu, runtime);
-        view.limit_memory(self.memory.total(), memory_limit);
+        if HAS_LOANS {
+            view.limit_memory(self.memory.total(), memory_limit);
+        }
         let result = step.operator.eval(&mut view);
         let (inputs, outputs) = view.into_lists();
-        (lists.inputs, lists.outputs, lists.gaps) = (recycle(inputs), recycle(outputs), recycle(gaps));
+        (lists.inputs, lists.outputs) = (recycle(inputs), recycle(outputs));
         result
+    }
+}
+
+#[inline(never)]
+fn add_loans<'a>(
+    node: &Node,
+    slots: &'a [Slot],
+    lent: &'a mut [Lent],
+    updated: &'a mut [Updated<'_>],
+    inputs: &mut [EvalInput<'a>],
+    outputs: &mut [EvalOutput<'a>],
+) {
+    for Lent { end, index, tensor, .. } in lent {
+        match (*end, slots[*index].sizing) {
+            (End::Input(position), _) => inputs[position] = EvalInput::Variable(tensor.view_mut()),
+            (End::Output(position), Sizing::ByEval) => outputs[position] = EvalOutput::Dynamic(tensor),
+            (End::Output(position), _) => outputs[position] = EvalOutput::Planned(tensor.view_mut()),
+        }
+    }
+    for (InArgument { update, .. }, argument) in updated {
+        let slot = &slots[node.outputs[update.result]];
+        let planned = |bytes| EvalOutput::Planned(planned_view_mut(&slot.info, bytes));
+        outputs[update.result] = match argument {
+            Argument::Growing(tensor) => match slot.sizing {
+                Sizing::ByEval => EvalOutput::Dynamic(tensor),
+                _ => planned(tensor.view_mut().into_bytes()),
+            },
+            Argument::Fixed(view) => planned(view.reborrow().into_bytes()),
+            Argument::Shared(_) | Argument::Away => continue,
+        };
+        if let EvalInput::InfoOnly(info) = inputs[update.argument] {
+            inputs[update.argument] = EvalInput::InPlace(info, update.result);
+        }
     }
 }

@@ -20,7 +20,7 @@ impl Frame {
     pub(crate) fn memory(&self, tensor: usize) -> Result<TensorView<'_>> {
         let shape = &self.placed(tensor)?.shape;
         // A large tensor gets its memory from the first run.
-        self.view(tensor, |_| None).filter(|view| view.shape() == shape).ok_or(Error::NoResults)
+        self.view(tensor, &[]).filter(|view| view.shape() == shape).ok_or(Error::NoResults)
     }
 
     pub(crate) fn memory_mut(&mut self, tensor: usize) -> Result<TensorViewMut<'_>> {

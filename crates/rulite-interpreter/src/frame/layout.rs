@@ -16,8 +16,8 @@ const MOST_SLACK: usize = 4;
 #[derive(Default)]
 pub(super) struct Requests {
     /// Each with its range of `sharing`.
-    steps: Vec<(usize, Range<usize>)>,
-    sharing: Vec<(usize, Sharing)>,
+    pub(super) steps: Vec<(usize, Range<usize>)>,
+    pub(super) sharing: Vec<(usize, Sharing)>,
 }
 
 impl Requests {
@@ -31,8 +31,9 @@ impl Requests {
 
 impl Frame {
     #[inline(never)]
-    pub(super) fn lay_out(&mut self, requests: &Requests, runtime: &Runtime<'_>) -> Result<()> {
+    pub(super) fn lay_out(&mut self, requests: &mut Requests, runtime: &Runtime<'_>) -> Result<()> {
         let definition = self.definition(runtime.graph);
+        self.place_updates(requests, runtime);
         if let threshold @ 1.. = runtime.settings.options.large_tensor_threshold() {
             let is_large = |slot: &&mut Slot| matches!(slot.home, Home::Pending) && slot.bytes() >= threshold;
             self.slots.iter_mut().filter(is_large).for_each(|slot| slot.home = Home::Heap);
@@ -75,15 +76,17 @@ impl Frame {
 
     fn bind(&self, index: usize, outputs: &[usize], layout: StepLayout) -> Binding {
         let step = &self.steps[index];
-        let mut binding = Binding { in_place: layout.in_place, ..Binding::default() };
+        let mut binding =
+            Binding { in_place: layout.in_place, updates: step.binding.updates.clone(), ..Binding::default() };
         for (position, &output) in outputs.iter().enumerate() {
             if let Home::Arena(range) = &self.slots[output].home {
                 binding.writes.push((range.clone(), Some(position)));
             }
         }
         binding.has_arena_scratch = step.deferred.is_none();
-        binding.is_all_arena =
-            binding.writes.len() == outputs.len() && binding.has_arena_scratch && step.variables.is_empty();
+        let is_all_arena = binding.writes.len() == outputs.len() && binding.has_arena_scratch;
+        let may_be_superseded = step.place.1.is_some() && self.steps[step.place.0].deferred.is_some();
+        binding.is_plain = is_all_arena && step.variables.is_empty() && !may_be_superseded;
         if !layout.scratch.is_empty() {
             binding.writes.push((layout.scratch, None));
         }
@@ -98,7 +101,9 @@ impl Frame {
         for &index in self.schedule.iter().rev() {
             let node = self.steps[index].node(definition);
             let used = node.inputs.iter().flatten().chain(&node.outputs).copied();
-            self.steps[index].binding.releases.extend(used.filter(|&tensor| std::mem::take(&mut unreleased[tensor])));
+            let binding = &mut self.steps[index].binding;
+            binding.releases.extend(used.filter(|&tensor| std::mem::take(&mut unreleased[tensor])));
+            binding.is_plain &= binding.releases.is_empty();
         }
     }
 }

@@ -2,6 +2,9 @@
 //!
 //! `prepare` settles every shape that does not depend on data, and `layout` gives those tensors their places in the
 //! arena. `run` then goes through the steps; one that could not be prepared in advance is prepared by `deferred` first.
+//! `updates` lets results take the place of arguments.
+//!
+//! Subgraphs call one another on the thread's stack. Whatever does not lead to an operator is therefore kept out of line.
 
 mod deferred;
 mod eval;
@@ -11,6 +14,7 @@ mod prepare;
 mod report;
 mod run;
 mod slot;
+mod updates;
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -19,13 +23,14 @@ use std::time::Duration;
 use rulite_graph::internal::{Evaluate, Graph, Subgraph};
 use rulite_graph::{Node, TensorDef};
 use rulite_kernels::Operator;
-use rulite_kernels::internal::{Evaluator, NodePlan};
+use rulite_kernels::internal::{Argument, Evaluator, NodePlan, Update};
 use rulite_tensor::internal::Buffer;
 use rulite_tensor::{DType, Shape, Tensor, TensorInfo, TensorView};
 use smallvec::SmallVec;
 
 use self::deferred::Deferred;
 use self::slot::{Home, Sizing, Slot};
+use self::updates::{InArgument, Updates};
 use crate::engine::Runtime;
 use crate::memory::Memory;
 use crate::{Error, NodeDescription, Result};
@@ -42,6 +47,7 @@ pub(crate) struct Frame {
     variable_inputs: Vec<(usize, usize)>,
     /// The results that are constants, and that a caller wants in memory of its own.
     supplied_constants: Vec<usize>,
+    updates: Updates,
     arena: Buffer,
     pub(crate) arena_lower_bound_bytes: usize,
     /// Working memory for the steps that have none in the arena.
@@ -83,8 +89,10 @@ struct Binding {
     writes: SmallVec<[(Range<usize>, Option<usize>); 2]>,
     /// Positions of inputs, each with that of the output which holds its elements.
     in_place: SmallVec<[(usize, usize); 1]>,
-    /// Whether its outputs and scratch are all in the arena, and it updates no variable.
-    is_all_arena: bool,
+    /// The outputs that lie in an argument of the frame.
+    updates: Vec<InArgument>,
+    /// Whether a run need only call its operator: it always runs, writes only the arena, and releases nothing.
+    is_plain: bool,
     has_arena_scratch: bool,
     /// The tensors on the heap that nothing needs after it.
     releases: Vec<usize>,
@@ -122,7 +130,8 @@ fn node_at(definition: &Subgraph, (node, part): (usize, Option<usize>)) -> &Node
 }
 
 impl Frame {
-    pub(crate) fn new(subgraph: usize, runtime: &Runtime<'_>) -> Result<Self> {
+    #[inline(never)]
+    pub(crate) fn new(subgraph: usize, runtime: &Runtime<'_>) -> Result<Box<Self>> {
         let (definition, settings) = (&runtime.graph.subgraphs[subgraph], runtime.settings);
         let mut memory = runtime.state.memory.share();
         let mut slots = Vec::with_capacity(definition.tensors.len());
@@ -143,13 +152,14 @@ impl Frame {
 
         let steps = (0..definition.nodes.len()).map(|node| Step::new(subgraph, (node, None), &slots, runtime));
         let steps = steps.collect::<Result<_>>()?;
-        Ok(Self {
+        Ok(Box::new(Self {
             subgraph,
             slots,
             steps,
             schedule: Vec::new(),
             variable_inputs,
             supplied_constants: Vec::new(),
+            updates: Updates::default(),
             arena: Buffer::default(),
             arena_lower_bound_bytes: 0,
             heap_scratch: Buffer::default(),
@@ -159,7 +169,7 @@ impl Frame {
             plan: NodePlan::default(),
             prepare_lists: prepare::Lists::default(),
             eval_lists: eval::Lists::default(),
-        })
+        }))
     }
 
     fn definition<'a>(&self, graph: &'a Graph) -> &'a Subgraph {
@@ -169,10 +179,12 @@ impl Frame {
     pub(crate) fn is_ready_for<'i>(
         &self,
         arguments: impl Iterator<Item = &'i TensorInfo>,
+        updates: &[Update],
         runtime: &Runtime<'_>,
     ) -> bool {
         let mut pairs = self.definition(runtime.graph).inputs.iter().zip(arguments);
         self.ready_for_threads == Some(runtime.cpu.threads())
+            && self.updates.asked == updates
             && pairs.all(|(&input, argument)| self.slots[input].info.shape == argument.shape)
     }
 
@@ -183,20 +195,21 @@ impl Frame {
         (slot.sizing == Sizing::Static && !matches!(slot.home, Home::Nowhere)).then_some(&slot.info)
     }
 
+    /// A tensor's type and latest shape.
+    pub(crate) fn info(&self, tensor: usize) -> &TensorInfo {
+        &self.slots[tensor].info
+    }
+
     /// Whatever is in a tensor's home now.
-    pub(crate) fn view<'a>(
-        &'a self,
-        tensor: usize,
-        argument: impl FnOnce(usize) -> Option<TensorView<'a>>,
-    ) -> Option<TensorView<'a>> {
-        self.slots[tensor].view(argument, |range| self.arena.get(range.clone()))
+    pub(crate) fn view<'a>(&'a self, tensor: usize, arguments: &'a [Argument<'_>]) -> Option<TensorView<'a>> {
+        self.slots[tensor].view(arguments, |range| self.arena.get(range.clone()))
     }
 
     /// A tensor that the last run left readable. Not for inputs.
     pub(crate) fn result(&self, tensor: usize) -> Result<TensorView<'_>> {
         let slot = &self.slots[tensor];
         match (&slot.home, slot.is_kept, self.has_results) {
-            (Home::Variable, ..) | (_, true, true) => self.view(tensor, |_| None).ok_or(Error::NotKept(tensor)),
+            (Home::Variable, ..) | (_, true, true) => self.view(tensor, &[]).ok_or(Error::NotKept(tensor)),
             (_, true, false) => Err(Error::NoResults),
             (_, false, _) => Err(Error::NotKept(tensor)),
         }
@@ -214,6 +227,7 @@ impl Frame {
 }
 
 #[cold]
+#[inline(never)]
 fn blame(subgraph: usize, node: &Node, slots: &[Slot], cause: rulite_kernels::Error) -> Error {
     Error::of_node(describe(subgraph, node, slots), cause)
 }

@@ -2,9 +2,9 @@
 
 use rulite_graph::{Node, TensorDef};
 use rulite_kernels::PrepareNode;
-use rulite_kernels::internal::{Known, OutputPlan, PrepareInput};
+use rulite_kernels::internal::{Argument, Known, OutputPlan, PrepareInput, Update};
+use rulite_tensor::TensorInfo;
 use rulite_tensor::internal::recycle;
-use rulite_tensor::{TensorInfo, TensorView};
 
 use super::layout::Requests;
 use super::{Binding, Frame, Home, Sizing, Slot, Step, blame, describe};
@@ -23,23 +23,39 @@ pub(super) struct Lists {
 
 impl Frame {
     /// Prepares for arguments of the right number and types.
-    pub(crate) fn prepare(&mut self, arguments: &[&TensorInfo], runtime: &mut Runtime<'_>) -> Result<()> {
-        let _span = tracing::debug_span!("prepare", subgraph = self.subgraph).entered();
-        (self.ready_for_threads, self.has_results) = (None, false);
-        let definition = self.definition(runtime.graph);
-        for (&input, argument) in definition.inputs.iter().zip(arguments) {
+    #[inline(never)]
+    pub(crate) fn prepare(
+        &mut self,
+        arguments: &[&TensorInfo],
+        updates: &[Update],
+        runtime: &mut Runtime<'_>,
+    ) -> Result<()> {
+        let _span = span(self.subgraph);
+        self.start_preparing(arguments, updates, runtime)?;
+        let mut requests = Requests::default();
+        for index in 0..self.definition(runtime.graph).nodes.len() {
+            self.prepare_step(index, &mut requests, runtime)?;
+        }
+        self.finish_preparing(&mut requests, runtime)
+    }
+
+    #[inline(never)]
+    fn start_preparing(&mut self, arguments: &[&TensorInfo], updates: &[Update], runtime: &Runtime<'_>) -> Result<()> {
+        (self.ready_for_threads, self.has_results, self.updates.asked) = (None, false, updates.to_vec());
+        for (&input, argument) in self.definition(runtime.graph).inputs.iter().zip(arguments) {
             runtime.settings.limits.check_rank(input, &argument.shape)?;
             self.slots[input].info.shape.clone_from(&argument.shape);
         }
-        self.variable_inputs.iter().try_for_each(|&(_, tensor)| self.slots[tensor].make_room(&mut self.memory))?;
-        let mut requests = Requests::default();
-        for index in 0..definition.nodes.len() {
-            self.prepare_step(index, &mut requests, runtime)?;
-        }
+        self.variable_inputs.iter().try_for_each(|&(_, tensor)| self.slots[tensor].make_room(&mut self.memory))
+    }
+
+    #[inline(never)]
+    fn finish_preparing(&mut self, requests: &mut Requests, runtime: &Runtime<'_>) -> Result<()> {
+        let definition = self.definition(runtime.graph);
         for &output in &definition.outputs {
             definition.tensors[output].try_view()?;
         }
-        self.lay_out(&requests, runtime)?;
+        self.lay_out(requests, runtime)?;
         self.ready_for_threads = Some(runtime.cpu.threads());
         Ok(())
     }
@@ -62,6 +78,7 @@ impl Frame {
     }
 
     /// Leaves a step's preparation to the run.
+    #[inline(never)]
     fn defer(&mut self, index: usize, node: &Node, requests: &mut Requests, runtime: &mut Runtime<'_>) -> Result<()> {
         self.steps[index].deferred.get_or_insert_default().forget();
         for &output in &node.outputs {
@@ -127,7 +144,7 @@ impl Frame {
         &mut self,
         index: usize,
         node: &Node,
-        arguments: Option<&[TensorView<'_>]>,
+        arguments: Option<&[Argument<'_>]>,
         runtime: &mut Runtime<'_>,
     ) -> rulite_kernels::Result<()> {
         let tensors = &self.definition(runtime.graph).tensors;
@@ -212,7 +229,7 @@ impl Frame {
             return false;
         }
         node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Heap);
-        let is_folded = self.eval(index, node, &[], runtime).is_ok();
+        let is_folded = self.eval(index, node, &mut [], runtime).is_ok();
         if is_folded {
             node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Folded);
         }
@@ -220,15 +237,21 @@ impl Frame {
     }
 }
 
-fn prepare_input<'a>(slot: &'a Slot, arguments: Option<&'a [TensorView<'a>]>, arena: &'a [u8]) -> PrepareInput<'a> {
+#[inline(never)]
+fn prepare_input<'a>(slot: &'a Slot, arguments: Option<&'a [Argument<'_>]>, arena: &'a [u8]) -> PrepareInput<'a> {
     let known = match (&slot.home, arguments) {
         (Home::Constant(constant), _) => Known::Constant(constant),
         (Home::Variable, _) => Known::Variable,
         (Home::Folded, _) | (_, Some(_)) => {
-            let view = slot.view(|position| arguments?.get(position).copied(), |range| arena.get(range.clone()));
+            let view = slot.view(arguments.unwrap_or_default(), |range| arena.get(range.clone()));
             view.map_or(Known::Nothing, |view| Known::Value(view.bytes()))
         }
         (_, None) => Known::Nothing,
     };
     PrepareInput { info: &slot.info, known }
+}
+
+#[inline(never)]
+fn span(subgraph: usize) -> tracing::span::EnteredSpan {
+    tracing::debug_span!("prepare", subgraph).entered()
 }

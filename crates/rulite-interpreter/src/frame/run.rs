@@ -3,9 +3,11 @@
 use std::time::{Duration, Instant};
 
 use rulite_graph::Node;
-use rulite_tensor::{Tensor, TensorView};
+use rulite_kernels::internal::Argument;
+use rulite_tensor::Tensor;
+use tracing::level_filters::LevelFilter;
 
-use super::{Frame, Sizing};
+use super::{Frame, Sizing, blame};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -14,29 +16,52 @@ const HAS_CLOCK: bool = !cfg!(all(target_family = "wasm", target_os = "unknown")
 
 impl Frame {
     /// Runs on arguments that the frame [is ready for](Self::is_ready_for).
-    pub(crate) fn run(&mut self, arguments: &[TensorView<'_>], runtime: &mut Runtime<'_>) -> Result<()> {
+    #[inline(never)]
+    pub(crate) fn run(&mut self, arguments: &mut [Argument<'_>], runtime: &mut Runtime<'_>) -> Result<()> {
         self.has_results = false;
         // A loop over subgraphs without steps must be stoppable too.
         runtime.state.interrupt.check(&mut runtime.watch)?;
-        self.load_variable_inputs(arguments)?;
+        if !self.variable_inputs.is_empty() {
+            self.load_variable_inputs(arguments)?;
+        }
         let definition = self.definition(runtime.graph);
+        let is_observed = runtime.state.profiled_time.is_some() || LevelFilter::current() == LevelFilter::TRACE;
         for position in 0..self.schedule.len() {
             runtime.state.interrupt.check(&mut runtime.watch)?;
             let index = self.schedule[position];
-            let node = self.steps[index].node(definition);
-            if self.is_superseded(index) {
+            let (step, node) = (&self.steps[index], self.steps[index].node(definition));
+            if step.binding.is_plain && !is_observed {
+                if let Err(cause) = self.call_operator::<false>(index, node, arguments, &mut [], runtime) {
+                    return Err(blame(self.subgraph, node, &self.slots, cause));
+                }
+            } else if self.is_superseded(index) {
                 self.release_after(index, runtime);
-                continue;
+            } else if is_observed {
+                self.observe_step(index, node, arguments, runtime)?;
+            } else {
+                self.take_step(index, node, arguments, runtime)?;
             }
-            let _span = tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered();
-            let timer = runtime.state.profiled_time.map(|so_far| (HAS_CLOCK.then(Instant::now), so_far));
-            self.take_step(index, node, arguments, runtime)?;
-            if let (Some((start, before)), Some(total)) = (timer, &mut runtime.state.profiled_time) {
-                let (elapsed, in_callees) = (start.map_or(Duration::ZERO, |start| start.elapsed()), *total - before);
-                self.steps[index].runs += 1;
-                self.steps[index].time += elapsed.saturating_sub(in_callees);
-                *total = before + elapsed.max(in_callees);
-            }
+        }
+        Ok(())
+    }
+
+    /// Takes a step within its span, and times it for the profile.
+    #[inline(never)]
+    fn observe_step(
+        &mut self,
+        index: usize,
+        node: &Node,
+        arguments: &mut [Argument<'_>],
+        runtime: &mut Runtime<'_>,
+    ) -> Result<()> {
+        let _span = span(node);
+        let timer = runtime.state.profiled_time.map(|so_far| (HAS_CLOCK.then(Instant::now), so_far));
+        self.take_step(index, node, arguments, runtime)?;
+        if let (Some((start, before)), Some(total)) = (timer, &mut runtime.state.profiled_time) {
+            let (elapsed, in_callees) = (start.map_or(Duration::ZERO, |start| start.elapsed()), *total - before);
+            self.steps[index].runs += 1;
+            self.steps[index].time += elapsed.saturating_sub(in_callees);
+            *total = before + elapsed.max(in_callees);
         }
         Ok(())
     }
@@ -44,7 +69,7 @@ impl Frame {
     /// Ends a run as an entry point, whose caller sees the results and what became of the inputs that are variables.
     pub(crate) fn finish(&mut self, inputs: &mut [Tensor]) -> Result<()> {
         for &(position, tensor) in &self.variable_inputs {
-            self.view(tensor, |_| None).map_or(Ok(()), |state| inputs[position].assign(state))?;
+            self.view(tensor, &[]).map_or(Ok(()), |state| inputs[position].assign(state))?;
         }
         self.copy_supplied_constants()?;
         self.has_results = true;
@@ -55,28 +80,37 @@ impl Frame {
         self.steps.iter_mut().for_each(|step| (step.runs, step.time) = (0, Duration::ZERO));
     }
 
-    fn load_variable_inputs(&mut self, arguments: &[TensorView<'_>]) -> Result<()> {
+    #[inline(never)]
+    fn load_variable_inputs(&mut self, arguments: &[Argument<'_>]) -> Result<()> {
         for &(position, tensor) in &self.variable_inputs {
-            self.slots[tensor].own.as_mut().map_or(Ok(()), |variable| variable.assign(arguments[position]))?;
+            if let (Some(variable), Some(value)) = (&mut self.slots[tensor].own, arguments[position].view()) {
+                variable.assign(value)?;
+            }
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_step(
         &mut self,
         index: usize,
         node: &Node,
-        arguments: &[TensorView<'_>],
+        arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
     ) -> Result<()> {
         if self.steps[index].deferred.is_none() || self.catch_up(index, node, arguments, runtime)? {
             self.eval(index, node, arguments, runtime)?;
         } else if !self.steps[index].deferred.as_ref().is_some_and(|deferred| deferred.is_refused) {
-            node.outputs.iter().try_for_each(|&output| self.slots[output].make_room(&mut self.memory))?;
+            self.empty_outputs(index, node, arguments)?;
         }
         self.release_after(index, runtime);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn empty_outputs(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
+        node.outputs.iter().try_for_each(|&output| self.slots[output].make_room(&mut self.memory))?;
+        self.copy_updates(index, node, arguments)
     }
 
     /// Whether a step is one of those behind a deferred fused step that has just done their work.
@@ -86,7 +120,7 @@ impl Frame {
         part.is_some() && self.steps[fused].deferred.as_ref().is_some_and(|deferred| !deferred.is_refused)
     }
 
-    #[inline]
+    #[inline(never)]
     fn release_after(&mut self, index: usize, runtime: &Runtime<'_>) {
         for &tensor in &self.steps[index].binding.releases {
             let slot = &mut self.slots[tensor];
@@ -98,4 +132,9 @@ impl Frame {
             }
         }
     }
+}
+
+#[inline(never)]
+fn span(node: &Node) -> tracing::span::EnteredSpan {
+    tracing::trace_span!("step", op = %node.op, nodes = ?node.sources).entered()
 }

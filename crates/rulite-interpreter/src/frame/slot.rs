@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rulite_graph::TensorDef;
+use rulite_kernels::internal::Argument;
 use rulite_tensor::internal::{is_supplied, planned_view};
 use rulite_tensor::{Constant, Tensor, TensorInfo, TensorView};
 
@@ -28,7 +29,7 @@ pub(super) enum Home {
     /// Its shape is settled, and it is waiting for the layout.
     Pending,
     Constant(Constant),
-    /// In the caller's argument at this position, or in a range of it.
+    /// In the caller's argument at this position, or in a range of it. A step writes it there only as an update.
     Argument(usize, Option<Range<usize>>),
     Arena(Range<usize>),
     /// In its own memory, from one run to the next.
@@ -62,19 +63,19 @@ impl Slot {
         Ok(Self { info: definition.info.clone(), home, sizing: Sizing::Static, is_kept, keeps_shape: false, own })
     }
 
-    /// `None` if the elements are not there, or not within reach of `argument` and `arena`.
-    #[inline]
+    /// `None` if the elements are not there, or not within reach of `arguments` and `arena`.
+    #[inline(always)]
     pub(super) fn view<'a>(
         &'a self,
-        argument: impl FnOnce(usize) -> Option<TensorView<'a>>,
+        arguments: &'a [Argument<'_>],
         arena: impl FnOnce(&Range<usize>) -> Option<&'a [u8]>,
     ) -> Option<TensorView<'a>> {
         let bytes = match &self.home {
             Home::Nowhere | Home::Pending => return None,
             Home::Variable | Home::Folded | Home::Heap => return self.own.as_deref().map(Tensor::view),
             Home::Constant(constant) => constant.kept()?,
-            Home::Argument(position, None) => argument(*position)?.bytes(),
-            Home::Argument(position, Some(range)) => argument(*position)?.bytes().get(range.clone())?,
+            Home::Argument(position, None) => arguments.get(*position)?.view()?.bytes(),
+            Home::Argument(position, Some(range)) => arguments.get(*position)?.view()?.bytes().get(range.clone())?,
             Home::Arena(range) if range.is_empty() => &[],
             Home::Arena(range) => arena(range)?,
         };

@@ -44,11 +44,17 @@ impl Account {
     }
 
     /// Notes that something which took `old` bytes now takes `new`.
+    #[inline]
     pub fn note(&mut self, old: usize, new: usize) {
         if old != new {
             self.held = self.held - old + new;
             self.total.fetch_add(new.wrapping_sub(old), Relaxed);
         }
+    }
+
+    /// Notes that all that this owner holds now takes `bytes`.
+    pub(crate) fn hold(&mut self, bytes: usize) {
+        self.note(self.held, bytes);
     }
 
     /// [`Tensor::assign`], to a tensor that this account holds.
@@ -72,6 +78,6 @@ impl Default for Account {
 
 impl Drop for Account {
     fn drop(&mut self) {
-        self.note(self.held, 0);
+        self.hold(0);
     }
 }

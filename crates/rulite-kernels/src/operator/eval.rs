@@ -4,8 +4,9 @@ use rulite_cpu::{Cpu, InOut, Scratch};
 use rulite_tensor::internal::capacity;
 use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 
-use super::{Resources, Subgraphs, missing};
-use crate::error::{ensure, invalid};
+use super::subgraphs::copy_into;
+use super::{Argument, Resources, Subgraphs, Update, missing};
+use crate::error::invalid;
 use crate::{Error, Result};
 
 /// The tensors of one run of an operator.
@@ -76,6 +77,7 @@ impl<'a> EvalNode<'a> {
     }
 
     /// The instruction set and threads to run with.
+    #[inline]
     pub fn cpu(&self) -> &'a Cpu {
         self.cpu
     }
@@ -97,10 +99,18 @@ impl<'a> EvalNode<'a> {
     }
 
     /// An input that the node may leave out.
+    #[inline]
     pub fn optional_input(&mut self, index: usize) -> Result<Option<TensorView<'a>>> {
         match self.inputs.get(index) {
             None | Some(EvalInput::Omitted) => Ok(None),
             Some(EvalInput::Shared(view)) => Ok(Some(*view)),
+            Some(_) => self.unusual_input(index),
+        }
+    }
+
+    #[inline(never)]
+    fn unusual_input(&mut self, index: usize) -> Result<Option<TensorView<'a>>> {
+        match self.inputs.get(index) {
             Some(EvalInput::Variable(_)) => {
                 let view = self.variable(index)?.into_view();
                 self.inputs[index] = EvalInput::Shared(view);
@@ -109,7 +119,7 @@ impl<'a> EvalNode<'a> {
             Some(EvalInput::InPlace(_, output)) => {
                 Err(invalid!("input {index} is in place; read it in output {output}"))
             }
-            Some(EvalInput::InfoOnly(_)) => Err(invalid!("the elements of input {index} cannot be read here")),
+            _ => Err(invalid!("the elements of input {index} cannot be read here")),
         }
     }
 
@@ -157,7 +167,7 @@ impl<'a> EvalNode<'a> {
         match self.take_output(index)? {
             EvalOutput::Planned(view) => Ok(view),
             EvalOutput::Dynamic(tensor) => Ok(tensor.view_mut()),
-            EvalOutput::Taken => Err(invalid!("output {index} was asked for twice")),
+            EvalOutput::Taken => Err(asked_twice(index)),
         }
     }
 
@@ -170,12 +180,19 @@ impl<'a> EvalNode<'a> {
         Ok(tensor.view_mut())
     }
 
-    /// A variant output, as `len` unspecified bytes.
-    #[doc(hidden)]
-    pub fn variant_output(&mut self, index: usize, len: usize) -> Result<&'a mut [u8]> {
-        let tensor = self.dynamic_output(index)?;
-        self.claim_memory(tensor, len)?;
-        Ok(tensor.resize_variant(len)?)
+    /// The output of an update, holding the value of its input: where that lies, or else as a copy.
+    pub(crate) fn updated(&mut self, Update { argument, result }: Update) -> Result<Argument<'a>> {
+        let old = if self.in_place(argument) { None } else { Some(self.input(argument)?) };
+        let mut output = match self.take_output(result)? {
+            EvalOutput::Planned(view) => Argument::Fixed(view),
+            EvalOutput::Dynamic(tensor) => {
+                old.map_or(Ok(()), |old| self.claim_memory(tensor, old.bytes().len()))?;
+                Argument::Growing(tensor)
+            }
+            EvalOutput::Taken => return Err(asked_twice(result)),
+        };
+        old.map_or(Ok(()), |old| output.assign(old))?;
+        Ok(output)
     }
 
     /// An output that `prepare` gave no shape, or one of strings, to be assigned as a whole.
@@ -189,12 +206,14 @@ impl<'a> EvalNode<'a> {
     }
 
     /// Input 0 and output 0, in place or not.
+    #[inline]
     pub fn unary<T: Element>(&mut self) -> Result<InOut<'a, T>> {
         let input = if self.in_place(0) { None } else { Some(self.input(0)?.data()?) };
         Ok(InOut::join(input, self.output(0)?.into_data()?))
     }
 
     /// The working memory that `prepare` reserved.
+    #[inline]
     pub fn scratch(&mut self) -> Scratch<'a> {
         Scratch::new(mem::take(&mut self.scratch))
     }
@@ -211,11 +230,16 @@ impl<'a> EvalNode<'a> {
         self.subgraphs.resources()
     }
 
-    /// Calls a subgraph, and makes its outputs those of this node.
-    #[doc(hidden)]
-    pub fn forward_to(&mut self, subgraph: usize, arguments: &[TensorView<'_>]) -> Result<()> {
+    /// Calls a subgraph, and makes the results that update no argument the outputs of this node.
+    #[inline]
+    pub(crate) fn forward_to(
+        &mut self,
+        subgraph: usize,
+        arguments: &mut [Argument<'_>],
+        updates: &[Update],
+    ) -> Result<()> {
         let outputs = &mut self.outputs;
-        self.subgraphs.call(subgraph, arguments, &mut |index, value| assign(outputs, index, value))
+        self.subgraphs.call(subgraph, arguments, updates, &mut |index, value| assign(outputs, index, value))
     }
 
     /// Copies `value` to an output, which takes on its shape unless `prepare` fixed one.
@@ -240,6 +264,7 @@ impl<'a> EvalNode<'a> {
         Ok(())
     }
 
+    #[inline]
     fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {
         let slot = self.outputs.get_mut(index).ok_or_else(|| missing("output", index))?;
         Ok(mem::replace(slot, EvalOutput::Taken))
@@ -255,20 +280,17 @@ impl fmt::Debug for EvalNode<'_> {
     }
 }
 
+#[inline]
 fn assign(outputs: &mut [EvalOutput<'_>], index: usize, value: TensorView<'_>) -> Result<()> {
     match outputs.get_mut(index).ok_or_else(|| missing("output", index))? {
-        EvalOutput::Dynamic(tensor) => tensor.assign(value)?,
-        EvalOutput::Planned(view) => {
-            let (dtype, shape) = (view.dtype(), view.shape());
-            ensure!(
-                (dtype, shape.elements()) == (value.dtype(), value.shape().elements()),
-                "output {index} is {dtype} {shape}, but its value is {} {}",
-                value.dtype(),
-                value.shape()
-            );
-            view.reborrow().into_bytes().copy_from_slice(value.bytes());
-        }
-        EvalOutput::Taken => return Err(invalid!("output {index} was asked for twice")),
+        EvalOutput::Dynamic(tensor) => Ok(tensor.assign(value)?),
+        EvalOutput::Planned(view) => copy_into(view, value),
+        EvalOutput::Taken => Err(asked_twice(index)),
     }
-    Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn asked_twice(output: usize) -> Error {
+    invalid!("output {output} was asked for twice")
 }

@@ -16,7 +16,7 @@ pub use lookup_table::LookupTable;
 pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode};
 pub use resources::{ResourceStore, Resources};
 pub use standalone::Standalone;
-pub use subgraphs::Subgraphs;
+pub use subgraphs::{Argument, Subgraphs, Update};
 
 use crate::Result;
 
@@ -70,6 +70,8 @@ impl<O: Operator + ?Sized> Operator for Box<O> {
     }
 }
 
+#[cold]
+#[inline(never)]
 fn missing(kind: &str, index: usize) -> crate::Error {
     crate::error::invalid!("the operator needs {kind} {index}, but the node does not have it")
 }

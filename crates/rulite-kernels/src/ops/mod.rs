@@ -15,6 +15,7 @@ mod text;
 mod transformer;
 mod volume;
 
+pub use self::control::updates;
 use rulite_graph::options::Activation;
 use rulite_graph::{Builtin, Node};
 

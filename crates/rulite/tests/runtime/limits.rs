@@ -87,12 +87,14 @@ fn repeated_strings_count_against_the_memory_limit() {
 
 #[test]
 fn what_a_loop_carries_counts_against_the_memory_limit() {
-    let model = counted_loop(&[floats(&[10_000])], |body, _, values| vec![body.op(Builtin::Neg, values)]);
-    // The input, the output and the body's result take 40 kB each, and so does each of the loop's two copies.
+    let model = counted_loop(&[floats(&[1000]), floats(&[1000])], |body, _, values| {
+        vec![body.concat(&[values[0], values[1]]), values[1]]
+    });
+    // The body's result grows by 4 kB in each round, and so does the loop's copy of it.
     let mut interpreter = limited(&model, Limits::default().with_memory(180_000)).unwrap();
     let mut rounds = |count| run(&mut interpreter, &[scalar(count)]);
-    assert!(matches!(rounds(2), Err(Error::MemoryLimit { .. })));
-    rounds(1).expect("one round needs one copy");
+    rounds(15).expect("both fit");
+    assert!(matches!(rounds(30), Err(Error::MemoryLimit { .. })), "only one would fit");
 }
 
 #[test]

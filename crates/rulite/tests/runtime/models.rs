@@ -53,6 +53,9 @@ pub(crate) trait Compose {
     fn int(&mut self, shape: &[i32], values: &[i32]) -> i32;
     fn concat(&mut self, inputs: &[i32]) -> i32;
     fn call(&mut self, subgraph: i32, input: i32) -> i32;
+    /// The vector `old`, with `update` from the scalar `start` on.
+    fn update(&mut self, old: i32, update: i32, start: i32) -> i32;
+    fn reshape(&mut self, input: i32, shape: &[i32]) -> i32;
     fn returning(self, outputs: &[i32]) -> Self;
 }
 
@@ -72,6 +75,16 @@ impl Compose for Subgraph {
     fn call(&mut self, subgraph: i32, input: i32) -> i32 {
         let options = StableHLOCompositeOptions { decomposition_subgraph_index: subgraph, ..Default::default() };
         self.apply(Builtin::StablehloComposite, &[input], options, like(self, input))
+    }
+
+    fn update(&mut self, old: i32, update: i32, start: i32) -> i32 {
+        let start = self.reshape(start, &[1]);
+        self.op(Builtin::DynamicUpdateSlice, &[old, update, start])
+    }
+
+    fn reshape(&mut self, input: i32, shape: &[i32]) -> i32 {
+        let shape = self.int(&[shape.len() as i32], shape);
+        self.op(Builtin::Reshape, &[input, shape])
     }
 
     fn returning(mut self, outputs: &[i32]) -> Self {
@@ -96,6 +109,14 @@ pub(crate) fn negated_sum() -> Subgraph {
 /// Takes a count and then the `carried` values, and returns what that many rounds of `body` make of those. `body` sees the
 /// number of the round too.
 pub(crate) fn counted_loop(carried: &[Stored], body: impl FnOnce(&mut Subgraph, i32, &[i32]) -> Vec<i32>) -> Model {
+    load(ModelWriter::new(loop_subgraphs(carried, body)))
+}
+
+/// The main subgraph, the condition and the body of a [`counted_loop`].
+pub(crate) fn loop_subgraphs(
+    carried: &[Stored],
+    body: impl FnOnce(&mut Subgraph, i32, &[i32]) -> Vec<i32>,
+) -> [Subgraph; 3] {
     let all = [&[ints(&[]), ints(&[])], carried].concat();
     let [mut main, mut condition, mut round] = std::array::from_fn(|_| Subgraph::default());
     let inputs_of =
@@ -116,11 +137,7 @@ pub(crate) fn counted_loop(carried: &[Stored], body: impl FnOnce(&mut Subgraph, 
     let (inputs, one) = (inputs_of(&mut round, &all), round.int(&[], &[1]));
     let results =
         [vec![round.op(Builtin::Add, &[inputs[0], one]), inputs[1]], body(&mut round, inputs[0], &inputs[2..])];
-    load(ModelWriter::new([
-        main.returning(&outputs[2..]),
-        condition.returning(&[goes_on]),
-        round.returning(&results.concat()),
-    ]))
+    [main.returning(&outputs[2..]), condition.returning(&[goes_on]), round.returning(&results.concat())]
 }
 
 /// Adds `0, 1, ... limit - 1`, whose length depends on data.

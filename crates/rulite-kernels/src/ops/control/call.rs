@@ -3,13 +3,13 @@
 use rulite_graph::Node;
 use rulite_graph::options::{CallOnceOptions, StableHLOCompositeOptions};
 
-use super::callee::{self, ViewList};
+use super::callee::{self, Call};
 use crate::ops::boxed;
 use crate::{EvalNode, Operator, PrepareNode, Result, shapes};
 
 pub(super) fn composite(node: &Node) -> Result<Box<dyn Operator>> {
     let index = node.options.get::<StableHLOCompositeOptions>().decomposition_subgraph_index;
-    boxed(Composite { decomposition: shapes::size("subgraph index", index)?, arguments: ViewList::default() })
+    boxed(Composite { decomposition: shapes::size("subgraph index", index)?, call: Call::from_input(0) })
 }
 
 pub(super) fn once(node: &Node) -> Result<Box<dyn Operator>> {
@@ -20,19 +20,18 @@ pub(super) fn once(node: &Node) -> Result<Box<dyn Operator>> {
 /// A named operation, run as the subgraph that spells it out.
 struct Composite {
     decomposition: usize,
-    arguments: ViewList,
+    call: Call,
 }
 
 impl Operator for Composite {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
-        let (arguments, results) = (callee::arguments(node, 0)?, callee::output_types(node)?);
-        callee::check(node, self.decomposition, &arguments, &results)?;
-        let shapes = node.subgraphs().prepare(self.decomposition, &arguments)?;
-        callee::set_output_shapes(node, shapes)
+        let arguments = self.call.check(node, &[self.decomposition])?;
+        let shapes = node.subgraphs().prepare(self.decomposition, &arguments, &self.call.updates)?;
+        self.call.settle(node, shapes)
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
-        self.arguments.forward(node, self.decomposition, 0)
+        self.call.forward(node, self.decomposition)
     }
 }
 
@@ -49,7 +48,7 @@ impl Operator for CallOnce {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         if !node.resources().is_initialized(self.initializer) {
-            node.forward_to(self.initializer, &[])?;
+            node.forward_to(self.initializer, &mut [], &[])?;
             node.resources().mark_initialized(self.initializer);
             node.subgraphs().release(self.initializer);
         }

@@ -5,6 +5,7 @@ use rulite_tensor::internal::recycle;
 use rulite_tensor::{Bool, DType, Shape, TensorInfo, TensorView};
 
 use crate::error::{ensure, invalid};
+use crate::operator::{Argument, Update};
 use crate::{EvalNode, PrepareNode, Result, shapes};
 
 /// The subgraphs that a node's options name.
@@ -13,15 +14,18 @@ pub(super) fn callees(node: &Node) -> Result<Vec<usize>> {
 }
 
 /// The node's inputs from `first` on.
+#[inline(never)]
 pub(super) fn arguments<'a>(node: &PrepareNode<'a>, first: usize) -> Result<Vec<&'a TensorInfo>> {
     (first..node.input_count()).map(|index| node.input(index)).collect()
 }
 
+#[inline(never)]
 pub(super) fn output_types(node: &PrepareNode<'_>) -> Result<Vec<DType>> {
     (0..node.output_count()).map(|index| Ok(node.output(index)?.dtype)).collect()
 }
 
 /// Checks that a subgraph takes such arguments and gives such results.
+#[inline(never)]
 pub(super) fn check(
     node: &mut PrepareNode<'_>,
     subgraph: usize,
@@ -42,6 +46,7 @@ pub(super) fn check(
 }
 
 /// Fixes the shapes of the outputs for which one is given.
+#[inline(never)]
 pub(super) fn set_output_shapes(node: &mut PrepareNode<'_>, shapes: Vec<Option<Shape>>) -> Result<()> {
     // If all were fixed and empty, the node would be skipped, and with it whatever else its subgraphs do.
     if shapes.iter().all(|shape| shape.as_ref().is_some_and(|shape| shape.elements() == 0)) {
@@ -51,6 +56,7 @@ pub(super) fn set_output_shapes(node: &mut PrepareNode<'_>, shapes: Vec<Option<S
     known.try_for_each(|(index, shape)| node.set_output_shape(index, shape))
 }
 
+#[inline(never)]
 pub(super) fn truth(condition: TensorView<'_>) -> Result<bool> {
     match condition.data::<Bool>()? {
         [value] => Ok(value.get()),
@@ -58,34 +64,61 @@ pub(super) fn truth(condition: TensorView<'_>) -> Result<bool> {
     }
 }
 
-/// The memory of a list of views, kept from one run to the next.
-#[derive(Default)]
-pub(super) struct ViewList(Vec<TensorView<'static>>);
+/// A call of one of some subgraphs on the node's inputs from `first` on, for the node's outputs.
+pub(super) struct Call {
+    first: usize,
+    /// In the subgraphs' terms.
+    pub(super) updates: Vec<Update>,
+    /// The memory of the list, kept from one run to the next.
+    arguments: Vec<Argument<'static>>,
+}
 
-impl ViewList {
-    /// An empty list.
-    pub(super) fn take<'a>(&mut self) -> Vec<TensorView<'a>> {
-        std::mem::take(&mut self.0)
+impl Call {
+    pub(super) fn from_input(first: usize) -> Self {
+        Self { first, updates: Vec::new(), arguments: Vec::new() }
     }
 
-    /// The node's inputs from `first` on.
-    pub(super) fn take_inputs<'a>(&mut self, node: &mut EvalNode<'a>, first: usize) -> Result<Vec<TensorView<'a>>> {
-        let mut inputs = self.take();
-        for index in first..node.input_count() {
-            inputs.push(node.input(index)?);
+    /// Checks the subgraphs against the node, finds their updates, and returns the arguments.
+    #[inline(never)]
+    pub(super) fn check<'a>(&mut self, node: &mut PrepareNode<'a>, callees: &[usize]) -> Result<Vec<&'a TensorInfo>> {
+        let (arguments, results) = (arguments(node, self.first)?, output_types(node)?);
+        callees.iter().try_for_each(|&callee| check(node, callee, &arguments, &results))?;
+        self.updates = super::updates::of_callees(callees, node.subgraphs());
+        Ok(arguments)
+    }
+
+    /// Gives the outputs their shapes, and lets those that update an input overwrite it.
+    #[inline(never)]
+    pub(super) fn settle(&mut self, node: &mut PrepareNode<'_>, shapes: Vec<Option<Shape>>) -> Result<()> {
+        let shape = |argument| node.optional_input(self.first + argument).map(|input| &input.shape);
+        self.updates.retain(|it| shapes[it.result].is_none() || shapes[it.result].as_ref() == shape(it.argument));
+        self.updates.iter().try_for_each(|it| node.allow_in_place(it.result, self.first + it.argument))?;
+        set_output_shapes(node, shapes)
+    }
+
+    /// The arguments, of which those to be updated lie in the node's outputs.
+    #[inline(never)]
+    pub(super) fn arguments<'a>(&mut self, node: &mut EvalNode<'a>) -> Result<Vec<Argument<'a>>> {
+        let mut arguments: Vec<Argument<'a>> = recycle(std::mem::take(&mut self.arguments));
+        arguments.resize_with(node.input_count().saturating_sub(self.first), || Argument::Away);
+        for &Update { argument, result } in &self.updates {
+            arguments[argument] = node.updated(Update { argument: self.first + argument, result })?;
         }
-        Ok(inputs)
+        for (argument, input) in arguments.iter_mut().zip(self.first..).filter(|(it, _)| matches!(it, Argument::Away)) {
+            *argument = Argument::Shared(node.input(input)?);
+        }
+        Ok(arguments)
     }
 
-    pub(super) fn put_back(&mut self, list: Vec<TensorView<'_>>) {
-        self.0 = recycle(list);
+    pub(super) fn put_back(&mut self, arguments: Vec<Argument<'_>>) {
+        self.arguments = recycle(arguments);
     }
 
-    /// Calls a subgraph on the node's inputs from `first` on, for the node's outputs.
-    pub(super) fn forward(&mut self, node: &mut EvalNode<'_>, subgraph: usize, first: usize) -> Result<()> {
-        let arguments = self.take_inputs(node, first)?;
-        node.forward_to(subgraph, &arguments)?;
+    #[inline]
+    pub(super) fn forward(&mut self, node: &mut EvalNode<'_>, subgraph: usize) -> Result<()> {
+        let mut arguments = self.arguments(node)?;
+        let result = node.forward_to(subgraph, &mut arguments, &self.updates);
         self.put_back(arguments);
-        Ok(())
+        result
     }
 }

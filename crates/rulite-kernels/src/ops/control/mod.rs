@@ -6,11 +6,13 @@ mod callee;
 mod table;
 #[cfg(test)]
 mod tests;
+mod updates;
 mod variable;
 mod while_loop;
 
 use rulite_graph::Builtin;
 
+pub use self::updates::updates;
 use super::Entry;
 
 pub(super) const OPERATORS: &[Entry] = &[

@@ -7,7 +7,7 @@ use rulite_graph::options::{
 use rulite_graph::{Builtin, TensorDef};
 use rulite_tensor::{Bool, DType, Shape, Tensor, TensorInfo, TensorView};
 
-use crate::internal::{ResourceStore, Resources, Subgraphs};
+use crate::internal::{Argument, ResourceStore, Resources, Subgraphs, Update};
 use crate::{Result, Standalone};
 
 type Function = Box<dyn FnMut(&[TensorView<'_>]) -> Vec<Tensor>>;
@@ -51,21 +51,23 @@ impl Subgraphs for Functions {
         Ok(&self.list[subgraph].0)
     }
 
-    fn prepare(&mut self, subgraph: usize, _: &[&TensorInfo]) -> Result<Vec<Option<Shape>>> {
+    fn prepare(&mut self, subgraph: usize, _: &[&TensorInfo], _: &[Update]) -> Result<Vec<Option<Shape>>> {
         Ok(vec![None; self.list[subgraph].0.outputs.len()])
     }
 
     fn call(
         &mut self,
         subgraph: usize,
-        arguments: &[TensorView<'_>],
+        arguments: &mut [Argument<'_>],
+        updates: &[Update],
         receive: &mut dyn FnMut(usize, TensorView<'_>) -> Result<()>,
     ) -> Result<()> {
         self.calls += 1;
-        self.list[subgraph].1(arguments)
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, result)| receive(index, result.view()))
+        let results = self.list[subgraph].1(&Vec::from_iter(arguments.iter().filter_map(Argument::view)));
+        results.iter().enumerate().try_for_each(|(index, result)| match updates.iter().find(|it| it.result == index) {
+            Some(update) => arguments[update.argument].assign(result.view()),
+            None => receive(index, result.view()),
+        })
     }
 
     fn resources(&mut self) -> &mut dyn Resources {

@@ -18,6 +18,7 @@ pub(super) fn expect_handle(node: &PrepareNode<'_>) -> Result<()> {
     require_type("handle", handle.dtype, HANDLE_TYPES)
 }
 
+#[inline]
 pub(super) fn read_handle(node: &mut EvalNode<'_>) -> Result<i32> {
     let bytes = node.input(0)?.bytes().try_into().map_err(|_| invalid!("the handle must take four bytes"))?;
     Ok(i32::from_le_bytes(bytes))
@@ -57,6 +58,10 @@ impl Operator for VarHandle {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         let VarHandleOptions { container, shared_name, .. } = &self.name;
         self.handle = node.subgraphs().resources().variable_handle(container, shared_name);
+        // So it is evaluated once. Not so for a plain integer, whose readers would be taken for functions of it.
+        if node.output(0)?.dtype == DType::Resource {
+            node.reads_only_shapes();
+        }
         prepare_handle(node)
     }
 

@@ -1,13 +1,15 @@
 //! WHILE: runs a body on its own results for as long as a condition holds of them.
+//!
+//! The carried values lie in the node's outputs from the start, and each round updates them there.
 
 use rulite_graph::Node;
 use rulite_graph::options::WhileOptions;
-use rulite_tensor::{DType, Tensor, TensorView};
+use rulite_tensor::internal::capacity;
+use rulite_tensor::{DType, Shape, TensorInfo};
 
-use super::callee::{self, ViewList};
+use super::callee::{self, Call};
 use crate::error::ensure;
-use crate::internal::Subgraphs;
-use crate::operator::Account;
+use crate::operator::{Account, Argument, Subgraphs, Update};
 use crate::ops::boxed;
 use crate::{EvalNode, Operator, PrepareNode, Result, shapes};
 
@@ -16,81 +18,77 @@ pub(super) fn new(node: &Node) -> Result<Box<dyn Operator>> {
     boxed(While {
         condition: shapes::size("subgraph index", cond_subgraph_index)?,
         body: shapes::size("subgraph index", body_subgraph_index)?,
-        carried: [Vec::new(), Vec::new()],
+        call: Call::from_input(0),
         account: Account::default(),
-        inputs: ViewList::default(),
-        arguments: ViewList::default(),
     })
 }
 
 struct While {
     condition: usize,
     body: usize,
-    /// The body reads one list while its results go to the other, so it may return its inputs in any order. `None`
-    /// stands for a value that it passes on unchanged, which is never copied.
-    carried: [Vec<Option<Tensor>>; 2],
-    /// Holds what `carried` takes.
+    call: Call,
+    /// Holds what the outputs grow by, until the loop ends and their owner sees it.
     account: Account,
-    inputs: ViewList,
-    arguments: ViewList,
 }
 
-impl Operator for While {
-    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+impl While {
+    #[inline(never)]
+    fn check<'a>(&mut self, node: &mut PrepareNode<'a>) -> Result<Vec<&'a TensorInfo>> {
         let (inputs, results) = (callee::arguments(node, 0)?, callee::output_types(node)?);
         let same_types = inputs.iter().map(|input| input.dtype).eq(results.iter().copied());
         ensure!(same_types, "its outputs must match its inputs in number and type");
         callee::check(node, self.condition, &inputs, &[DType::Bool])?;
         callee::check(node, self.body, &inputs, &results)?;
-
-        let body = node.subgraphs().definition(self.body)?;
-        let is_variable = |tensor: usize| body.tensors[tensor].is_variable;
-        let changes =
-            body.inputs.iter().zip(&body.outputs).map(|(&input, &output)| input != output || is_variable(input));
-        let slots = inputs
-            .iter()
-            .zip(changes)
-            .map(|(input, changes)| changes.then(|| Tensor::empty(input.dtype, input.quantization.clone())));
-        let slots = Vec::from_iter(slots);
-        (self.carried, self.account) = ([slots.clone(), slots], node.subgraphs().account());
-
-        node.subgraphs().prepare(self.condition, &inputs)?;
-        let next_shapes = node.subgraphs().prepare(self.body, &inputs)?;
-        // One shape that changes may change any other in a later round.
-        let steady = inputs.iter().zip(&next_shapes).all(|(input, next)| next.as_ref() == Some(&input.shape));
-        let fixed = inputs.iter().zip(&self.carried[0]);
-        let shapes = fixed.map(|(input, slot)| (steady || slot.is_none()).then(|| input.shape.clone()));
-        callee::set_output_shapes(node, shapes.collect())
+        self.call.updates = (0..inputs.len()).map(|position| Update { argument: position, result: position }).collect();
+        self.account = node.subgraphs().account();
+        Ok(inputs)
     }
 
-    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
-        let inputs = self.inputs.take_inputs(node, 0)?;
-        let [mut current, mut next] = self.carried.each_mut();
-        let mut has_run = false;
+    #[inline(never)]
+    fn settle(&mut self, node: &mut PrepareNode<'_>, inputs: &[&TensorInfo], next: &[Option<Shape>]) -> Result<()> {
+        // One shape that changes may change any other in a later round.
+        let steady = inputs.iter().zip(next).all(|(input, next)| next.as_ref() == Some(&input.shape));
+        let body = node.subgraphs().definition(self.body)?;
+        let stays =
+            body.inputs.iter().zip(&body.outputs).map(|(&old, &new)| old == new && !body.tensors[old].is_variable);
+        let shapes = inputs.iter().zip(stays).map(|(input, stays)| (steady || stays).then(|| input.shape.clone()));
+        let shapes = shapes.collect();
+        self.call.settle(node, shapes)
+    }
+
+    #[inline]
+    fn repeat(&mut self, subgraphs: &mut dyn Subgraphs, values: &mut [Argument<'_>]) -> Result<()> {
+        let at_first = growing_bytes(values);
         loop {
-            let mut values = self.arguments.take();
-            values.extend(inputs.iter().zip(current.iter()).map(|(&input, carried)| match carried {
-                Some(carried) if has_run => carried.view(),
-                _ => input,
-            }));
-            if !holds(node.subgraphs(), self.condition, &values)? {
-                values.iter().enumerate().try_for_each(|(index, &value)| node.assign_output(index, value))?;
-                self.arguments.put_back(values);
-                self.inputs.put_back(inputs);
+            let mut holds = false;
+            subgraphs.call(self.condition, values, &[], &mut |_, it| callee::truth(it).map(|truth| holds = truth))?;
+            if !holds {
                 return Ok(());
             }
-            node.subgraphs().call(self.body, &values, &mut |index, value| match next.get_mut(index) {
-                Some(Some(slot)) => self.account.assign(slot, value),
-                _ => Ok(()),
-            })?;
-            self.arguments.put_back(values);
-            (current, next, has_run) = (next, current, true);
+            subgraphs.call(self.body, values, &self.call.updates, &mut |_, _| Ok(()))?;
+            self.account.hold(growing_bytes(values).saturating_sub(at_first));
+            self.account.admit(0)?;
         }
     }
 }
 
-fn holds(subgraphs: &mut dyn Subgraphs, condition: usize, values: &[TensorView<'_>]) -> Result<bool> {
-    let mut holds = false;
-    subgraphs.call(condition, values, &mut |_, result| callee::truth(result).map(|truth| holds = truth))?;
-    Ok(holds)
+impl Operator for While {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let inputs = self.check(node)?;
+        node.subgraphs().prepare(self.condition, &inputs, &[])?;
+        let next_shapes = node.subgraphs().prepare(self.body, &inputs, &self.call.updates)?;
+        self.settle(node, &inputs, &next_shapes)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        let mut values = self.call.arguments(node)?;
+        let result = self.repeat(node.subgraphs(), &mut values);
+        self.account.hold(0);
+        self.call.put_back(values);
+        result
+    }
+}
+
+fn growing_bytes(values: &[Argument<'_>]) -> usize {
+    values.iter().map(|value| if let Argument::Growing(tensor) = value { capacity(tensor) } else { 0 }).sum()
 }

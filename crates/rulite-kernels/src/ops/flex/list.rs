@@ -1,13 +1,11 @@
 //! A TensorFlow tensor list, and its layout in a variant tensor.
 //!
-//! The layout is a run of little-endian `i64`s: the length, the capacity and the element shape; for each position, where
-//! its record starts, or -1; and the records. A record is an element's type, shape and count of bytes, followed by those
-//! bytes. A shape is its rank and then its dimensions, with -1 for whatever is unknown.
+//! The layout is a run of little-endian `i64`s: the length, the capacity, the room for positions and the element shape;
+//! for each position that there is room for, where its record starts, or -1; and the records. A record is an element's
+//! type, shape and count of bytes, followed by those bytes. A shape is its rank and then its dimensions, with -1 for
+//! whatever is unknown.
 //!
-//! A loop thus reads an element without looking at the others, and adds one with a plain copy of them.
-
-use std::collections::BTreeMap;
-use std::ops::Range;
+//! A loop thus reads or sets an element without looking at the others.
 
 use rulite_tensor::{DType, TensorView};
 
@@ -17,33 +15,30 @@ use crate::types::require_type;
 use crate::{Error, EvalNode, Result};
 
 /// Elements without bytes still take room in the layout.
-const LONGEST: usize = 1 << 20;
+pub(super) const LONGEST: usize = 1 << 20;
 
-const UNSET: [u8; 8] = (-1i64).to_le_bytes();
+pub(super) const UNSET: [u8; 8] = (-1i64).to_le_bytes();
 
-/// A list whose elements are borrowed from other tensors. Those that were never set read as zeros.
-#[derive(Default)]
+/// The list in a tensor. Elements that were never set read as zeros.
 pub(super) struct List<'a> {
     len: usize,
     /// The length past which nothing may be pushed, if it is not negative.
     pub(super) capacity: i64,
     pub(super) element_shape: PartialShape,
-    /// As in the tensor that it was read from. Each record belongs to a position.
-    starts: &'a [[u8; 8]],
-    records: &'a [u8],
-    /// The elements that are not among the records.
-    added: BTreeMap<usize, Element<'a>>,
+    /// At least `len`; the others mean nothing.
+    pub(super) starts: &'a [[u8; 8]],
+    /// Among them may be some that no position names any more.
+    pub(super) records: &'a [u8],
 }
 
-#[derive(Clone)]
-struct Element<'a> {
-    dtype: i64,
-    shape: PartialShape,
-    bytes: &'a [u8],
+pub(super) struct Element<'a> {
+    pub(super) dtype: i64,
+    pub(super) shape: PartialShape,
+    pub(super) bytes: &'a [u8],
 }
 
 impl<'a> Element<'a> {
-    fn write(&self, put: &mut dyn FnMut(&[u8])) {
+    pub(super) fn write(&self, put: &mut dyn FnMut(&[u8])) {
         put(&self.dtype.to_le_bytes());
         self.shape.write(put);
         put(&(self.bytes.len() as i64).to_le_bytes());
@@ -57,8 +52,8 @@ impl<'a> Element<'a> {
 }
 
 impl<'a> List<'a> {
-    pub(super) fn new(element_shape: PartialShape) -> Self {
-        Self { capacity: -1, element_shape, ..Self::default() }
+    pub(super) fn empty(element_shape: PartialShape, capacity: i64) -> Self {
+        Self { len: 0, capacity, element_shape, starts: &[], records: &[] }
     }
 
     /// The list that a variant tensor holds.
@@ -71,36 +66,15 @@ impl<'a> List<'a> {
         self.len
     }
 
-    pub(super) fn resize(&mut self, len: usize) -> Result<()> {
-        ensure!(len <= LONGEST, "the list would have {len} elements, but may have at most {LONGEST}");
-        if len < self.starts.len() {
-            self.unpack()?;
-        }
-        self.len = len;
-        self.added.split_off(&len);
-        Ok(())
-    }
-
     /// An index that lies in the list.
     pub(super) fn position(&self, index: i64) -> Result<usize> {
         let position = usize::try_from(index).ok().filter(|&index| index < self.len);
         position.ok_or_else(|| invalid!("index {index} is out of range for a list of {} elements", self.len))
     }
 
-    pub(super) fn set(&mut self, index: i64, dtype: DType, shape: &[usize], bytes: &'a [u8]) -> Result<()> {
-        require_plain(dtype)?;
-        let shape = self.element_shape.merge(&PartialShape::known(shape))?;
-        let position = self.position(index)?;
-        if self.starts.get(position).is_some_and(|&start| start != UNSET) {
-            self.unpack()?;
-        }
-        self.added.insert(position, Element { dtype: dtype as i64, shape, bytes });
-        Ok(())
-    }
-
-    fn element(&self, position: usize) -> Result<Option<Element<'a>>> {
-        match self.starts.get(position) {
-            None | Some(&UNSET) => Ok(self.added.get(&position).cloned()),
+    pub(super) fn element(&self, position: usize) -> Result<Option<Element<'a>>> {
+        match self.starts[..self.len].get(position) {
+            None | Some(&UNSET) => Ok(None),
             Some(start) => {
                 let record = read_size(&mut &start[..]).and_then(|start| self.records.get(start..));
                 record.and_then(Element::parse).map(Some).ok_or_else(malformed)
@@ -111,16 +85,6 @@ impl<'a> List<'a> {
     /// The elements at these positions that have been set.
     fn elements(&self, positions: impl Iterator<Item = usize>) -> impl Iterator<Item = Result<Element<'a>>> {
         positions.filter_map(|position| self.element(position).transpose())
-    }
-
-    /// Takes the records apart, so that one can be dropped.
-    fn unpack(&mut self) -> Result<()> {
-        for position in 0..self.starts.len() {
-            let element = self.element(position)?;
-            self.added.extend(element.map(|element| (position, element)));
-        }
-        (self.starts, self.records) = (&[], &[]);
-        Ok(())
     }
 
     /// Makes the elements at `positions`, one after another, an output of shape `leading` and then theirs.
@@ -193,45 +157,25 @@ impl<'a> List<'a> {
         Ok(())
     }
 
-    /// Makes the list the node's first output.
-    pub(super) fn put_out(&self, node: &mut EvalNode<'_>) -> Result<()> {
-        let mut len = 0usize;
-        self.write(&mut |bytes| len = len.saturating_add(bytes.len()));
-        let (output, mut at) = (node.variant_output(0, len)?, 0);
-        self.write(&mut |bytes| {
-            output[at..][..bytes.len()].copy_from_slice(bytes);
-            at += bytes.len();
-        });
-        Ok(())
-    }
-
-    fn write(&self, put: &mut dyn FnMut(&[u8])) {
-        put([self.len as i64, self.capacity].map(i64::to_le_bytes).as_flattened());
+    /// Spells the list out with room for this many positions, and without the records that none of them names.
+    pub(super) fn write(&self, room: usize, put: &mut dyn FnMut(&[u8])) -> Result<()> {
+        put([self.len as i64, self.capacity, room as i64].map(i64::to_le_bytes).as_flattened());
         self.element_shape.write(put);
-        let (mut written, mut end) = (0, self.records.len());
-        for (&position, element) in &self.added {
-            self.write_starts(written..position, put);
-            put(&(end as i64).to_le_bytes());
-            element.write(&mut |bytes| end = end.saturating_add(bytes.len()));
-            written = position + 1;
+        let mut end = 0usize;
+        for position in 0..room {
+            let element = self.element(position)?;
+            put(&element.as_ref().map_or(UNSET, |_| (end as i64).to_le_bytes()));
+            element.inspect(|element| element.write(&mut |bytes| end = end.saturating_add(bytes.len())));
         }
-        self.write_starts(written..self.len, put);
-        put(self.records);
-        self.added.values().for_each(|element| element.write(put));
-    }
-
-    /// For positions to which nothing was added.
-    fn write_starts(&self, positions: Range<usize>, put: &mut dyn FnMut(&[u8])) {
-        let stored = self.starts.get(positions.start..positions.end.min(self.starts.len())).unwrap_or_default();
-        put(stored.as_flattened());
-        (stored.len()..positions.len()).for_each(|_| put(&UNSET));
+        self.elements(0..self.len).try_for_each(|element| element.map(|element| element.write(put)))
     }
 
     fn parse(mut bytes: &'a [u8]) -> Option<Self> {
-        let (len, capacity) = (read_size(&mut bytes).filter(|&len| len <= LONGEST)?, read_word(&mut bytes)?);
+        let (len, capacity, room) = (read_size(&mut bytes)?, read_word(&mut bytes)?, read_size(&mut bytes)?);
+        (len <= room && room <= LONGEST).then_some(())?;
         let element_shape = PartialShape::read(&mut bytes)?;
-        let (starts, records) = bytes.split_at_checked(len * UNSET.len())?;
-        Some(Self { len, capacity, element_shape, starts: starts.as_chunks().0, records, added: BTreeMap::new() })
+        let (starts, records) = bytes.split_at_checked(room * UNSET.len())?;
+        Some(Self { len, capacity, element_shape, starts: starts.as_chunks().0, records })
     }
 }
 
@@ -243,6 +187,6 @@ fn malformed() -> Error {
     invalid!("the variant tensor does not hold a tensor list")
 }
 
-fn require_plain(dtype: DType) -> Result<()> {
+pub(super) fn require_plain(dtype: DType) -> Result<()> {
     dtype.size().map(drop).ok_or_else(|| unsupported!("a list of {dtype} tensors"))
 }

@@ -3,6 +3,7 @@
 use rulite_tensor::{Shape, TensorView};
 
 use super::list::List;
+use super::list_editor::ListEditor;
 use super::partial_shape::PartialShape;
 use crate::error::{ensure, invalid};
 use crate::shapes::size;
@@ -37,73 +38,67 @@ pub(super) fn operator(
 
 /// From an element shape and a capacity.
 pub(super) fn empty(node: &mut EvalNode<'_>) -> Result<()> {
-    let mut list = List::new(shape_input(node, 0)?);
-    list.capacity = scalar(node, 1, "capacity")?;
-    list.put_out(node)
+    let (shape, capacity) = (shape_input(node, 0)?, scalar(node, 1, "capacity")?);
+    ListEditor::new(node, shape, capacity).map(drop)
 }
 
 /// From an element shape and a length.
 pub(super) fn reserve(node: &mut EvalNode<'_>) -> Result<()> {
-    let mut list = List::new(shape_input(node, 0)?);
-    list.resize(size("length", scalar(node, 1, "length")?)?)?;
-    list.put_out(node)
+    let (shape, len) = (shape_input(node, 0)?, size("length", scalar(node, 1, "length")?)?);
+    ListEditor::new(node, shape, -1)?.resize(node, len)
 }
 
 /// From a tensor and an element shape.
 pub(super) fn from_tensor(node: &mut EvalNode<'_>) -> Result<()> {
-    let (tensor, mut list) = (node.input(0)?, List::new(shape_input(node, 1)?));
-    let rows = row_count(tensor)?;
-    list.resize(rows)?;
-    set_rows(&mut list, 0..rows as i64, tensor)?;
-    list.put_out(node)
+    let (tensor, shape) = (node.input(0)?, shape_input(node, 1)?);
+    let (mut editor, rows) = (ListEditor::new(node, shape, -1)?, row_count(tensor)?);
+    editor.resize(node, rows)?;
+    set_rows(node, &mut editor, 0..rows as i64, tensor)
 }
 
 /// From a list, a tensor, and an index for each of its rows.
 pub(super) fn scatter_into(node: &mut EvalNode<'_>) -> Result<()> {
-    let (mut list, tensor, indices) = (List::of(node.input(0)?)?, node.input(1)?, Integers::of(node.input(2)?)?);
-    let rows = row_count(tensor)?;
+    let (mut editor, tensor, indices) = (ListEditor::of_input(node)?, node.input(1)?, Integers::of(node.input(2)?)?);
+    let (len, rows) = (editor.list()?.len(), row_count(tensor)?);
     ensure!(indices.len() == rows, "there are {} indices for {rows} rows", indices.len());
     if let Some(last) = indices.iter().max() {
-        list.resize(list.len().max(size("index", last)? + 1))?;
+        editor.resize(node, len.max(size("index", last)? + 1))?;
     }
-    set_rows(&mut list, indices.iter(), tensor)?;
-    list.put_out(node)
+    set_rows(node, &mut editor, indices.iter(), tensor)
 }
 
 /// From a list, an index and a tensor.
 pub(super) fn set_item(node: &mut EvalNode<'_>, grows: bool) -> Result<()> {
-    let (mut list, index, item) = (List::of(node.input(0)?)?, scalar(node, 1, "index")?, node.input(2)?);
+    let (mut editor, index, item) = (ListEditor::of_input(node)?, scalar(node, 1, "index")?, node.input(2)?);
     if grows {
-        list.resize(list.len().max(size("index", index)? + 1))?;
+        let len = editor.list()?.len();
+        editor.resize(node, len.max(size("index", index)? + 1))?;
     }
-    list.set(index, item.dtype(), item.shape(), item.bytes())?;
-    list.put_out(node)
+    editor.set(node, index, item.dtype(), item.shape(), item.bytes())
 }
 
 /// From a list and a tensor.
 pub(super) fn push_back(node: &mut EvalNode<'_>) -> Result<()> {
-    let (mut list, item) = (List::of(node.input(0)?)?, node.input(1)?);
-    let len = list.len();
-    ensure!(list.capacity < 0 || (len as i64) < list.capacity, "the list is full: it holds at most {}", list.capacity);
-    list.resize(len + 1)?;
-    list.set(len as i64, item.dtype(), item.shape(), item.bytes())?;
-    list.put_out(node)
+    let (mut editor, item) = (ListEditor::of_input(node)?, node.input(1)?);
+    let (len, capacity) = editor.list().map(|list| (list.len(), list.capacity))?;
+    ensure!(capacity < 0 || (len as i64) < capacity, "the list is full: it holds at most {capacity}");
+    editor.resize(node, len + 1)?;
+    editor.set(node, len as i64, item.dtype(), item.shape(), item.bytes())
 }
 
 /// From a list and an element shape, to the shortened list and its last element.
 pub(super) fn pop_back(node: &mut EvalNode<'_>) -> Result<()> {
-    let (mut list, hint) = (List::of(node.input(0)?)?, shape_input(node, 1)?);
-    let last = list.len().checked_sub(1).ok_or_else(|| invalid!("the list is empty, so nothing can be popped"))?;
-    list.copy_out([last].into_iter(), &[], &hint, node, 1)?;
-    list.resize(last)?;
-    list.put_out(node)
+    let (mut editor, hint) = (ListEditor::of_input(node)?, shape_input(node, 1)?);
+    let last = editor.list()?.len().checked_sub(1);
+    let last = last.ok_or_else(|| invalid!("the list is empty, so nothing can be popped"))?;
+    editor.list()?.copy_out([last].into_iter(), &[], &hint, node, 1)?;
+    editor.resize(node, last)
 }
 
 /// From a list and a length.
 pub(super) fn resize(node: &mut EvalNode<'_>) -> Result<()> {
-    let mut list = List::of(node.input(0)?)?;
-    list.resize(size("length", scalar(node, 1, "length")?)?)?;
-    list.put_out(node)
+    let len = size("length", scalar(node, 1, "length")?)?;
+    ListEditor::of_input(node)?.resize(node, len)
 }
 
 /// From a list, an index and an element shape.
@@ -163,10 +158,15 @@ fn row_count(tensor: TensorView<'_>) -> Result<usize> {
         .ok_or_else(|| invalid!("the tensor is a scalar, but needs rows to make elements of"))
 }
 
-fn set_rows<'a>(list: &mut List<'a>, indices: impl Iterator<Item = i64>, tensor: TensorView<'a>) -> Result<()> {
+fn set_rows(
+    node: &mut EvalNode<'_>,
+    editor: &mut ListEditor<'_>,
+    indices: impl Iterator<Item = i64>,
+    tensor: TensorView<'_>,
+) -> Result<()> {
     let row_len = tensor.bytes().len() / row_count(tensor)?.max(1);
     indices.enumerate().try_for_each(|(row, index)| {
-        list.set(index, tensor.dtype(), &tensor.shape()[1..], &tensor.bytes()[row * row_len..][..row_len])
+        editor.set(node, index, tensor.dtype(), &tensor.shape()[1..], &tensor.bytes()[row * row_len..][..row_len])
     })
 }
 

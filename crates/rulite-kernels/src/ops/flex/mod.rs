@@ -2,6 +2,7 @@
 
 mod attributes;
 mod list;
+mod list_editor;
 mod list_operators;
 mod partial_shape;
 #[cfg(test)]
@@ -31,6 +32,15 @@ pub(super) const OPERATORS: &[Entry] = &[
     Entry::Custom("FlexTensorListScatterIntoExistingList", |_| lists::operator(3, 1, lists::scatter_into)),
     Entry::Custom("FlexTensorListSetItem", set_item),
     Entry::Custom("FlexTensorListStack", stack),
+];
+
+/// The operators whose first output is their first input, changed.
+pub(super) const LIST_UPDATES: [&str; 5] = [
+    "FlexTensorListPopBack",
+    "FlexTensorListPushBack",
+    "FlexTensorListResize",
+    "FlexTensorListScatterIntoExistingList",
+    "FlexTensorListSetItem",
 ];
 
 fn set_item(node: &Node) -> Result<Box<dyn Operator>> {

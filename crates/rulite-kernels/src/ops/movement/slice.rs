@@ -74,14 +74,18 @@ pub(super) fn set_row(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
         _ => return Err(invalid!("a list of shape {} cannot take a row of shape {rows}", list.shape)),
     };
     let output = Output::declare(node, 0, list.dtype, splice(&list.shape, 0..1, &[len - 1 + added]))?;
+    let output = if added == 1 { output.over(node, 0)? } else { output };
     let row_len: usize = row.iter().product();
     eval(move |node| {
         let [index] = Integers::of(node.input(2)?)?.exactly("index")?;
-        let (start, list) = (index_within(index, len)? * row_len, Source::of(node, 0)?);
-        let mut target = output.open(node)?;
-        target.copy(list, 0, 0, start);
+        let start = index_within(index, len)? * row_len;
+        let mut target = if added == 1 { output.open_as(node, 0)? } else { output.open(node)? };
+        if added != 1 {
+            let list = Source::of(node, 0)?;
+            target.copy(list, 0, 0, start);
+            target.copy(list, start + row_len, start + added * row_len, (len - 1) * row_len - start);
+        }
         target.copy(Source::of(node, 1)?, 0, start, added * row_len);
-        target.copy(list, start + row_len, start + added * row_len, (len - 1) * row_len - start);
         target.finish(node)
     })
 }
