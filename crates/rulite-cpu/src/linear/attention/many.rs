@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rulite_tensor::Result;
 
+use super::open::{MaskRows, OpenKeys};
 use super::{AttentionLayout, BlockOutput, Inputs, Masking, Matrices};
 use crate::isa::dispatch;
 use crate::linear::gemm_tile::{Block, RUN, WeightOrder, multiply_floats, widest_tile};
@@ -26,6 +27,7 @@ pub(super) struct ManyQueries {
     isa: Isa,
     /// The most queries in a block: one panel.
     pub(super) block_rows: usize,
+    positions: usize,
     keys: Operand,
     values: Operand,
 }
@@ -40,6 +42,8 @@ struct Operand {
     across: Vec<u32>,
     /// The length of the contiguous runs and the distance between them, if they have to be copied.
     gathered: Option<[usize; 2]>,
+    /// Whether such a run is a key's elements, and not one element of every key.
+    is_by_key: bool,
     len: usize,
 }
 
@@ -50,18 +54,26 @@ impl Operand {
             if strides[1] == 1 { ([width, 1], [width, strides[0]]) } else { ([1, positions], [positions, strides[1]]) };
         let offsets = |count, stride: usize| (0..count).map(|index: usize| (4 * index * stride) as u32).collect();
         let (along, across) = (offsets(positions.min(STRETCH), pitch), offsets(width, step));
-        Some(Self { pitch, along, across, gathered: (run != distance).then_some([run, distance]), len })
+        Some(Self {
+            pitch,
+            along,
+            across,
+            gathered: (run != distance).then_some([run, distance]),
+            is_by_key: strides[1] == 1,
+            len,
+        })
     }
 
     fn copy_len(&self) -> usize {
         self.gathered.map_or(0, |_| self.len)
     }
 
-    fn gather(&self, from: &[f32], copy: &mut [f32]) {
-        if let Some([run, distance]) = self.gathered {
-            for (index, copy) in copy.chunks_exact_mut(run).enumerate() {
-                copy.copy_from_slice(&from[index * distance..][..run]);
-            }
+    /// Copies some keys' elements, if they have to be.
+    fn gather(&self, from: &[f32], keys: &Range<usize>, copy: &mut [f32]) {
+        let Some([run, distance]) = self.gathered else { return };
+        let (runs, part) = if self.is_by_key { (keys.clone(), 0..run) } else { (0..self.across.len(), keys.clone()) };
+        for index in runs {
+            copy[index * run..][part.clone()].copy_from_slice(&from[index * distance..][part.clone()]);
         }
     }
 
@@ -85,7 +97,13 @@ struct Panels<'a> {
 impl ManyQueries {
     pub(super) fn new(isa: Isa, layout: &AttentionLayout) -> Option<Self> {
         let block_rows = lanes(isa) * dispatch!(isa, |simd| widest_tile(simd));
-        Some(Self { isa, block_rows, keys: Operand::new(&layout.keys)?, values: Operand::new(&layout.values)? })
+        Some(Self {
+            isa,
+            block_rows,
+            positions: layout.keys.shape[0],
+            keys: Operand::new(&layout.keys)?,
+            values: Operand::new(&layout.values)?,
+        })
     }
 
     /// The rows of each of the [`Panels`].
@@ -96,7 +114,8 @@ impl ManyQueries {
     pub(super) fn scratch_bytes(&self) -> usize {
         let panels = self.panel_rows().map(|rows| rows.saturating_mul(self.block_rows));
         let copies = [self.keys.copy_len(), self.values.copy_len()];
-        panels.into_iter().chain(copies).map(Scratch::bytes_for::<f32>).fold(0, usize::saturating_add)
+        let runs = Scratch::bytes_for::<[usize; 2]>(OpenKeys::most_runs(self.positions));
+        panels.into_iter().chain(copies).map(Scratch::bytes_for::<f32>).fold(runs, usize::saturating_add)
     }
 
     /// Computes these rows of these heads.
@@ -109,23 +128,31 @@ impl ManyQueries {
     ) -> Result<()> {
         let mut scratch = Scratch::new(scratch);
         let (key_copy, value_copy) = (scratch.take(self.keys.copy_len())?, scratch.take(self.values.copy_len())?);
+        let mut open = OpenKeys::new(scratch.take_plain(OpenKeys::most_runs(self.positions))?, self.positions);
         // Several heads of queries may share their keys and values.
-        let (scratch, mut gathered_from) = (scratch.rest(), None);
+        let (scratch, mut gathered_from, mut gathered) = (scratch.rest(), None, 0..0);
         for mut output in blocks {
             let (head, rows) = (output.head, output.rows.clone());
             let starts = [layout.keys.starts.of(head), layout.values.starts.of(head)];
             let (keys, values) = (&inputs.keys[starts[0]..], &inputs.values[starts[1]..]);
+            open.find(self.isa, MaskRows::of(layout, inputs, head, &rows));
+            let hull = open.hull();
             if gathered_from.replace(starts) != Some(starts) {
-                self.keys.gather(keys, key_copy);
-                self.values.gather(values, value_copy);
+                gathered = hull.start..hull.start;
             }
+            for missing in [hull.start..gathered.start, gathered.end..hull.end].into_iter().filter(|it| !it.is_empty())
+            {
+                self.keys.gather(keys, &missing, key_copy);
+                self.values.gather(values, &missing, value_copy);
+            }
+            gathered = gathered.start.min(hull.start)..gathered.end.max(hull.end);
             let (keys, values) = (self.keys.view(keys, key_copy), self.values.view(values, value_copy));
 
             let (width, mut scratch) = (rows.len().next_multiple_of(lanes(self.isa)), Scratch::new(scratch));
             let [queries, scores, results, peaks, totals] = self.panel_rows().map(|rows| scratch.take(rows * width));
             let mut panels =
                 Panels { width, queries: queries?, scores: scores?, results: results?, peaks: peaks?, totals: totals? };
-            self.attend(layout, head, rows, Inputs { keys, values, ..inputs }, &mut panels);
+            self.attend(layout, head, rows, &open, Inputs { keys, values, ..inputs }, &mut panels);
             dispatch!(self.isa, |simd| emit(simd, &panels, &mut output));
             output.mend(inputs);
         }
@@ -138,6 +165,7 @@ impl ManyQueries {
         layout: &AttentionLayout,
         head: usize,
         rows: Range<usize>,
+        open: &OpenKeys<'_>,
         inputs: Inputs<'_>,
         panels: &mut Panels<'_>,
     ) {
@@ -149,8 +177,7 @@ impl ManyQueries {
         // A finite peak makes a stretch that is all minus infinity count for nothing, rather than for NaN.
         panels.peaks.fill(f32::MIN);
 
-        let stretches = positions.div_ceil(STRETCH);
-        for keys in (0..stretches).map(|index| piece(positions, 1, index, stretches)) {
+        for keys in open.runs().flat_map(stretches) {
             let (scores, count) = (&mut panels.scores[..keys.len() * width], keys.len());
             let mask = layout.mask.as_ref().map(|(mask, kind)| {
                 let stride = if mask.shape[0] == 1 { 0 } else { positions };
@@ -166,12 +193,16 @@ impl ManyQueries {
                 dispatch!(self.isa, |simd| select(simd, &inputs.mask[start..], rows, (closed, filler), scores, width));
             }
 
-            // Keys that are all masked out, as padding and the future are, would add only zeros.
+            // Keys that a milder mask hides from all rows would add only zeros.
             if dispatch!(self.isa, |simd| exponentiate(simd, panels, count, layout.beta)) != 0.0 {
                 let (from, scores) =
                     (&inputs.values[keys.start * self.values.pitch..], &panels.scores[..count * width]);
                 self.product(from, [&self.values.across, &self.values.along[..count]], scores, panels.results, true);
             }
+        }
+        if let Some(least) = open.least_peak() {
+            let unsound = panels.totals.iter_mut().zip(&*panels.peaks).filter(|(_, peak)| **peak <= least);
+            unsound.for_each(|(total, _)| *total = f32::NAN);
         }
     }
 
@@ -197,6 +228,12 @@ impl ManyQueries {
         // SAFETY: the offsets and the sums were checked above, and a panel is no wider than a tile.
         unsafe { multiply_floats(self.isa, &block, &sink) };
     }
+}
+
+/// Cuts a run of keys into nearly equal parts.
+fn stretches(keys: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let (first, len, count) = (keys.start, keys.len(), keys.len().div_ceil(STRETCH));
+    (0..count).map(move |index| piece(len, 1, index, count)).map(move |part| first + part.start..first + part.end)
 }
 
 /// Fills a panel with the columns, times `factor`, of `count` rows that lie `stride` apart.

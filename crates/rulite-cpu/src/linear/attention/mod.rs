@@ -3,6 +3,7 @@
 mod careful;
 mod few;
 mod many;
+mod open;
 mod starts;
 #[cfg(test)]
 mod tests;
@@ -79,7 +80,7 @@ pub struct Attention {
 
 #[derive(Debug)]
 enum Method {
-    Few(Box<FewQueries>),
+    Few(FewQueries),
     Many(Box<ManyQueries>),
 }
 
@@ -149,7 +150,7 @@ impl Attention {
         heads.checked_mul(rows)?.checked_mul(width).filter(|_| fits)?;
 
         let method = match rows {
-            ..=few::MOST_ROWS => Method::Few(FewQueries::new(cpu, &layout)?.into()),
+            ..=few::MOST_ROWS => Method::Few(FewQueries::new(cpu.isa(), &layout)),
             _ => Method::Many(ManyQueries::new(cpu.isa(), &layout)?.into()),
         };
         Some(Self { layout, method })

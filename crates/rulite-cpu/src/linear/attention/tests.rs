@@ -81,3 +81,105 @@ proptest! {
         }
     }
 }
+
+/// Runs on every instruction set. Keys and values whose index `is_garbage` hold NaN.
+fn outputs(layout: &AttentionLayout, mask: &[u8], is_garbage: impl Fn(usize) -> bool) -> Vec<Vec<f32>> {
+    let filled = |salt, of: &Matrices, is_garbage: &dyn Fn(usize) -> bool| {
+        let mut data = floats(&numbers(salt, HEADS * of.shape[0] * of.shape[1], [-5, 5]));
+        for (head, row) in (0..HEADS).flat_map(|head| (0..of.shape[0]).map(move |row| (head, row))) {
+            for column in (0..of.shape[1]).filter(|_| is_garbage(row)) {
+                data[of.row_start(head, row) + column * of.strides[1]] = f32::NAN;
+            }
+        }
+        data
+    };
+    let inputs = [
+        filled(1, &layout.queries, &|_| false),
+        filled(2, &layout.keys, &is_garbage),
+        filled(3, &layout.values, &is_garbage),
+    ];
+    let run = |cpu: Cpu| {
+        let attention = Attention::new(&cpu, layout.clone()).unwrap();
+        let mut scratch = Buffer::copy_of(&vec![0xFF; attention.scratch_bytes(&cpu)]).unwrap();
+        let mut output = vec![f32::NAN; HEADS * layout.queries.shape[0] * layout.values.shape[1]];
+        attention.run(&cpu, inputs.each_ref().map(Vec::as_slice), mask, &mut output, &mut scratch).unwrap();
+        output
+    };
+    cpus().into_iter().map(run).collect()
+}
+
+#[test]
+fn closed_keys_are_left_out_where_that_changes_nothing() {
+    const POSITIONS: usize = 150;
+    type Addend = fn(usize, usize) -> f32;
+    fn closed_unless(is_open: bool, closed: f32) -> f32 {
+        if is_open { 0.0 } else { closed }
+    }
+    // Some with the mask that means the same, if the closed keys have a weight.
+    let cases: [(&str, Addend, Option<Addend>); 6] = [
+        ("the future", |row, key| closed_unless(key <= 20 + row, f32::MIN), None),
+        ("a window", |row, key| closed_unless((70 + row..100 + row).contains(&key), -1e9), None),
+        ("a ring", |_, key| closed_unless(!(5..131).contains(&key), f32::NEG_INFINITY), None),
+        ("as many runs as can be", |_, key| closed_unless(key % 32 == 15, -1e30), None),
+        (
+            "padding weighs all keys alike",
+            |row, key| closed_unless(row > 0 && key < 9, -1e30),
+            Some(|row, key| closed_unless(row == 0 || key < 9, -1e30)),
+        ),
+        (
+            "a closed key is within reach of the peak",
+            |_, key| if key == 0 { -999_999_936.0 } else { -1e9 },
+            Some(|_, key| if key == 0 { 0.0 } else { -64.0 }),
+        ),
+    ];
+    for (why, addend, meaning) in cases {
+        for (rows, interleaved, transposed) in [(1, false, false), (3, true, true), (9, true, false), (9, true, true)] {
+            let entries = |of: Addend| {
+                Vec::from_iter((0..HEADS * rows * POSITIONS).map(|at| of(at / POSITIONS % rows, at % POSITIONS)))
+            };
+            let layout = |masking| AttentionLayout {
+                queries: matrices([rows, 5], false, false),
+                keys: matrices([POSITIONS, 5], interleaved, transposed),
+                values: matrices([POSITIONS, 19], interleaved, transposed),
+                mask: Some((matrices([rows, POSITIONS], false, false), masking)),
+                interleaved_heads: 1,
+                // Where the mask's size absorbs the products, there are none.
+                scale: if meaning.is_some() { 0.0 } else { 0.125 },
+                beta: 1.0,
+            };
+            let addends = entries(addend);
+            let data = [(1, rows * 5), (2, POSITIONS * 5), (3, POSITIONS * 19)]
+                .map(|(salt, len)| floats(&numbers(salt, HEADS * len, [-5, 5])));
+            let expected = plain_attention(
+                &layout(Masking::Add),
+                [&data[0], &data[1], &data[2], &entries(meaning.unwrap_or(addend))],
+            );
+            let is_garbage = |key| meaning.is_none() && (0..rows).all(|row| addend(row, key) != 0.0);
+            let mut found = outputs(&layout(Masking::Add), bytemuck::cast_slice(&addends), is_garbage);
+            if addends.contains(&0.0) {
+                let flags = Vec::from_iter(addends.iter().map(|&addend| u8::from(addend == 0.0)));
+                found.extend(outputs(&layout(Masking::Select { closed: false, filler: -1e4 }), &flags, is_garbage));
+            }
+            for (&got, want) in found.iter().flat_map(|output| output.iter().zip(&expected)) {
+                assert!((f64::from(got) - want).abs() < 2e-5, "{why}, {rows} rows: {got} for {want}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_runs_hold_the_open_keys_and_only_short_gaps() {
+    let mut addends = [f32::MIN; 2 * 300];
+    [3, 20, 99, 300 + 100, 300 + 290].into_iter().for_each(|at| addends[at] = 0.0);
+    let plain = |shape| matrices(shape, false, false);
+    let (mask, [queries, keys, values]) =
+        (Some((plain([2, 300]), Masking::Add)), [[2, 1], [300, 1], [300, 1]].map(plain));
+    let layout = AttentionLayout { queries, keys, values, mask, interleaved_heads: 1, scale: 1.0, beta: 1.0 };
+    let inputs = Inputs { queries: &[], keys: &[], values: &[], mask: bytemuck::cast_slice(&addends) };
+    for cpu in cpus() {
+        let mut runs = vec![[0; 2]; open::OpenKeys::most_runs(300)];
+        let mut open = open::OpenKeys::new(&mut runs, 300);
+        open.find(cpu.isa(), open::MaskRows::of(&layout, inputs, 0, &(0..2)));
+        assert_eq!(Vec::from_iter(open.runs()), [3..21, 99..101, 290..291]);
+    }
+}
