@@ -161,10 +161,10 @@ fn quarter() -> ModelWriter {
     graph.into()
 }
 
-/// Repeats one float to fill 256 MiB.
+/// Repeats one float to fill 2 GiB.
 fn tiled() -> ModelWriter {
     let mut graph = Subgraph::default();
-    let (x, copies) = (graph.input(floats("x")), graph.tensor(Tensor::constant(&[1], &[1 << 26])));
+    let (x, copies) = (graph.input(floats("x")), graph.tensor(Tensor::constant(&[1], &[1 << 29])));
     graph.outputs = vec![graph.apply(Builtin::Tile, &[x, copies], Options::None, floats("y"))];
     graph.into()
 }

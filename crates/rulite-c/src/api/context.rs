@@ -201,8 +201,8 @@ extern "C" fn TfLiteOpaqueContextGetNodeInitDataMmapInfo(
     status(context, |it| {
         put(fd, it.model.file.as_deref().and_then(descriptor).ok_or("the model is not mapped from a file")?)?;
         // The options are a copy, but any place in the file with the same bytes will do.
-        let find =
-            |data: &[u8]| Some((it.model.inner.bytes().windows(data.len()).position(|at| at == data)?, data.len()));
+        let file = it.model.inner.bytes()?;
+        let find = |data: &[u8]| Some((file.windows(data.len()).position(|at| at == data)?, data.len()));
         let place = required(node)?.custom_data.as_deref().and_then(find);
         put(offset_in_file, place.map_or(-1, |(offset, _)| offset as i64))?;
         put(size, place.map_or(-1, |(_, len)| len as i64))
