@@ -1269,7 +1269,7 @@ void RuliteInterpreterOptionsSetExactArithmetic(TfLiteInterpreterOptions *option
 // The most bytes for an interpreter's tensors, without the weights: 16 GiB by default.
 void RuliteInterpreterOptionsSetMemoryLimit(TfLiteInterpreterOptions *options, size_t bytes);
 
-// How many times larger than the weights and inputs a step of over 128 MiB may be: 1,000 by default.
+// How many times larger than the weights and inputs a step of over 128 MiB may be: 20,000 by default.
 void RuliteInterpreterOptionsSetGrowthLimit(TfLiteInterpreterOptions *options, size_t factor);
 
 // The most dimensions of a tensor: 32 by default.
@@ -1352,6 +1352,20 @@ void TfLiteSetAllowBufferHandleOutput(const TfLiteInterpreter *interpreter, bool
 // Copies a stale tensor from its delegate's buffer.
 TfLiteStatus TfLiteInterpreterEnsureTensorDataIsReadable(TfLiteInterpreter *interpreter, int tensor_index);
 
+// ---- rulite's linked state ------------------------------------------------------------------------------------------
+//
+// A link makes an output and an input one buffer, so that each run leaves its result as the next run's input. A cache
+// that the model updates with `DYNAMIC_UPDATE_SLICE` is then never copied. LiteRT has neither function.
+
+// By positions among the outputs and the inputs. Tensors must be allocated, and the two must have one type, quantization
+// and shape. The buffer is the input's, which can then be neither resized nor moved. Fetch `data` again afterwards.
+TfLiteStatus RuliteInterpreterLink(TfLiteInterpreter *interpreter, int32_t output_index, int32_t input_index);
+
+// The same, by names, to an input of `target`: this runner, or another of the same interpreter. Links that have a tensor
+// in common share one buffer.
+TfLiteStatus RuliteSignatureRunnerLink(TfLiteSignatureRunner *runner, const char *output_name,
+      TfLiteSignatureRunner *target, const char *input_name);
+
 // ---- Models ---------------------------------------------------------------------------------------------------------
 
 // Verifies a model and reads it in place: the bytes must outlive it and its interpreters. Null on failure.
@@ -1360,11 +1374,15 @@ TfLiteModel *TfLiteModelCreate(const void *model_data, size_t model_size);
 TfLiteModel *TfLiteModelCreateWithErrorReporter(const void *model_data, size_t model_size,
       void (*reporter)(void *user_data, const char *format, va_list args), void *user_data);
 
-// Maps and verifies a file, which must not change while it is in use. Null on failure.
+// Reads and verifies a file. Changing the file afterwards changes no answer. Null on failure.
 TfLiteModel *TfLiteModelCreateFromFile(const char *model_path);
 
 TfLiteModel *TfLiteModelCreateFromFileWithErrorReporter(const char *model_path, void (*reporter)(void *user_data,
       const char *format, va_list args), void *user_data);
+
+// rulite's own: maps a file instead of reading it, which starts sooner. The file must not change while the model or an
+// interpreter of it is alive. Null on failure.
+TfLiteModel *RuliteModelCreateFromMappedFile(const char *model_path);
 
 // Its interpreters go on working.
 void TfLiteModelDelete(TfLiteModel *model);

@@ -51,7 +51,51 @@ static void a_model_without_signatures_gets_a_runner_of_its_tensors(void) {
   TfLiteInterpreterDelete(interpreter);
 }
 
+static TfLiteStatus claim_nothing(TfLiteOpaqueContext *context, TfLiteOpaqueDelegate *delegate, void *data) {
+  (void)context, (void)delegate, (void)data;
+  return kTfLiteOk;
+}
+
+static void linked_tensors_share_one_buffer_across_signatures_and_engines(void) {
+  TfLiteInterpreter *interpreter = open_model("signatures", new_options());
+  TfLiteSignatureRunner *add = TfLiteInterpreterGetSignatureRunner(interpreter, "add");
+  TfLiteSignatureRunner *subtract = TfLiteInterpreterGetSignatureRunner(interpreter, "subtract");
+  CHECK(RuliteInterpreterLink(interpreter, 0, 0) == kTfLiteError && was_reported("allocate"));
+  OK(TfLiteSignatureRunnerResizeInputTensor(add, "x", (int[]){2}, 1));
+  OK(TfLiteSignatureRunnerAllocateTensors(add));
+  OK(TfLiteSignatureRunnerAllocateTensors(subtract));
+  CHECK(RuliteSignatureRunnerLink(add, "sum", subtract, "minuend") == kTfLiteError && was_reported("shape"));
+  CHECK(RuliteInterpreterLink(interpreter, 1, 0) == kTfLiteError && was_reported("no output 1"));
+  OK(TfLiteSignatureRunnerResizeInputTensor(subtract, "minuend", (int[]){2}, 1));
+  OK(TfLiteSignatureRunnerAllocateTensors(subtract));
+
+  set(subtract, "minuend", FLOATS(5, 7));
+  OK(RuliteInterpreterLink(interpreter, 0, 0));
+  OK(RuliteSignatureRunnerLink(subtract, "difference", subtract, "minuend"));
+  OK(RuliteSignatureRunnerLink(add, "sum", subtract, "minuend"));
+  const TfLiteTensor *x = TfLiteSignatureRunnerGetInputTensor(add, "x");
+  const TfLiteTensor *difference = TfLiteSignatureRunnerGetOutputTensor(subtract, "difference");
+  set(add, "y", FLOATS(10));
+  set(subtract, "less", FLOATS(1));
+  OK(TfLiteSignatureRunnerInvoke(add));
+  OK(TfLiteSignatureRunnerInvoke(subtract));
+  CHECK(TfLiteTensorData(x) == TfLiteTensorData(difference) && holds(x, FLOATS(14, 16)));
+  CHECK(TfLiteSignatureRunnerResizeInputTensor(add, "x", (int[]){3}, 1) == kTfLiteError && was_reported("linked"));
+
+  TfLiteOpaqueDelegateBuilder builder = {.Prepare = claim_nothing};
+  TfLiteOpaqueDelegate *delegate = TfLiteOpaqueDelegateCreate(&builder);
+  OK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, delegate));
+  OK(TfLiteSignatureRunnerInvoke(subtract));
+  OK(TfLiteSignatureRunnerInvoke(add));
+  CHECK(holds(difference, FLOATS(23, 25)));
+  TfLiteSignatureRunnerDelete(add);
+  TfLiteSignatureRunnerDelete(subtract);
+  TfLiteInterpreterDelete(interpreter);
+  TfLiteOpaqueDelegateDelete(delegate);
+}
+
 void test_signatures(void) {
+  RUN(linked_tensors_share_one_buffer_across_signatures_and_engines);
   RUN(signatures_list_their_names_in_order);
   RUN(each_signature_is_allocated_and_run_apart);
   RUN(a_model_without_signatures_gets_a_runner_of_its_tensors);

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use pyo3::prelude::*;
 use rulite::{
-    Arithmetic, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Shape,
+    Arithmetic, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Port, Shape,
     SignatureRunner, TensorView,
 };
 
@@ -79,31 +79,50 @@ impl Session {
     }
 
     /// Runs the main subgraph or a signature on a value for each input, in whatever shapes they have, and returns a copy
-    /// of each output. Variable tensors are reset when a shape changes; with `afresh`, all state is.
+    /// of each output. A linked input may go without, and a linked output does. Variable tensors are reset when a shape
+    /// changes; with `afresh`, all state is.
     fn call<'py>(
         &self,
         py: Python<'py>,
         signature: Option<&str>,
-        inputs: Vec<Bound<'py, PyAny>>,
+        inputs: Vec<Option<Bound<'py, PyAny>>>,
         afresh: bool,
-    ) -> PyResult<Vec<Array<'py>>> {
+    ) -> PyResult<Vec<Option<Array<'py>>>> {
         let entry = self.model().entry_point(signature)?;
         let tensors = &self.model().subgraphs()[entry.subgraph()].tensors;
-        let values = inputs.iter().zip(entry.inputs()).map(|(given, port)| Value::new(given, &tensors[port.tensor()]));
+        let given = inputs.iter().zip(entry.inputs()).enumerate();
+        let given = given.filter_map(|(position, (given, port))| Some((position, given.as_ref()?, port)));
+        let values = given.map(|(position, given, port)| Ok((position, Value::new(given, &tensors[port.tensor()])?)));
         let values = values.collect::<PyResult<Vec<_>>>()?;
 
         let slot = &mut *self.exclusive()?;
-        let shapes = values.iter().map(|value| value.info().shape.clone()).enumerate().collect();
+        let shapes = values.iter().map(|(position, value)| (*position, value.info().shape.clone())).collect();
         let mut runner = self.prepare(slot, entry, shapes)?;
+        let is_lacking = |(given, port): &(&Option<_>, &Port)| given.is_none() && !runner.is_linked(port.tensor());
+        if let Some((_, port)) = inputs.iter().zip(entry.inputs()).find(is_lacking) {
+            return Err(value_error(format!("input {:?} is not linked, so it needs a value", port.name())));
+        }
         if afresh {
             runner.reset_variables();
         }
-        for (position, value) in values.iter().enumerate() {
+        for (position, value) in &values {
             // SAFETY: the copy runs no Python code. There is no view, so no value lies in the input that it writes.
-            unsafe { value.read(|view| runner.set_input(position, view)) }?;
+            unsafe { value.read(|view| runner.set_input(*position, view)) }?;
         }
         signals::invoke(py, &mut runner)?;
-        (0..entry.outputs().len()).map(|at| to_array(py, runner.output_tensor(at).map_err(runtime_error)?)).collect()
+        let copy = |tensor| to_array(py, runner.tensor(tensor).map_err(runtime_error)?);
+        entry
+            .outputs()
+            .iter()
+            .map(|port| (!runner.is_linked(port.tensor())).then(|| copy(port.tensor())).transpose())
+            .collect()
+    }
+
+    /// Links an output to an input, each by its signature and its position there.
+    fn link(&self, signature: Option<&str>, output: usize, target: Option<&str>, input: usize) -> PyResult<()> {
+        let slot = &mut *self.exclusive()?;
+        let mut runner = self.prepare(slot, self.model().entry_point(signature)?, Vec::new())?;
+        runner.link_to(output, target, input).map_err(value_error)
     }
 
     /// Copies in a value of the tensor's type and shape.

@@ -18,7 +18,7 @@ fn create(
 }
 
 /// The tensor index at a position of a list.
-fn entry(kind: &str, tensors: &[c_int], position: i32) -> Result<c_int> {
+pub(super) fn entry(kind: &str, tensors: &[c_int], position: i32) -> Result<c_int> {
     let missing = || format!("there is no {kind} {position}; the model has {}", tensors.len());
     Ok(*tensors.get(index(position)).ok_or_else(missing)?)
 }

@@ -6,6 +6,7 @@ mod context;
 mod delegate;
 mod extensions;
 mod interpreter;
+mod links;
 mod model;
 mod node;
 mod opaque_tensor;

@@ -37,7 +37,7 @@ impl TfLiteSignatureRunner {
         })
     }
 
-    fn interpreter(&self) -> &TfLiteInterpreter {
+    pub(super) fn interpreter(&self) -> &TfLiteInterpreter {
         // SAFETY: `open`, the only constructor, demands that it be alive whenever the runner is used.
         unsafe { self.interpreter.get() }
     }
@@ -51,7 +51,7 @@ impl TfLiteSignatureRunner {
     }
 
     fn resize(&self, name: &Text, dims: &[c_int]) -> Result {
-        let input = self.tensor(kTfLiteIoTypeInput, name)?;
+        let input = self.context().tensor(self.signature.tensor(kTfLiteIoTypeInput, name.get())?)?;
         let allowed = input.signature();
         if allowed.len() != dims.len()
             || allowed.iter().zip(dims).any(|(&allowed, &dim)| allowed != -1 && allowed != dim)

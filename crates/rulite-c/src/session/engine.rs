@@ -2,7 +2,7 @@
 
 use std::cell::RefMut;
 
-use rulite::{Interpreter, InterpreterBuilder, Shape};
+use rulite::{Interpreter, InterpreterBuilder, Shape, SignatureRunner};
 
 use super::{Signature, TfLiteInterpreter, transfer};
 use crate::abi::TfLiteTensor;
@@ -15,7 +15,7 @@ impl TfLiteInterpreter {
     }
 
     /// The shapes that C has given the inputs, by the engine's positions for them.
-    fn input_shapes(
+    pub(super) fn input_shapes(
         &self,
         signature: &Signature,
         shape: fn(&TfLiteTensor) -> Result<Shape>,
@@ -38,7 +38,8 @@ impl TfLiteInterpreter {
 
     fn build(&self, signature: &Signature) -> Result<Interpreter> {
         self.cpu.set_threads(self.main().threads.get().unwrap_or(self.threads)).map_err(rulite::Error::from)?;
-        let engine = self.builder(signature)?.context(&self.cpu).build()?;
+        let mut engine = self.builder(signature)?.context(&self.cpu).build()?;
+        self.restore_links(&mut engine)?;
         if let Some(canceller) = &self.canceller {
             *lock(canceller) = Some(engine.canceller());
         }
@@ -46,16 +47,24 @@ impl TfLiteInterpreter {
     }
 
     /// Lends `work` the engine, addressing a signature.
-    fn with_engine(&self, signature: &Signature, work: impl FnOnce(&mut Interpreter) -> Result) -> Result {
+    pub(super) fn with_engine(&self, signature: &Signature, work: impl FnOnce(&mut Interpreter) -> Result) -> Result {
         let mut slot = self.engine()?;
         let engine = match &mut *slot {
             Some(engine) => engine,
             None => slot.insert(self.build(signature)?),
         };
-        match self.entry_point(signature).key() {
-            Some(key) => work(&mut *engine.signature(key)?),
-            None => work(&mut *engine.main()?),
-        }
+        work(&mut *self.address(engine, signature)?)
+    }
+
+    pub(super) fn address<'a>(
+        &self,
+        engine: &'a mut Interpreter,
+        signature: &Signature,
+    ) -> Result<SignatureRunner<'a>> {
+        Ok(match self.entry_point(signature).key() {
+            Some(key) => engine.signature(key)?,
+            None => engine.main()?,
+        })
     }
 
     /// Drops the engine, so that the next is built from a new plan. Returns the signatures that were allocated.

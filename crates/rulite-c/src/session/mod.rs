@@ -5,6 +5,7 @@
 
 mod delegation;
 mod engine;
+mod links;
 mod signature;
 mod transfer;
 
@@ -19,6 +20,7 @@ use crate::abi::*;
 use crate::api::{TfLiteInterpreterOptions, TfLiteModel};
 use crate::boundary::{Kept, Reporter, Reports, Result, lock, required};
 use crate::graph::{Contexts, TfLiteOpaqueContext};
+use crate::tensor::Mirror;
 
 pub(crate) struct TfLiteInterpreter {
     engine: RefCell<Option<Interpreter>>,
@@ -31,6 +33,8 @@ pub(crate) struct TfLiteInterpreter {
     delegates: RefCell<Vec<Kept<TfLiteDelegate>>>,
     /// Whether an input has been resized since they were.
     is_resized: Cell<bool>,
+    /// In the order in which they were made.
+    links: RefCell<Vec<links::Link>>,
     /// It outlasts the engines, and with it the packed weights.
     cpu: CpuContext,
     threads: usize,
@@ -62,6 +66,7 @@ impl TfLiteInterpreter {
             contexts,
             delegates: RefCell::default(),
             is_resized: Cell::default(),
+            links: RefCell::default(),
             cpu: CpuContext::builder().threads(1).build().map_err(rulite::Error::from)?,
             threads: options.threads.try_into().unwrap_or(1).max(1),
             arithmetic: options.arithmetic,
@@ -86,8 +91,11 @@ impl TfLiteInterpreter {
     }
 
     /// Gives an input new dimensions. Its subgraph must then be allocated again, unless nothing changed.
-    pub(crate) fn resize(&self, context: &TfLiteOpaqueContext, input: &TfLiteTensor, dims: &[c_int]) -> Result {
+    pub(crate) fn resize(&self, context: &TfLiteOpaqueContext, input: &Mirror, dims: &[c_int]) -> Result {
         if input.dims().as_deref() != Some(dims) {
+            if input.is_linked() {
+                return Err("a linked input cannot be resized; give it its shape before linking".into());
+            }
             input.resize(dims.iter().copied().collect())?;
             self.allocated[context.index].set(None);
             self.is_resized.set(true);

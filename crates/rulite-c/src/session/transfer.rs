@@ -13,6 +13,7 @@ pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) ->
     let given = context.inputs.iter().chain(&context.variables).map(|&tensor| (tensor, false));
     for (tensor, is_result) in given.chain(context.results.iter().map(|&tensor| (tensor, true))) {
         let mirror = context.tensor(tensor)?;
+        mirror.check_link().map_err(|rule| format!("tensor {tensor} is linked, so {rule}"))?;
         if !mirror.is_shared() || (is_result && !mirror.is_custom()) {
             continue;
         }
@@ -27,7 +28,7 @@ pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) ->
                 return Err(format!("tensor {tensor} is a variable, so it cannot be marked `kTfLiteMmapRo`").into());
             }
             // SAFETY: this runs before each run, and replaces memory that the tensor has left. What is read-only here is
-            // an input, and no run writes those.
+            // an input without a link, and no run writes those.
             engine.supply_memory(index(tensor), unsafe { mirror.share() }?)?;
         }
     }
@@ -40,7 +41,11 @@ pub(super) fn collect(context: &TfLiteOpaqueContext, engine: &mut Interpreter, h
     for &tensor in &context.results {
         let (mirror, tensor) = (context.tensor(tensor)?, index(tensor));
         // The arena of a subgraph that others call may move during their runs.
-        let may_point = !mirror.is_dynamic() && !mirror.is_custom() && !context.is_called;
+        let is_linked = engine.is_linked(tensor) && !mirror.is_custom();
+        if is_linked {
+            mirror.make_static();
+        }
+        let may_point = is_linked || (!mirror.is_dynamic() && !mirror.is_custom() && !context.is_called);
         if may_point && let Ok(view) = engine.tensor_memory_mut(tensor) {
             mirror.set_shape(view.shape())?;
             // SAFETY: the view has the mirror's shape, and `forget_results` or this function follows whatever moves it.

@@ -1,7 +1,7 @@
 //! A `TfLiteTensor` together with what its pointers lead to.
 
 use std::cell::Cell;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 use std::slice;
@@ -23,6 +23,9 @@ pub(crate) struct Mirror {
     /// What [`allocate`](Self::allocate) made last. It is reached only through the tensor's `data`.
     storage: Cell<Option<Arc<Buffer>>>,
     custom: Cell<Option<TfLiteCustomAllocation>>,
+    is_linked: Cell<bool>,
+    /// Where a linked input must stay, since others lie there too.
+    linked_data: Cell<Option<*mut c_void>>,
 }
 
 impl Deref for Mirror {
@@ -53,7 +56,15 @@ impl Mirror {
             sparsity: ptr::null_mut(),
             dims_signature: None,
         };
-        Self { tensor, name: None, is_stored: false, storage: Cell::default(), custom: Cell::default() }
+        Self {
+            tensor,
+            name: None,
+            is_stored: false,
+            storage: Cell::default(),
+            custom: Cell::default(),
+            is_linked: Cell::default(),
+            linked_data: Cell::default(),
+        }
     }
 
     /// One of a model's tensors. `stored` gives its quantization in the file.
@@ -105,6 +116,47 @@ impl Mirror {
         self.allocation_type.get() == kTfLiteCustom
     }
 
+    pub(crate) fn is_linked(&self) -> bool {
+        self.is_linked.get()
+    }
+
+    pub(crate) fn mark_linked(&self) {
+        self.is_linked.set(true);
+    }
+
+    /// Has this input lie where `other` does, from now on. It does nothing unless the two are of one size and not dynamic.
+    pub(crate) fn lie_with(&self, other: &Self) {
+        if self.bytes.get() != other.bytes.get() || self.is_dynamic() || other.is_dynamic() {
+            return;
+        }
+        let storage = other.storage.take();
+        other.storage.set(storage.clone());
+        self.storage.set(storage);
+        self.custom.set(other.custom.get());
+        self.allocation_type.set(other.allocation_type.get());
+        // SAFETY: the memory has this tensor's size, and lasts as it does for `other`: by `storage`, or the caller's word.
+        unsafe { self.set_data(other.data()) };
+        self.linked_data.set(Some(other.data()));
+    }
+
+    /// Checks that C has left a linked input as it was. The error is the rule that it broke.
+    pub(crate) fn check_link(&self) -> std::result::Result<(), &'static str> {
+        match self.linked_data.get() {
+            Some(data) if data != self.data() || !self.is_shared() || self.is_constant() => {
+                Err("its `data` and `allocation_type` must stay as they were")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets go of memory of its own, and will point to an engine's.
+    pub(crate) fn make_static(&self) {
+        if self.is_dynamic() {
+            self.release();
+            self.allocation_type.set(kTfLiteArenaRw);
+        }
+    }
+
     /// Gives the tensor memory for its present size, unless it has some or is dynamic.
     pub(crate) fn allocate(&self) -> Result {
         let bytes = self.bytes.get();
@@ -135,6 +187,9 @@ impl Mirror {
     ) -> Result {
         if self.is_dynamic() || self.is_constant() {
             return Err("a constant or a dynamic tensor cannot have a custom allocation".into());
+        }
+        if self.is_linked() {
+            return Err("a linked tensor cannot move; give the input its custom allocation before linking".into());
         }
         if custom.data.is_null() || (checks_alignment && !custom.data.addr().is_multiple_of(ALIGNMENT)) {
             return Err(format!("a custom allocation must be aligned to {ALIGNMENT} bytes, and not null").into());

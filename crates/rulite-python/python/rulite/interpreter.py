@@ -111,6 +111,7 @@ class Interpreter:
 
         self._has_allocated = False
         self._is_ready = False
+        self._has_links = False
         # What waits for `allocate_tensors`, by tensor.
         self._new_shapes: dict[int, list[int]] = {}
         self._new_strings: dict[int, NDArray[Any]] = {}
@@ -228,6 +229,21 @@ class Interpreter:
 
         return view
 
+    def link(self, output_index: SupportsIndex, input_index: SupportsIndex) -> None:
+        """Makes an output and an input one buffer, so that each run leaves its result as the next run's input.
+
+        LiteRT has no such method. A cache that the model updates with `DYNAMIC_UPDATE_SLICE` is then never copied.
+
+        Raises:
+            ValueError: The tensors are no output and input, or differ in type, quantization or shape.
+            RuntimeError: `allocate_tensors` is due, or a view is alive.
+        """
+        if not self._is_ready:
+            raise RuntimeError("the model is not ready; call `allocate_tensors` before linking")
+        output = _position("output", operator.index(output_index), self._outputs)
+        self._session.link(None, output, None, _position("input", operator.index(input_index), self._inputs))
+        self._has_links = True
+
     def reset_all_variables(self) -> None:
         """Puts the main subgraph's variable tensors back to zero. As in LiteRT, resource variables stay."""
         self._session.reset_variable_tensors()
@@ -334,17 +350,40 @@ class SignatureRunner:
     def __call__(self, /, **kwargs: ArrayLike) -> dict[str, Any]:
         """Resizes each input to the value of its name, runs, and returns a copy of each output by its name.
 
+        A linked input may be left out, and keeps its value. A linked output is not returned.
+
         Raises:
             ValueError: An input is missing or unknown, or a value has the wrong type.
             RuntimeError: The model cannot take the shapes, a view is alive, or an operator failed.
         """
-        if kwargs.keys() != self._inputs.keys():
-            raise ValueError(f"signature {self._key!r} takes {list(self._inputs)}, but got {list(kwargs)}")
         interpreter = self._interpreter
-        results = interpreter._session.call(self._key, [kwargs[name] for name in self._inputs], False)
+        # Which inputs are linked is the session's to say.
+        if kwargs.keys() != self._inputs.keys() and not (
+            interpreter._has_links and kwargs.keys() < self._inputs.keys()
+        ):
+            raise ValueError(f"signature {self._key!r} takes {list(self._inputs)}, but got {list(kwargs)}")
+        results = interpreter._session.call(self._key, [kwargs.get(name) for name in self._inputs], False)
         if self._subgraph == 0 and not interpreter._is_ready:
             interpreter._note_allocation()
-        return dict(zip(self._outputs, map(_scalar_or_array, results), strict=True))
+        pairs = zip(self._outputs, results, strict=True)
+        return {name: _scalar_or_array(result) for name, result in pairs if result is not None}
+
+    def link(self, output_name: str, input_name: str, to: SignatureRunner | None = None) -> None:
+        """As `Interpreter.link`, to an input of this signature or of the runner `to`.
+
+        Links that have a tensor in common share one buffer. `Interpreter.get_tensor` reads it.
+
+        Raises:
+            ValueError: There are no such tensors in one interpreter, or they differ in type, quantization or shape.
+            RuntimeError: The model cannot take its present shapes, or a view is alive.
+        """
+        target, interpreter = to or self, self._interpreter
+        if target._interpreter is not interpreter:
+            raise ValueError("the two runners must be of the same interpreter")
+        output = _position("output", output_name, list(self._outputs))
+        position = _position("input", input_name, list(target._inputs))
+        interpreter._session.link(self._key, output, target._key, position)
+        interpreter._has_links = True
 
     def get_input_details(self) -> dict[str, _Details]:
         """As `Interpreter.get_input_details`, by the signature's names."""
@@ -360,6 +399,12 @@ class SignatureRunner:
 
 def _scalar_or_array(array: NDArray[Any]) -> Any:
     return array if array.ndim or array.dtype.hasobject else array[()]
+
+
+def _position(end: str, key: object, keys: Sequence[object]) -> int:
+    if key not in keys:
+        raise ValueError(f"there is no {end} {key!r}; the {end}s are {keys}")
+    return keys.index(key)
 
 
 def _not_allocated(index: SupportsIndex) -> ValueError:
