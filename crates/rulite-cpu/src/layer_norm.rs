@@ -1,8 +1,11 @@
 //! Layer normalization and RMS normalization.
 
 use crate::isa::dispatch;
-use crate::simd::{Floats, Simd};
+use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 use crate::{InOut, Isa};
+
+/// Rows that are normalized together stay in L1 from pass to pass.
+const GROUP_ELEMENTS: usize = 1024;
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, over each row.
 #[derive(Clone, Copy, Debug)]
@@ -26,47 +29,62 @@ impl LayerNorm<'_> {
     /// If a row has no elements, or if the scale, the offset or a separate input is too short.
     pub fn apply(&self, isa: Isa, rows: InOut<'_, f32>) {
         let (input, output) = rows.split();
-        dispatch!(isa, |simd| for (index, output) in output.chunks_exact_mut(self.row_len).enumerate() {
-            self.row(simd, input.map(|input| &input[index * self.row_len..][..self.row_len]), output);
+        let group_len = self.row_len * (GROUP_ELEMENTS / self.row_len).clamp(1, MAX_LANES);
+        dispatch!(isa, |simd| for (index, output) in output.chunks_mut(group_len).enumerate() {
+            self.group(simd, input.map(|input| &input[index * group_len..]), output);
         });
     }
 
+    /// Takes a few rows through each pass together. One short row alone would wait for its sums, a root and a division.
     #[inline(always)]
-    fn row<S: Simd>(&self, simd: S, input: Option<&[f32]>, output: &mut [f32]) {
-        let (values, len) = (input.unwrap_or(output), output.len());
-        let mean = if self.centered { sum_of_powers::<S, false>(simd, values, 0.0) / len as f32 } else { 0.0 };
-        // A second pass, as the mean of squares less the squared mean loses every digit when the mean is large.
-        let variance = sum_of_powers::<S, true>(simd, values, mean) / len as f32;
-        let (mean, factor) = (simd.splat(mean), simd.splat(1.0 / (variance + self.epsilon).sqrt()));
-
-        let whole = len - len % S::LANES;
-        for start in (0..whole).step_by(S::LANES) {
-            self.write(simd, input, output, start..start + S::LANES, mean, factor);
+    fn group<S: Simd>(&self, simd: S, input: Option<&[f32]>, output: &mut [f32]) {
+        let (len, values) = (self.row_len, input.unwrap_or(output));
+        let (count, mut means, mut factors) = (output.len() / len, [0.0; MAX_LANES], [0.0; MAX_LANES]);
+        if self.centered {
+            for (row, mean) in means[..count].iter_mut().enumerate() {
+                *mean = sum_of_powers::<S, false>(simd, &values[row * len..][..len], 0.0) / len as f32;
+            }
         }
-        if whole < len {
-            self.write(simd, input, output, whole..len, mean, factor);
+        // A second pass, as the mean of squares less the squared mean loses every digit when the mean is large.
+        for (row, squares) in factors[..count].iter_mut().enumerate() {
+            *squares = sum_of_powers::<S, true>(simd, &values[row * len..][..len], means[row]);
+        }
+        for factor in &mut factors[..count] {
+            *factor = 1.0 / (*factor / len as f32 + self.epsilon).sqrt();
+        }
+        for row in 0..count {
+            let (input, output) = (input.map(|input| &input[row * len..][..len]), &mut output[row * len..][..len]);
+            self.row(simd, input, output, simd.splat(means[row]), simd.splat(factors[row]));
         }
     }
 
-    /// Finishes the elements of one vector.
     #[inline(always)]
-    fn write<S: Simd>(
-        &self,
-        simd: S,
-        input: Option<&[f32]>,
-        output: &mut [f32],
-        lanes: std::ops::Range<usize>,
-        mean: S::F32,
-        factor: S::F32,
-    ) {
-        let mut y = (simd.load(&input.unwrap_or(output)[lanes.clone()]) - mean) * factor;
-        if let Some(scale) = self.scale {
-            y = y * simd.load(&scale[lanes.clone()]);
+    fn row<S: Simd>(&self, simd: S, input: Option<&[f32]>, output: &mut [f32], mean: S::F32, factor: S::F32) {
+        let (len, to) = (output.len(), output.as_mut_ptr());
+        let from = input.map_or(to.cast_const(), |input| input[..len].as_ptr());
+        let (scale, offset) = (self.scale.map(|scale| &scale[..len]), self.offset.map(|offset| &offset[..len]));
+        let write = {
+            #[inline(always)]
+            |at: usize, count: usize| {
+                // SAFETY: all four have `len` elements, and both calls below keep to a vector within them.
+                unsafe {
+                    let mut y = (simd.read(from.add(at), count).as_floats() - mean) * factor;
+                    if let Some(scale) = scale {
+                        y = y * simd.read(scale.as_ptr().add(at), count).as_floats();
+                    }
+                    if let Some(offset) = offset {
+                        y = y + simd.read(offset.as_ptr().add(at), count).as_floats();
+                    }
+                    simd.write(y.as_ints(), to.add(at), count);
+                }
+            }
+        };
+        for vector in 0..len / S::LANES {
+            write(vector * S::LANES, S::LANES);
         }
-        if let Some(offset) = self.offset {
-            y = y + simd.load(&offset[lanes.clone()]);
+        if len % S::LANES > 0 {
+            write(len - len % S::LANES, len % S::LANES);
         }
-        simd.store(y, &mut output[lanes]);
     }
 }
 
@@ -106,11 +124,12 @@ mod tests {
         #[test]
         fn every_instruction_set_agrees_with_a_plain_loop(
             columns in prop::collection::vec([-2.0f32..2.0, -2.0..2.0, -2.0..2.0, -2.0..2.0], 1..150),
+            rows in 1usize..20,
             shift in prop_oneof![Just(0.0f32), Just(100.0)],
             (centered, scaled, in_place) in any::<(bool, bool, bool)>(),
         ) {
             let [first, second, scale, offset] = [0, 1, 2, 3].map(|at| Vec::from_iter(columns.iter().map(|it| it[at])));
-            let input = Vec::from_iter(first.iter().chain(&second).map(|x| x + shift));
+            let input = Vec::from_iter(first.iter().chain(&second).cycle().take(rows * columns.len()).map(|x| x + shift));
             let (row_len, epsilon) = (columns.len(), 0.1);
             let norm = LayerNorm { row_len, centered, epsilon, scale: scaled.then_some(&scale), offset: Some(&offset) };
             for isa in Isa::available() {

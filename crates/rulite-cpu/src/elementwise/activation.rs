@@ -1,7 +1,8 @@
 //! Functions of one `f32`.
 
 use super::run::{Run, vectorized};
-use crate::simd::{Floats, Ints, Simd};
+use crate::isa::dispatch;
+use crate::simd::{Floats, Ints, Lanewise, Simd};
 use crate::{InOut, Isa, math};
 
 /// A function to apply to each element. All of them pass NaN on.
@@ -56,19 +57,28 @@ impl Activation {
                 vectorized!(isa, |$simd| run.map_floats() with |[$x]| $body)
             };
         }
+        macro_rules! abreast {
+            (|$simd:ident, $x:ident| $body:expr) => {
+                dispatch!(isa, |simd| run.map_abreast(
+                    simd,
+                    #[inline(always)]
+                    |$simd, $x| $body
+                ))
+            };
+        }
         match self {
             Self::Clamp(min, max) => each!(|simd, x| x.clamp(simd.splat(min), simd.splat(max))),
             Self::LeakyRelu(slope) => each!(|simd, x| leaky_relu(simd, x, simd.splat(slope))),
             Self::Elu => each!(|simd, x| elu(simd, x)),
             Self::HardSwish => each!(|simd, x| hard_swish(simd, x)),
-            Self::Sigmoid => each!(|simd, x| math::sigmoid(simd, x)),
-            Self::Tanh => each!(|simd, x| math::tanh(simd, x)),
-            Self::Silu => each!(|simd, x| x * math::sigmoid(simd, x)),
-            Self::Gelu => each!(|simd, x| math::gelu(simd, x)),
-            Self::GeluTanh => each!(|simd, x| gelu_tanh(simd, x)),
+            Self::Sigmoid => abreast!(|simd, x| math::sigmoid(simd, x)),
+            Self::Tanh => abreast!(|simd, x| math::tanh(simd, x)),
+            Self::Silu => abreast!(|simd, x| x * math::sigmoid(simd, x)),
+            Self::Gelu => abreast!(|simd, x| math::gelu(simd, x)),
+            Self::GeluTanh => abreast!(|simd, x| gelu_tanh(simd, x)),
             Self::Softplus => each!(|simd, x| math::softplus(simd, x)),
-            Self::Erf => each!(|simd, x| math::erf(simd, x)),
-            Self::Exp => each!(|simd, x| math::exp(simd, x)),
+            Self::Erf => abreast!(|simd, x| math::erf(simd, x)),
+            Self::Exp => abreast!(|simd, x| math::exp(simd, x)),
             Self::Log => each!(|simd, x| math::ln(simd, x)),
             Self::Abs => each!(|simd, x| x.abs()),
             Self::Neg => each!(|simd, x| (x.as_ints() ^ simd.splat_int(i32::MIN)).as_floats()),
@@ -97,7 +107,7 @@ fn hard_swish<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 
 /// `(1 + tanh u) / 2` is `sigmoid 2u`, which is cheaper and does not cancel.
 #[inline(always)]
-fn gelu_tanh<S: Simd>(simd: S, x: S::F32) -> S::F32 {
+fn gelu_tanh<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     const SLOPE: f32 = std::f32::consts::SQRT_2 * std::f32::consts::FRAC_2_SQRT_PI;
-    x * math::sigmoid(simd, x * (x * x).mul_add(simd.splat(0.044715 * SLOPE), simd.splat(SLOPE)))
+    x * math::sigmoid(simd, x * (x * x).mul_add(simd.constant(0.044715 * SLOPE), simd.constant(SLOPE)))
 }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use bytemuck::Pod;
 
 use crate::InOut;
-use crate::simd::{Floats, Ints, Lane, Simd};
+use crate::simd::{Abreast, Floats, Ints, Lane, Simd, Three};
 
 /// Two inputs and an output, all of one length. An input that is `None` is in the output, and is overwritten.
 #[derive(Debug)]
@@ -148,6 +148,34 @@ impl<const N: usize> Run<'_, f32, f32, N> {
                 f(floats).as_ints()
             },
         );
+    }
+}
+
+impl Run<'_, f32, f32, 1> {
+    /// Writes `f` of the input's lanes, for an `f` whose steps each wait for the last.
+    #[inline(always)]
+    pub(super) fn map_abreast<S: Simd>(self, simd: S, f: impl Fn(Abreast<S>, Three<S::F32>) -> Three<S::F32>) {
+        let (group, mut at) = (3 * S::LANES, 0);
+        // SAFETY: each group of three vectors, and then each vector or what is left of one, ends at or before `len`.
+        unsafe {
+            while at + group <= self.len {
+                let mut lanes = [simd.splat(0.0); 3];
+                for (vector, lanes) in lanes.iter_mut().enumerate() {
+                    *lanes = self.read(simd, at + vector * S::LANES, S::LANES)[0].as_floats();
+                }
+                for (vector, lanes) in f(Abreast(simd), Three(lanes)).0.iter().enumerate() {
+                    simd.write(lanes.as_ints(), self.output.add(at + vector * S::LANES), S::LANES);
+                }
+                at += group;
+            }
+            while at < self.len {
+                // The compiler drops the two results that are not used.
+                let count = S::LANES.min(self.len - at);
+                let Three([lanes, ..]) = f(Abreast(simd), Three([self.read(simd, at, count)[0].as_floats(); 3]));
+                simd.write(lanes.as_ints(), self.output.add(at), count);
+                at += count;
+            }
+        }
     }
 }
 

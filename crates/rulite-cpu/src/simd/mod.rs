@@ -3,6 +3,7 @@
 //! A vector can be made only through a [`Simd`] token, and a token only by a check of the CPU. Holding a vector thus
 //! proves that its instructions exist, and arithmetic on it is safe.
 
+mod abreast;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
@@ -21,6 +22,7 @@ mod tests;
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 
+pub(crate) use abreast::{Abreast, Lanewise, Three};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
