@@ -64,7 +64,7 @@ impl Slab {
     /// # Safety
     /// The range lies in the slab, and is given out once.
     unsafe fn piece(self: Arc<Self>, start: usize, len: usize) -> Piece {
-        // SAFETY: the caller vouches for the range.
+        // SAFETY: `start` lies in the slab or at its end.
         let start = unsafe { self.bytes.cast::<u8>().add(start) };
         Piece { bytes: NonNull::slice_from_raw_parts(start, len), _slab: self }
     }

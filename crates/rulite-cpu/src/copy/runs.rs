@@ -16,7 +16,7 @@ const LONG_RUN: usize = 1024;
 pub(super) unsafe fn copy(isa: Isa, plane: Plane, run: usize) {
     isa.vectorize(
         #[inline(always)]
-        // SAFETY: the caller vouches for the runs, and no arm has words longer than its runs.
+        // SAFETY: each arm copies just `run` bytes at each place, in words no longer than that.
         || unsafe {
             match run {
                 1 => copy_words::<1>(plane, 1),
@@ -42,7 +42,7 @@ pub(super) unsafe fn copy(isa: Isa, plane: Plane, run: usize) {
 pub(super) unsafe fn fill(isa: Isa, plane: Plane, size: usize) {
     isa.vectorize(
         #[inline(always)]
-        // SAFETY: the caller vouches for the rows, and no arm has words longer than its rows.
+        // SAFETY: each arm fills just the rows, in words no longer than they are.
         || unsafe {
             match plane.columns.len * size {
                 1 => fill_words::<1>(plane, size),

@@ -17,7 +17,7 @@ const BLOCK_COLUMNS: usize = 128;
 /// `size` is 1, 2 or 4, and equals both `rows.from` and `columns.to`. The elements are readable in the source and
 /// writable in the target.
 pub(super) unsafe fn copy(isa: Isa, plane: Plane, size: usize) {
-    // SAFETY: the caller vouches for the plane, and each type has its `size`.
+    // SAFETY: each arm's type has `size` bytes.
     unsafe {
         match size {
             1 => dispatch!(isa, |simd| copy_as::<_, u8>(simd, plane)),
@@ -35,7 +35,7 @@ unsafe fn copy_as<S: Simd, T: Lane>(simd: S, plane: Plane) {
     let interleaves = |ways: usize| columns.len == ways && rows.to == ways * size_of::<T>();
     let separates = |ways: usize| rows.len == ways && columns.from == (ways * size_of::<T>()) as isize;
     // Pairs and the colours of an image would leave most of a square empty.
-    // SAFETY: the caller vouches for the plane, and each arm has checked what else its loop needs.
+    // SAFETY: each arm has checked what its loop needs of the plane, and tiles are no larger than it.
     unsafe {
         match () {
             _ if interleaves(2) => interleave::<T, 2>(plane),

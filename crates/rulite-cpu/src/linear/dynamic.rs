@@ -94,8 +94,10 @@ fn quantize<S: Simd>(simd: S, values: &[f32], inverse: f32, signed_zero_point: i
 fn quantize_group<S: Simd>(simd: S, values: &[f32], inverse: f32, signed_zero_point: i32, out: &mut [u8]) {
     let mut lanes = [simd.splat_int(0); 4];
     for (quarter, lanes) in lanes.iter_mut().enumerate() {
-        let values = values.get(quarter * S::LANES..).unwrap_or_default();
-        *lanes = (simd.load(values) * simd.splat(inverse)).round_to_ints();
+        // A masked load from an empty slice's address takes a hundred cycles.
+        if quarter * S::LANES < values.len() {
+            *lanes = (simd.load(&values[quarter * S::LANES..]) * simd.splat(inverse)).round_to_ints();
+        }
     }
     let bytes = simd.narrow_to_bytes(lanes, signed_zero_point, [-128, 127]) ^ simd.splat_int(0x8080_8080_u32 as i32);
     let mut words = [0; MAX_LANES];

@@ -6,6 +6,7 @@
 use bytemuck::cast_slice_mut;
 
 use super::band::Band;
+use super::gemm_tile::widest_tile;
 use super::geometry::Geometry;
 use super::operands::Operands;
 use super::pack::Packing;
@@ -32,6 +33,15 @@ struct Activations {
     start: *const u8,
     rows: usize,
     steps: usize,
+}
+
+/// A tile's weights, whose vectors come in pairs.
+#[derive(Clone, Copy)]
+struct Weights {
+    start: *const u8,
+    /// The bytes from one step to the next, and from one pair to the next.
+    step_bytes: usize,
+    pair_bytes: usize,
 }
 
 impl FewRows {
@@ -118,7 +128,7 @@ impl FewRows {
         }
     }
 
-    /// Covers the band's panels with tiles of up to two rows by two vectors.
+    /// Covers the band's panels with tiles of up to four vectors of sums.
     ///
     /// # Safety
     /// The activations are readable, and are the band's rows. `packed` holds all the layer's weights, packed for `P`. The
@@ -132,17 +142,34 @@ impl FewRows {
         packed: &[u8],
         sink: &K,
     ) {
+        const { assert!(S::REGISTERS == 16 || S::REGISTERS == 32) };
         let vector_bytes = S::LANES * P::KIND.weight_bytes();
-        for index in band.parts.clone() {
+        let mut parts = band.parts.clone();
+        // Four whole vectors share each activation, and make a whole vector of bytes. They are one panel or two.
+        let (widest, column_bytes) = (widest_tile(simd), activations.steps * vector_bytes);
+        let (panels, whole) = (4 / widest, self.packing.whole_panels(widest).min(parts.end));
+        while activations.rows == 1 && parts.start + panels <= whole {
+            let weights = Weights {
+                start: packed.as_ptr().wrapping_add(parts.start * widest * column_bytes),
+                step_bytes: widest * vector_bytes,
+                pair_bytes: 2 * if panels == 2 { column_bytes } else { vector_bytes },
+            };
+            let columns = Columns { first: parts.start * widest * S::LANES, last: S::LANES };
+            // SAFETY: these panels and all before them have `widest` whole vectors, so that is where they lie.
+            unsafe { tile::<S, P, K, 1, 4>(simd, activations, 0, weights, columns, sink) };
+            parts.start = opaque(parts.start + panels);
+        }
+        for index in parts {
             let panel = self.packing.panel_of_group(0, index);
             let (mut first, end) = (panel.channels.start, panel.channels.end);
-            let mut weights = (packed.as_ptr().wrapping_add(panel.offset), panel.vectors * vector_bytes);
+            let start = packed.as_ptr().wrapping_add(panel.offset);
+            let mut weights = Weights { start, step_bytes: panel.vectors * vector_bytes, pair_bytes: 2 * vector_bytes };
             // SAFETY: the columns are the panel's, and its steps each have a vector for every `LANES` of them.
             unsafe {
                 while first + S::LANES < end {
                     let columns = Columns { first, last: S::LANES.min(end - first - S::LANES) };
                     tiles::<S, P, K, 2>(simd, activations, weights, columns, sink);
-                    (first, weights.0) = (first + 2 * S::LANES, weights.0.wrapping_add(2 * vector_bytes));
+                    (first, weights.start) = (first + 2 * S::LANES, weights.start.wrapping_add(weights.pair_bytes));
                 }
                 if first < end {
                     tiles::<S, P, K, 1>(simd, activations, weights, Columns { first, last: end - first }, sink);
@@ -160,7 +187,7 @@ impl FewRows {
 unsafe fn tiles<S: Simd, P: Product, K: Sink, const V: usize>(
     simd: S,
     activations: Activations,
-    weights: (*const u8, usize),
+    weights: Weights,
     columns: Columns,
     sink: &K,
 ) {
@@ -177,7 +204,7 @@ unsafe fn tiles<S: Simd, P: Product, K: Sink, const V: usize>(
     }
 }
 
-/// Computes `R` rows from `first` on. The weights come as their start and the bytes from one step to the next.
+/// Computes `R` rows from `first` on.
 ///
 /// # Safety
 /// Those rows of activations are readable, and so are `V` vectors of weights at each step. The rows and the columns lie
@@ -187,7 +214,7 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
     simd: S,
     Activations { start, steps, .. }: Activations,
     first: usize,
-    (mut weights, step_bytes): (*const u8, usize),
+    mut weights: Weights,
     columns: Columns,
     sink: &K,
 ) {
@@ -199,12 +226,12 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
         let mut sums = [[sink.start(simd, columns); R], [[nothing; V]; R]];
         sink.adjust(simd, &mut sums[0], first, columns);
         for _ in 0..steps / TURN {
-            turn::<S, P, R, V, TURN>(simd, (from, steps), (weights, step_bytes), &mut sums);
-            (from, weights) = (from.wrapping_add(TURN), weights.wrapping_add(TURN * step_bytes));
+            turn::<S, P, R, V, TURN>(simd, (from, steps), weights, &mut sums);
+            (from, weights.start) = (from.wrapping_add(TURN), weights.start.wrapping_add(TURN * weights.step_bytes));
         }
         for _ in 0..steps % TURN {
-            turn::<S, P, R, V, 1>(simd, (from, steps), (weights, step_bytes), &mut sums);
-            (from, weights) = (from.wrapping_add(opaque(1)), weights.wrapping_add(step_bytes));
+            turn::<S, P, R, V, 1>(simd, (from, steps), weights, &mut sums);
+            (from, weights.start) = (from.wrapping_add(opaque(1)), weights.start.wrapping_add(weights.step_bytes));
         }
         let [mut even, odd] = sums;
         for row in 0..R {
@@ -225,7 +252,7 @@ unsafe fn tile<S: Simd, P: Product, K: Sink, const R: usize, const V: usize>(
 unsafe fn turn<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
     (from, pitch): (*const i32, usize),
-    (weights, step_bytes): (*const u8, usize),
+    weights: Weights,
     sums: &mut [[[S::I32; V]; R]; 2],
 ) {
     unrolled::<STEPS>(
@@ -234,8 +261,8 @@ unsafe fn turn<S: Simd, P: Product, const R: usize, const V: usize, const STEPS:
             for vector in 0..V {
                 // SAFETY: `step` is below `STEPS`, `vector` below `V` and `row` below `R`.
                 unsafe {
-                    let at = step * step_bytes + vector * S::LANES * P::KIND.weight_bytes();
-                    let weights = P::read_weights(simd, weights.add(at));
+                    let pair = weights.start.add(step * weights.step_bytes + vector / 2 * weights.pair_bytes);
+                    let weights = P::read_weights(simd, pair.add(vector % 2 * S::LANES * P::KIND.weight_bytes()));
                     for row in 0..R {
                         let (sum, from) = (&mut sums[step % 2][row][vector], from.add(row * pitch));
                         *sum = if const { S::MULTIPLIES_BY_LANE } {

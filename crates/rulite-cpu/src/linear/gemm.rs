@@ -96,7 +96,7 @@ impl Gemm {
     }
 
     /// # Safety
-    /// As for [`Layer::compute`](super::Layer::compute).
+    /// As for [`Layer::compute`](super::Layer::compute), and `sink` was made for the band.
     pub(super) unsafe fn compute(
         &self,
         geometry: &Geometry,
@@ -138,7 +138,7 @@ impl Gemm {
                 Fetching::Other { start, each: (offsets.len() * per_pixel).div_ceil(band.parts.len()) }
             };
             let rows = Windows { input, offsets, first_row, first_panel: band.parts.start, fetching };
-            // SAFETY: each offset starts a window within `input`, and the caller vouches for the rest.
+            // SAFETY: each offset starts a window within `input`, and the rows and the panels are the band's.
             unsafe {
                 match sink {
                     AnySink::Float(sink) => self.floats(&rows, band.parts.clone(), operands.weights, sink),
@@ -220,6 +220,9 @@ impl Gemm {
         }
     }
 
+    /// # Safety
+    /// Each offset starts a window within the rows' input. The weights are floats that `self` packed, and the rows and
+    /// the panels' channels lie within the sink's.
     unsafe fn floats(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &[u8], sink: FloatSink<'_>) {
         let pieces = self.steps.len().div_ceil(BLOCK_STEPS).max(1);
         let steps = |index| if pieces == 1 { 0..self.steps.len() } else { piece(self.steps.len(), RUN, index, pieces) };
@@ -236,12 +239,14 @@ impl Gemm {
                     let next = self.block(rows, &self.packing.panel(number), packed, steps(index)).weights;
                     block.ahead = slice_from_raw_parts(next, block.ahead.len());
                 }
-                // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
+                // SAFETY: the block lies within the packed weights, and its rows and its panel's columns within the sink's.
                 unsafe { multiply_floats(self.packing.isa, &block, &sink) };
             }
         }
     }
 
+    /// # Safety
+    /// As for [`floats`](Self::floats), with integer weights.
     unsafe fn integers<'a>(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &'a [u8], sink: IntegerSink<'a>) {
         let Packing { isa, input_offset, .. } = self.packing;
         let mut sink = sink.with_weight_sums(self.packing.sums(packed), input_offset);
@@ -273,7 +278,7 @@ impl Gemm {
                 }
                 sink.row_terms = &terms[..];
             }
-            // SAFETY: the block lies within the packed weights, and the caller vouches for the rows and the sink.
+            // SAFETY: the block lies within the packed weights, and its rows and its panel's columns within the sink's.
             unsafe { multiply_bytes(isa, &self.block(rows, &panel, packed, 0..self.steps.len()), &sink) };
         }
     }

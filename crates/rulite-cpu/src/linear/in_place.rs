@@ -68,7 +68,7 @@ impl InPlace {
     }
 
     /// # Safety
-    /// As for [`Layer::compute`](super::Layer::compute).
+    /// As for [`Layer::compute`](super::Layer::compute), and `sink` was made for the band.
     pub(super) unsafe fn compute(
         &self,
         geometry: &Geometry,
@@ -113,7 +113,7 @@ impl InPlace {
                     (DType::I4, _) => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
                     _ => gemv_i8(isa, cast_slice(weights), widened(), sums),
                 }
-                // SAFETY: the row and the channels are the band's, for which the caller vouches.
+                // SAFETY: the row is one of the band's pixels, and the channels are some of its parts'.
                 dispatch!(isa, |simd| unsafe { sink.finish_row(simd, sums, row, channels.start) });
             }
         }

@@ -7,6 +7,7 @@ use rulite_tensor::internal::ALIGNMENT;
 use rulite_tensor::{DType, Error, Result};
 
 use super::band::Band;
+use super::byte_winograd::{self, ByteWinograd};
 use super::depthwise::Depthwise;
 use super::few_rows::FewRows;
 use super::filter::Filter;
@@ -16,6 +17,7 @@ use super::geometry::MOST_BAND_BYTES;
 use super::in_place::{InPlace, PART_CHANNELS};
 use super::operands::{Finish, FloatStage, IntegerStage, Operands, Residual, Stage};
 use super::pack::Packing;
+use super::requantize::Requantizer;
 use super::sink::{AnySink, Destination, FloatSink, IntegerSink};
 use super::thin::Thin;
 use super::winograd::{self, Survey, Winograd};
@@ -67,6 +69,7 @@ enum Kernel {
     InPlace(InPlace),
     Thin(Thin),
     Winograd(Winograd),
+    ByteWinograd(ByteWinograd),
 }
 
 impl Layer {
@@ -89,8 +92,9 @@ impl Layer {
             None if geometry.is_depthwise() => Kernel::Depthwise(Depthwise::new(across, &geometry, filter)),
             None => {
                 let packing = Gemm::packing(across, &geometry, filter);
-                FewRows::new(&geometry, packing)
-                    .map_or_else(|| Kernel::Gemm(Gemm::new(&geometry, packing)), Kernel::FewRows)
+                let special = FewRows::new(&geometry, packing).map(Kernel::FewRows);
+                let special = special.or_else(|| ByteWinograd::new(&geometry, packing).map(Kernel::ByteWinograd));
+                special.unwrap_or_else(|| Kernel::Gemm(Gemm::new(&geometry, packing)))
             }
         };
         Ok(Self {
@@ -155,6 +159,7 @@ impl Layer {
             input_row.saturating_add(columns.output.saturating_mul(output_channels)).saturating_mul(element);
         let fewest = match &self.kernel {
             Kernel::Winograd(winograd) => return winograd.band_rows().min(rows.output),
+            Kernel::ByteWinograd(winograd) => return winograd.band_rows().min(rows.output),
             Kernel::Gemm(gemm) if !gemm.is_resident => MANY_ROWS.div_ceil(columns.output.max(1)),
             _ => 1,
         };
@@ -173,13 +178,14 @@ impl Layer {
         match self.kernel {
             Kernel::Gemm(_) if self.geometry.columns.output == 1 => ROW_GRANULE,
             Kernel::Winograd(_) => winograd::SIDE,
+            Kernel::ByteWinograd(_) => byte_winograd::SIDE,
             _ => 1,
         }
     }
 
     /// Whether bands of any height are about as efficient, as a chain needs.
     pub(super) fn takes_any_band(&self) -> bool {
-        !matches!(self.kernel, Kernel::Winograd(_))
+        !matches!(self.kernel, Kernel::Winograd(_) | Kernel::ByteWinograd(_))
     }
 
     /// The rows of one image's input that these rows of output read.
@@ -192,7 +198,9 @@ impl Layer {
     fn panels(&self) -> Option<&Packing> {
         match &self.kernel {
             Kernel::Gemm(gemm) | Kernel::Winograd(Winograd { direct: gemm, .. }) => Some(&gemm.packing),
-            Kernel::FewRows(kernel) => Some(&kernel.packing),
+            Kernel::FewRows(FewRows { packing, .. }) | Kernel::ByteWinograd(ByteWinograd { packing, .. }) => {
+                Some(packing)
+            }
             Kernel::Depthwise(_) | Kernel::InPlace(_) | Kernel::Thin(_) => None,
         }
     }
@@ -260,6 +268,7 @@ impl Layer {
             Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
             Kernel::Thin(thin) => thin.scratch_bytes(&self.geometry, rows),
             Kernel::Winograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
+            Kernel::ByteWinograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
         }
     }
 
@@ -290,15 +299,7 @@ impl Layer {
     /// the layer, and its input is aligned and covers its windows. `output` is aligned and reaches over the band's pixels,
     /// and nothing else touches the band's channels of them meanwhile. `scratch` is aligned to 64 bytes.
     pub(super) unsafe fn compute(&self, band: &Band<'_>, operands: &Operands<'_>, output: *mut u8, scratch: &mut [u8]) {
-        let (geometry, element) = (&self.geometry, operands.stage.output_bytes());
-        let (all_channels, pixels) = (geometry.output_channels, band.rows.len() * geometry.columns.output);
-        let channels = match &self.kernel {
-            _ if band.parts.len() == self.parts() => 0..all_channels,
-            Kernel::InPlace(kernel) => kernel.channels(&band.parts),
-            _ => self.panels().map_or(0..all_channels, |packing| packing.channels(&band.parts)),
-        };
         let (scratch, sums) = scratch.split_at_mut(self.kernel_scratch_bytes);
-
         // A requantizer that tiles cannot apply takes the band's sums from scratch.
         let deferred = match operands.stage {
             Stage::Integer(IntegerStage { finish: Finish::Requantize(requantizer), .. })
@@ -308,13 +309,14 @@ impl Layer {
             }
             _ => None,
         };
-        let sums = &mut sums[..deferred.map_or(0, |_| 4 * pixels * channels.len())];
-        let destination = match deferred {
-            Some(_) => {
-                Destination { origin: sums.as_mut_ptr().wrapping_sub(4 * channels.start), stride: channels.len() }
-            }
-            None => Destination { origin: output, stride: all_channels },
-        };
+        let geometry = &self.geometry;
+        let mut destination = Destination { origin: output, stride: geometry.output_channels };
+        if deferred.is_some() {
+            let channels = self.channels(&band.parts);
+            let sums = &mut sums[..4 * band.rows.len() * geometry.columns.output * channels.len()];
+            destination =
+                Destination { origin: sums.as_mut_ptr().wrapping_sub(4 * channels.start), stride: channels.len() };
+        }
         let sink = match &operands.stage {
             Stage::Float(stage) => AnySink::Float(FloatSink::new(stage, destination, band.first_pixel)),
             Stage::Integer(stage) => AnySink::Integer(IntegerSink::new(stage, destination, band.first_pixel)),
@@ -328,20 +330,48 @@ impl Layer {
                 Kernel::InPlace(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Thin(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Winograd(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::ByteWinograd(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
             }
         }
-        if deferred.is_none() && operands.tail.is_none() {
-            return;
+        if deferred.is_some() || operands.tail.is_some() {
+            // SAFETY: the band and the output are the same.
+            unsafe { self.finish(band, operands, deferred.map(|requantizer| (requantizer, &*sums)), output) };
         }
+    }
 
+    /// The channels of these parts, of which there must be some.
+    #[inline(never)]
+    fn channels(&self, parts: &Range<usize>) -> Range<usize> {
+        let all = 0..self.geometry.output_channels;
+        match &self.kernel {
+            _ if parts.len() == self.parts => all,
+            Kernel::InPlace(kernel) => kernel.channels(parts),
+            _ => self.panels().map_or(all, |packing| packing.channels(parts)),
+        }
+    }
+
+    /// Does to a band's output what its tiles could not: it requantizes the `deferred` sums, and applies the tail.
+    ///
+    /// # Safety
+    /// As for [`compute`](Self::compute).
+    #[inline(never)]
+    unsafe fn finish(
+        &self,
+        band: &Band<'_>,
+        operands: &Operands<'_>,
+        deferred: Option<(&Requantizer, &[u8])>,
+        output: *mut u8,
+    ) {
+        let (all_channels, channels) = (self.geometry.output_channels, self.channels(&band.parts));
+        let (pixels, element) = (band.rows.len() * self.geometry.columns.output, operands.stage.output_bytes());
         let (runs, run_len) =
             if channels.len() == all_channels { (1, pixels * all_channels) } else { (pixels, channels.len()) };
         for run in 0..runs {
             let offset = (run * all_channels + channels.start) * element;
             // SAFETY: the run is part of the band's own output.
             let bytes = unsafe { slice::from_raw_parts_mut(output.add(offset), run_len * element) };
-            if let Some(requantizer) = deferred {
-                let sums = &bytemuck::cast_slice(sums)[run * run_len..][..run_len];
+            if let Some((requantizer, sums)) = deferred {
+                let sums = bytemuck::cast_slice(&sums[4 * run * run_len..][..4 * run_len]);
                 requantizer.apply(self.isa, sums, channels.start, channels.len(), bytes);
             }
             if let Some(tail) = operands.tail {

@@ -18,6 +18,7 @@
 //! | Segment | A run of the depth whose activations follow one another in the input. |
 //! | Step | The 32 bits of a segment that one multiply-add takes: a float, two `i16` or four bytes. |
 //! | Piece | One of the nearly equal cuts of a range. A depth too long for the cache is multiplied a piece at a time. |
+//! | Patch, point | In Winograd's method, a square of outputs, and one element of its transformed input. |
 //! | Tier | The rows of a depthwise window that one multiply-add takes: one, two or four. |
 //! | Sink | Where a tile's sums start and end: bias, residual, requantization, clamp. |
 //!
@@ -31,7 +32,7 @@
 //! - `staging` copies a band's input where it needs padding or another type. There is no im2col: tiles read windows
 //!   through offsets;
 //! - the kernels compute a band: `gemm`, `depthwise`, `few_rows`, `thin` for very few channels, `in_place` for weights
-//!   that are not worth packing, and `winograd`, which turns a float 3×3 convolution into fewer, smaller products;
+//!   that are not worth packing, and `winograd` and `byte_winograd`, which turn a 3×3 convolution into fewer products;
 //! - `layer` chooses among them, `run` takes a layer through its bands, and `chain` takes bands through several layers;
 //! - `dynamic` quantizes float inputs, `blockwise` multiplies weights with a scale for each few, and `attention` is two
 //!   products with a softmax between them.
@@ -41,6 +42,7 @@
 mod attention;
 mod band;
 mod blockwise;
+mod byte_winograd;
 mod chain;
 mod depthwise;
 mod dynamic;

@@ -117,6 +117,17 @@ impl Packing {
         Panel { index, group, channels: channel(first)..channel(first + vectors), vectors, offset }
     }
 
+    /// How many of a group's first panels have `vectors` vectors, each of them whole.
+    #[inline(always)]
+    pub(super) fn whole_panels(&self, vectors: usize) -> usize {
+        let count = match self.panel_vectors {
+            [narrow, 0] if narrow == vectors => self.group_panels,
+            [narrow, wider] if narrow + 1 == vectors => wider,
+            _ => 0,
+        };
+        count - usize::from(count * vectors * self.lanes > self.group_channels)
+    }
+
     /// The channels of these panels, of which there must be some.
     pub(super) fn channels(&self, panels: &Range<usize>) -> Range<usize> {
         self.panel(panels.start).channels.start..self.panel(panels.end - 1).channels.end

@@ -114,6 +114,17 @@ fn sweeps(longest: usize) -> impl Strategy<Value = Sweep> {
         })
 }
 
+/// One image under a square window, with padding that keeps its size.
+fn square(
+    size: [usize; 2],
+    taps: usize,
+    stride: usize,
+    [input_channels, output_channels, groups]: [usize; 3],
+) -> Geometry {
+    let [rows, columns] = size.map(|len| Sweep::new(len, taps, stride, 1, Padding::Same).unwrap());
+    Geometry { batch: 1, rows, columns, input_channels, output_channels, groups }
+}
+
 fn geometries() -> impl Strategy<Value = Geometry> {
     let convolution = |(batch, rows, columns, groups, inputs, outputs): (_, _, _, usize, usize, usize)| Geometry {
         batch,
@@ -132,10 +143,6 @@ fn geometries() -> impl Strategy<Value = Geometry> {
         let [rows, columns] = size.map(|len| Sweep::new(len, len, 1, 1, Padding::Valid).unwrap());
         convolution((batch, rows, columns, channels, 1, 1))
     };
-    let seven = move |(height, width, channels)| {
-        let [rows, columns] = [height, width].map(|len| Sweep::new(len, 7, 1, 1, Padding::Same).unwrap());
-        convolution((1, rows, columns, channels, 1, 1))
-    };
     prop_oneof![
         3 => (1usize..3, sweeps(5), sweeps(7), 1usize..3, 1usize..7, 1usize..20).prop_map(convolution),
         2 => (1usize..3, sweeps(5), sweeps(9), Just(1), 8usize..40, 1usize..5).prop_map(convolution),
@@ -143,7 +150,11 @@ fn geometries() -> impl Strategy<Value = Geometry> {
         4 => (Just(1), sweeps(6), sweeps(40), 2usize..36, Just(1), Just(1)).prop_map(convolution),
         1 => (1usize..3, sweeps(12), sweeps(3), 2usize..140).prop_map(column),
         1 => (1usize..3, [1usize..6, 1usize..6], 2usize..140).prop_map(covered),
-        1 => (1usize..12, 1usize..20, 2usize..40).prop_map(seven),
+        1 => (1usize..12, 1usize..20, 2usize..40).prop_map(|(rows, columns, channels)| square([rows, columns], 7, 1, [channels; 3])),
+        1 => (1usize..6, 1usize..9, select(&[3, 5][..]), 1usize..3, 64usize..90)
+            .prop_map(|(rows, columns, taps, stride, channels)| square([rows, columns], taps, stride, [channels; 3])),
+        2 => (4usize..14, 4usize..14, 6usize..12, 9usize..30)
+            .prop_map(|(rows, columns, pairs, outputs)| square([rows, columns], 3, 1, [2 * pairs, outputs, 1])),
         2 => (1usize..5, 0usize..70, 1usize..140).prop_map(matrix),
         3 => (1usize..20, 0usize..20, 1usize..140).prop_map(matrix),
         1 => (1usize..4, 380usize..800, 1usize..20).prop_map(matrix),
@@ -278,6 +289,28 @@ fn a_chain_matches_its_layers_run_one_by_one() {
             let (mut output, mut scratch) = (dirty(4 * expected.len()), dirty(chain.scratch_bytes(&cpu, &layers)));
             chain.run(&cpu, &layers, &operands, &encode(&input, DType::F32), &mut output, &mut scratch).unwrap();
             assert_eq!(cast_slice::<_, f32>(&output), expected, "stride {stride} on {cpu:?}");
+        }
+    }
+}
+
+#[test]
+fn deep_windows_of_extreme_bytes_are_summed_exactly() {
+    for (why, size, inputs, (weight, zero_point)) in [
+        ("four times the sum just fits in 32 bits", [4, 4], 1826, (-128, 0)),
+        ("it no longer does", [4, 4], 1830, (-128, 0)),
+        ("a zero point doubles the weights' range", [4, 4], 916, (127, -128)),
+        ("and so halves the depth that fits", [4, 4], 920, (127, -128)),
+        ("several bands of several blocks", [35, 33], 16, (-128, 0)),
+    ] {
+        let geometry = square(size, 3, 1, [inputs, 9, 1]);
+        let filter = Filter { zero_point, ..filter_of(&geometry, DType::I8, false) };
+        let input = if inputs > 16 { vec![255; geometry.inputs()] } else { numbers(1, geometry.inputs(), [0, 255]) };
+        let weights = vec![weight; 9 * geometry.depth()];
+        let inputs = &[Affine { scale: 1.0, zero_point: 0 }];
+        let stage = Stage::Integer(IntegerStage { signed: false, inputs, bias: &[], finish: Finish::Sums });
+        let expected = plain_sums(&geometry, &filter, &input, &weights);
+        for output in outputs(geometry, filter, &encode(&weights, DType::I8), stage, &encode(&input, DType::U8)) {
+            assert_eq!(cast_slice::<_, i32>(&output), expected, "{why}");
         }
     }
 }

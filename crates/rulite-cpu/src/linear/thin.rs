@@ -69,7 +69,7 @@ impl Thin {
     }
 
     /// # Safety
-    /// As for [`Layer::compute`](super::Layer::compute).
+    /// As for [`Layer::compute`](super::Layer::compute), and `sink` was made for the band.
     pub(super) unsafe fn compute(
         &self,
         geometry: &Geometry,
@@ -94,7 +94,7 @@ impl Thin {
             tap_step: rows.dilation * row_len,
         };
         let weights = cast_slice(&operands.weights[..self.packed_bytes()]);
-        // SAFETY: `input` has the rows of all the band's windows, and the caller vouches for the sink.
+        // SAFETY: `input` has the rows of all the band's windows, and the sink was made for the band.
         dispatch!(self.isa, |simd| unsafe {
             match self.slots {
                 1 => self.convolve::<_, 1>(simd, windows, weights, sink),
@@ -105,6 +105,9 @@ impl Thin {
     }
 
     /// Fills a square with the sums of a few pixels, and transposes it to add up all their lanes at once.
+    ///
+    /// # Safety
+    /// The windows are readable, `self` packed the weights with `SLOTS` slots, and the sink has a row for each window.
     #[inline(always)]
     unsafe fn convolve<S: Simd, const SLOTS: usize>(
         &self,
@@ -131,7 +134,7 @@ impl Thin {
                 total = total + lanes[lane].as_floats();
             }
             simd.store(total, &mut totals);
-            // SAFETY: the pixels are the band's, for which the caller vouches.
+            // SAFETY: the pixels are below `height * width`, so they are the band's, and the columns are the layer's.
             unsafe {
                 let [bias] = sink.start(simd, columns);
                 for pixel in 0..count {

@@ -27,9 +27,12 @@ impl<const VNNI: bool> Avx2<VNNI> {
     }
 
     /// Reads up to 16 bytes. AVX2 has no masks finer than 32 bits.
+    ///
+    /// # Safety
+    /// `len` is at most 16, and that many bytes are readable at `from`.
     #[inline(always)]
     unsafe fn read_bytes(self, from: *const u8, len: usize) -> __m128i {
-        // SAFETY: each read ends at or before `len`, for which the caller vouches.
+        // SAFETY: each read ends at or before `len`.
         let bytes = unsafe {
             match len {
                 16 => return _mm_loadu_si128(from.cast()),
@@ -76,7 +79,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
 
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x8 {
-        // SAFETY: `self` proves AVX2, and only the `count` elements that the caller vouches for are read.
+        // SAFETY: `self` proves AVX2, and only the `count` readable elements are read.
         I32x8(unsafe {
             match (size_of::<T>(), T::SIGNED) {
                 (1, true) => _mm256_cvtepi8_epi32(self.read_bytes(from.cast(), count)),
@@ -91,7 +94,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
 
     #[inline(always)]
     unsafe fn write<T: Lane>(self, lanes: I32x8, to: *mut T, count: usize) {
-        // SAFETY: `self` proves AVX2, and only the `count` elements that the caller vouches for are written.
+        // SAFETY: `self` proves AVX2, and only the `count` writable elements are written.
         unsafe {
             let (low, high) = (_mm256_castsi256_si128(lanes.0), _mm256_extracti128_si256::<1>(lanes.0));
             let words = if T::SIGNED { _mm_packs_epi32(low, high) } else { _mm_packus_epi32(low, high) };
@@ -126,13 +129,13 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
 
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x8 {
-        // SAFETY: `self` proves AVX2, and the caller vouches for sixteen bytes.
+        // SAFETY: `self` proves AVX2, and `2 * LANES` bytes are readable, which is sixteen.
         I32x8(unsafe { _mm256_cvtepi8_epi16(_mm_loadu_si128(from.cast())) })
     }
 
     #[inline(always)]
     unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [I32x8; 2] {
-        // SAFETY: `self` proves AVX2, and the caller vouches for sixteen bytes in each row.
+        // SAFETY: `self` proves AVX2, and `2 * LANES` bytes are readable in each row, which is sixteen.
         unsafe {
             let (upper, lower) = (_mm_loadu_si128(upper.cast()), _mm_loadu_si128(lower.cast()));
             [
@@ -153,6 +156,16 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
+    fn add_i16(self, a: I32x8, b: I32x8) -> I32x8 {
+        proven!(I32x8(_mm256_add_epi16(a.0, b.0)))
+    }
+
+    #[inline(always)]
+    fn sub_i16(self, a: I32x8, b: I32x8) -> I32x8 {
+        proven!(I32x8(_mm256_sub_epi16(a.0, b.0)))
+    }
+
+    #[inline(always)]
     fn narrow_to_bytes(self, [a, b, c, d]: [I32x8; 4], zero_point: i32, [min, max]: [i32; 2]) -> I32x8 {
         proven!({
             let zero_point = _mm256_set1_epi16(zero_point as i16);
@@ -168,7 +181,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: I32x8, quarter: usize, to: *mut u8, count: usize) {
         let word = bytemuck::cast::<_, [u64; 4]>(bytes.0)[quarter];
-        // SAFETY: each write ends at or before `count`, for which the caller vouches.
+        // SAFETY: each write ends at or before `count`.
         unsafe {
             match count {
                 8 => to.cast::<u64>().write_unaligned(word),

@@ -68,7 +68,7 @@ impl Simd for Avx512 {
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x16 {
         let mask = first_lanes(count);
-        // SAFETY: `self` proves AVX-512, and the mask spares all but the elements that the caller vouches for.
+        // SAFETY: `self` proves AVX-512, and the mask spares all but the `count` readable elements.
         I32x16(unsafe {
             match (size_of::<T>(), T::SIGNED) {
                 (1, true) => _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(mask, from.cast())),
@@ -83,7 +83,7 @@ impl Simd for Avx512 {
     #[inline(always)]
     unsafe fn write<T: Lane>(self, lanes: I32x16, to: *mut T, count: usize) {
         let mask = first_lanes(count);
-        // SAFETY: `self` proves AVX-512, and the mask spares all but the elements that the caller vouches for.
+        // SAFETY: `self` proves AVX-512, and the mask spares all but the `count` writable elements.
         unsafe {
             match size_of::<T>() {
                 1 => _mm_mask_storeu_epi8(to.cast(), mask, _mm512_cvtepi32_epi8(lanes.0)),
@@ -95,7 +95,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x16 {
-        // SAFETY: `self` proves AVX-512, and the caller vouches for thirty-two bytes.
+        // SAFETY: `self` proves AVX-512, and `2 * LANES` bytes are readable, which is thirty-two.
         I32x16(unsafe { _mm512_cvtepi8_epi16(_mm256_loadu_si256(from.cast())) })
     }
 
@@ -146,7 +146,7 @@ impl Simd for Avx512 {
             2 => _mm512_extracti32x4_epi32::<2>(bytes.0),
             _ => _mm512_extracti32x4_epi32::<3>(bytes.0),
         });
-        // SAFETY: `self` proves AVX-512, and the mask spares all but the bytes that the caller vouches for.
+        // SAFETY: `self` proves AVX-512, and the mask spares all but the `count` writable bytes.
         unsafe { _mm_mask_storeu_epi8(to.cast(), first_lanes(count), part) }
     }
 

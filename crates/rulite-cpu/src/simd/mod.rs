@@ -121,7 +121,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// That many bytes are readable at each row.
     #[inline(always)]
     unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [Self::I32; 2] {
-        // SAFETY: the caller vouches for both halves of both rows.
+        // SAFETY: `at` is 0 or `LANES`, so each read is one half of a row's bytes.
         let columns = |at| unsafe {
             self.read(upper.add(at), Self::LANES) | self.read(lower.add(at), Self::LANES).shift_left(self.splat_int(16))
         };
@@ -177,6 +177,20 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn mul_add_by_lane(self, _sums: Self::F32, _inputs: Self::F32, _lane: usize, _weights: Self::F32) -> Self::F32 {
         unreachable!("kernels multiply by lane only on instruction sets that can")
+    }
+
+    /// Takes each lane of `a` and `b` as two `i16`, and adds them.
+    #[inline(always)]
+    fn add_i16(self, a: Self::I32, b: Self::I32) -> Self::I32 {
+        let (low, high) = (self.splat_int(0xFFFF), self.splat_int(!0xFFFF));
+        ((a + b) & low) | ((a & high) + (b & high))
+    }
+
+    /// Likewise `a - b`.
+    #[inline(always)]
+    fn sub_i16(self, a: Self::I32, b: Self::I32) -> Self::I32 {
+        let (low, high) = (self.splat_int(0xFFFF), self.splat_int(!0xFFFF));
+        ((a - b) & low) | ((a & high) - (b & high))
     }
 
     /// Narrows four vectors to the signed bytes of one, in order. Each lane is first offset by `zero_point` and clamped

@@ -43,7 +43,7 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x4 {
-        // SAFETY: only the `count` elements that the caller vouches for are read.
+        // SAFETY: only the `count` readable elements are read.
         I32x4(unsafe {
             let element = |lane: usize| if lane < count { from.add(lane).read_unaligned().to_lane() } else { 0 };
             match (size_of::<T>(), T::SIGNED) {
@@ -59,7 +59,7 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn write<T: Lane>(self, vector @ I32x4(lanes): I32x4, to: *mut T, count: usize) {
-        // SAFETY: only the `count` elements that the caller vouches for are written.
+        // SAFETY: only the `count` writable elements are written.
         unsafe {
             match size_of::<T>() {
                 _ if count < Self::LANES => {
@@ -78,13 +78,13 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x4 {
-        // SAFETY: the caller vouches for eight bytes.
+        // SAFETY: `2 * LANES` bytes are readable, which is eight.
         I32x4(unsafe { i16x8_load_extend_i8x8(from) })
     }
 
     #[inline(always)]
     unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [I32x4; 2] {
-        // SAFETY: the caller vouches for eight bytes in each row.
+        // SAFETY: `2 * LANES` bytes are readable in each row, which is eight.
         let (upper, lower) = unsafe { (i16x8_load_extend_u8x8(upper), i16x8_load_extend_u8x8(lower)) };
         [
             I32x4(i16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(upper, lower)),
@@ -101,7 +101,7 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: I32x4, quarter: usize, to: *mut u8, count: usize) {
-        // SAFETY: the caller's promise is the callee's.
+        // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
         unsafe { write_bytes(bytes.lanes()[quarter], to, count) }
     }
 

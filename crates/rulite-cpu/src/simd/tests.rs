@@ -47,6 +47,18 @@ fn transposing_swaps_rows_and_columns() {
 }
 
 #[test]
+fn the_halves_of_a_lane_wrap_by_themselves() {
+    let pair = |low: i16, high: i16| i32::from(low.cast_unsigned()) | i32::from(high) << 16;
+    for isa in Isa::available() {
+        let results = dispatch!(isa, |simd| {
+            let (a, b) = (simd.splat_int(pair(-1, i16::MAX)), simd.splat_int(pair(3, 1)));
+            [simd.add_i16(a, b), simd.sub_i16(b, a)].map(|lanes| lanes_of(simd, lanes)[0])
+        });
+        assert_eq!(results, [pair(2, i16::MIN), pair(4, 1 - i16::MAX)], "{isa}");
+    }
+}
+
+#[test]
 fn permuting_picks_the_named_lanes() {
     let (values, indices): (Vec<i32>, Vec<i32>) = (0..16).map(|lane| (10 * lane, (3 + lane / 2) % 4)).unzip();
     for isa in Isa::available() {

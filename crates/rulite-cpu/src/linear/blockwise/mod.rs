@@ -202,7 +202,7 @@ impl BlockwiseProduct {
                     let Affine { scale, zero_point } = operands.grids[row];
                     let zero_point = zero_point as f32 - f32::from(byte_dot_offset(simd));
                     let centered = of_ones.mul_add(simd.splat(-zero_point), totals[index]);
-                    // SAFETY: the caller vouches for the row and the columns.
+                    // SAFETY: the row is the product's, and the columns are among this call's channels.
                     unsafe { finish(simd, &sink, centered, scale, row, columns) };
                 }
                 done += count;
@@ -231,7 +231,7 @@ unsafe fn compute_one_row<S: Simd>(
         );
         for (index, sums) in sums.chunks(S::LANES).enumerate() {
             let columns = Columns { first: first + index * S::LANES, last: sums.len() };
-            // SAFETY: the caller vouches for the columns.
+            // SAFETY: row 0 is the only row, and the columns are among this call's channels.
             unsafe { finish(simd, &sink, simd.load(sums), operands.grids[0].scale, 0, columns) };
         }
     }
@@ -243,7 +243,7 @@ unsafe fn compute_one_row<S: Simd>(
 /// The sink reaches over the row and the columns.
 #[inline(always)]
 unsafe fn finish<S: Simd>(simd: S, sink: &FloatSink<'_>, sums: S::F32, scale: f32, row: usize, columns: Columns) {
-    // SAFETY: the caller's promise is each callee's.
+    // SAFETY: both calls get just that row and those columns.
     unsafe {
         let [bias] = sink.start(simd, columns);
         let sums = sums.mul_add(simd.splat(scale), bias.as_floats()).as_ints();

@@ -46,7 +46,7 @@ pub(super) struct Depthwise {
 
 /// The vectors in a panel of floats. Short ones would use too little of each cache line and of each turn of the loop.
 const fn float_vectors<S: Simd>() -> usize {
-    if S::LANES < 8 { 2 } else { 1 }
+    if S::LANES < 16 { 2 } else { 1 }
 }
 
 impl Depthwise {
@@ -66,7 +66,9 @@ impl Depthwise {
             && walk::handles(geometry, product)
             && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
         let most = match product {
-            ProductKind::Single if geometry.columns.taps == 3 => float_vectors,
+            ProductKind::Single if lanes < 8 && geometry.columns.taps == 3 => float_vectors,
+            // Weights then come from memory, which pays once a pixel is several lines and half of each would be wasted.
+            ProductKind::Single if lanes == 8 && geometry.columns.taps <= 5 && channels >= 64 => float_vectors,
             _ => product.depth(),
         };
         // Whole vectors of bytes are a third cheaper to gather, if not too many channels are computed twice.
@@ -131,7 +133,7 @@ impl Depthwise {
     }
 
     /// # Safety
-    /// As for [`Layer::compute`](super::Layer::compute).
+    /// As for [`Layer::compute`](super::Layer::compute), and `sink` was made for the band.
     pub(super) unsafe fn compute(
         &self,
         geometry: &Geometry,

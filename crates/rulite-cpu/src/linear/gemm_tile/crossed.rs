@@ -27,7 +27,7 @@ impl<P: Product> InnerLoop<Avx512> for Crossed<P> {
         let mut swapped = [simd.splat_int(0); R];
         for &[offset, _] in block.steps.as_chunks().0 {
             ahead.fetch(simd, 2);
-            // SAFETY: the caller vouches for a vector of weights and four bytes of each row at both steps, which are adjacent.
+            // SAFETY: both steps have a vector of weights and four bytes of each row, and they are adjacent.
             unsafe {
                 let weights = [simd.read(packed, 16), simd.read(packed.add(16), 16)];
                 for row in 0..R {

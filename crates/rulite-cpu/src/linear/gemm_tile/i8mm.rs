@@ -28,13 +28,13 @@ impl InnerLoop<Neon<true>> for I8mm {
             ahead.fetch(simd, 2);
             let mut activations = [simd.splat_int(0); R];
             for (index, [upper, lower]) in (0..pairs).map(pair).enumerate() {
-                // SAFETY: the caller vouches for four bytes at each row and step, and the two steps are adjacent.
+                // SAFETY: each row has four bytes at each step, and the two steps are adjacent.
                 activations[index] =
                     unsafe { self.read_rows([rows[upper].add(offset as usize), rows[lower].add(offset as usize)]) };
             }
             for half in 0..2 {
                 for vector in 0..V {
-                    // SAFETY: the caller vouches for `V` vectors at each of the two steps.
+                    // SAFETY: each of the two steps has `V` vectors.
                     let weights = unsafe { simd.read(packed.add(4 * (half * V + vector)), 4) };
                     for index in 0..pairs {
                         let sums = &mut squares[index][vector][half];

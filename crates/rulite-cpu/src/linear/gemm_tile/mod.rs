@@ -99,10 +99,10 @@ trait InnerLoop<S: Simd>: Copy {
 pub(super) unsafe fn multiply_floats(isa: Isa, block: &Block<'_>, sink: &FloatSink<'_>) {
     #[cfg(target_arch = "x86_64")]
     if let (WeightOrder::Crossed, Some(simd)) = (block.order, isa.avx512()) {
-        // SAFETY: the caller's promise is the callee's, and this order is only for panels of one vector.
+        // SAFETY: the weights are in this loop's order, which is only for panels of one vector.
         return unsafe { panel::<_, _, _, 8, 1>(simd, crossed::Crossed(Single), block, sink) };
     }
-    // SAFETY: the caller's promise is the callee's.
+    // SAFETY: any other floats were packed lane by lane.
     dispatch!(isa, |simd| unsafe { multiply(simd, Single, block, sink) });
 }
 
@@ -111,9 +111,11 @@ pub(super) unsafe fn multiply_floats(isa: Isa, block: &Block<'_>, sink: &FloatSi
 /// # Safety
 /// As for [`multiply_floats`].
 pub(super) unsafe fn multiply_bytes(isa: Isa, block: &Block<'_>, sink: &IntegerSink<'_>) {
+    /// # Safety
+    /// As for `multiply_bytes`, with weights that were packed for `S`.
     #[inline(always)]
     unsafe fn on<S: Simd>(simd: S, block: &Block<'_>, sink: &IntegerSink<'_>) {
-        // SAFETY: the weights were packed for this product, and the caller vouches for the rest.
+        // SAFETY: this is the product that `S` packs bytes for.
         unsafe {
             if const { S::HAS_BYTE_DOT } {
                 multiply(simd, Quads, block, sink)
@@ -124,22 +126,25 @@ pub(super) unsafe fn multiply_bytes(isa: Isa, block: &Block<'_>, sink: &IntegerS
     }
     #[cfg(target_arch = "x86_64")]
     if let (WeightOrder::Crossed, Some(simd)) = (block.order, isa.avx512()) {
-        // SAFETY: the caller's promise is the callee's, and this order is only for panels of one vector.
+        // SAFETY: the weights are in this loop's order, which is only for panels of one vector.
         return unsafe { panel::<_, _, _, 8, 1>(simd, crossed::Crossed(Quads), block, sink) };
     }
     #[cfg(target_arch = "aarch64")]
     if let Some((simd, i8mm)) = isa.i8mm() {
-        // SAFETY: the caller's promise is the callee's.
+        // SAFETY: with these instructions, all bytes are packed in their order.
         return unsafe { multiply(simd, i8mm, block, sink) };
     }
-    // SAFETY: the caller's promise is the callee's.
+    // SAFETY: the weights were packed for `isa`, whose token this is.
     dispatch_bytes!(isa, |simd| unsafe { on(simd, block, sink) });
 }
 
 /// Chooses the tile for the block's width.
+///
+/// # Safety
+/// As for [`multiply_floats`], with weights in `inner`'s order and of its type.
 #[inline(always)]
 unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: &Block<'_>, sink: &K) {
-    // SAFETY: the caller's promise is each callee's.
+    // SAFETY: `vectors` is between 1 and `widest_tile`, so each arm's `V` equals it.
     unsafe {
         if const { S::REGISTERS >= 32 } {
             match block.vectors {
@@ -163,6 +168,9 @@ unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: 
 }
 
 /// Covers the rows with tiles of `R`, and what is left with smaller ones.
+///
+/// # Safety
+/// As for [`multiply`], and the block has `V` vectors.
 #[inline(always)]
 unsafe fn panel<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usize>(
     simd: S,
@@ -170,7 +178,7 @@ unsafe fn panel<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usiz
     block: &Block<'_>,
     sink: &K,
 ) {
-    // SAFETY: the caller's promise is each callee's.
+    // SAFETY: each call starts where the last one stopped, within the block's rows.
     unsafe {
         let done = tiles::<S, L, K, R, V>(simd, inner, block, sink, 0);
         let done = tiles::<S, L, K, 4, V>(simd, inner, block, sink, done);
@@ -180,6 +188,9 @@ unsafe fn panel<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usiz
 }
 
 /// Computes as many whole tiles as fit after the first `done` rows, and returns how many rows are done then.
+///
+/// # Safety
+/// As for [`panel`].
 #[inline(always)]
 unsafe fn tiles<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usize>(
     simd: S,
@@ -201,7 +212,7 @@ unsafe fn tiles<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usiz
                     let pace = block.ahead.len().div_ceil((groups.len() * block.steps.len()).max(1));
                     ahead = Ahead { next: block.ahead.cast(), pace: pace.min(32) };
                 }
-                // SAFETY: the caller vouches for the block and the sink.
+                // SAFETY: each group is `R` of the block's rows, and `first` is its row in the sink.
                 unsafe {
                     let (start, mut first) = (sink.start(simd, block.columns), block.first_row + done);
                     for rows in groups {

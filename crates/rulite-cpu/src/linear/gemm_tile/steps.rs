@@ -17,7 +17,7 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
         ahead: &mut Ahead,
         tile: &mut [[S::I32; V]; R],
     ) {
-        // SAFETY: the caller's promise is each callee's.
+        // SAFETY: steps are taken several at a turn only where the block has them in runs.
         unsafe {
             if const { R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED) } && block.in_runs {
                 turns::<S, P, R, V, RUN>(simd, block, offsets, ahead, tile);
@@ -29,6 +29,9 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
 }
 
 /// Takes `STEPS` steps, which follow one another in the input, at a turn.
+///
+/// # Safety
+/// As for [`InnerLoop::accumulate`], and the block's steps come in such runs.
 #[inline(always)]
 unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
@@ -45,7 +48,7 @@ unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS
         for _ in 0..STEPS / fetched_steps {
             ahead.fetch(simd, fetched_steps);
         }
-        // SAFETY: the caller vouches for the steps.
+        // SAFETY: the run's steps follow one another from `offset` on, and `packed` has moved past those before.
         unsafe {
             if const { S::MULTIPLIES_BY_LANE } {
                 by_lane::<S, P, R, V, STEPS>(simd, (&rows, offset), packed, tile);
@@ -58,6 +61,9 @@ unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS
 }
 
 /// A step's weights wait in registers while the activations come one at a time.
+///
+/// # Safety
+/// `STEPS` steps are readable at `offset` in each row, and `V` vectors for each of them at `packed`.
 #[inline(always)]
 unsafe fn by_broadcast<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
@@ -69,11 +75,11 @@ unsafe fn by_broadcast<S: Simd, P: Product, const R: usize, const V: usize, cons
     for step in 0..STEPS {
         let mut weights = [simd.splat_int(0); V];
         for vector in 0..V {
-            // SAFETY: the caller vouches for `V` vectors at each step.
+            // SAFETY: `step` is below `STEPS` and `vector` below `V`.
             weights[vector] = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
         }
         for row in 0..R {
-            // SAFETY: the caller vouches for four bytes at each row and step.
+            // SAFETY: `step` is below `STEPS`.
             let activations = unsafe { rows[row].add(offset).cast::<i32>().add(step).read_unaligned() };
             for vector in 0..V {
                 tile[row][vector] =
@@ -84,6 +90,9 @@ unsafe fn by_broadcast<S: Simd, P: Product, const R: usize, const V: usize, cons
 }
 
 /// The turn's activations wait in registers while the weights come one vector at a time.
+///
+/// # Safety
+/// As for [`by_broadcast`], and `STEPS` is at most `LANES`.
 #[inline(always)]
 unsafe fn by_lane<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
@@ -93,14 +102,14 @@ unsafe fn by_lane<S: Simd, P: Product, const R: usize, const V: usize, const STE
 ) {
     let (vector_bytes, mut activations) = (S::LANES * P::KIND.weight_bytes(), [simd.splat_int(0); R]);
     for row in 0..R {
-        // SAFETY: the caller vouches for four bytes at each row and step.
+        // SAFETY: the read takes just the turn's steps.
         activations[row] = unsafe { simd.read(rows[row].add(offset).cast::<i32>(), STEPS) };
     }
     unrolled::<STEPS>(
         #[inline(always)]
         |step| {
             for vector in 0..V {
-                // SAFETY: the caller vouches for `V` vectors at each step.
+                // SAFETY: `step` is below `STEPS` and `vector` below `V`.
                 let weights = unsafe { P::read_weights(simd, packed.add((step * V + vector) * vector_bytes)) };
                 for row in 0..R {
                     tile[row][vector] = P::accumulate_lane(simd, tile[row][vector], activations[row], step, weights);

@@ -92,7 +92,7 @@ impl Sink for FloatSink<'_> {
                 *lanes = lanes.as_floats().clamp(simd.splat(min), simd.splat(max)).as_ints();
             }
         }
-        // SAFETY: the caller vouches for the tile.
+        // SAFETY: `out` is the band's output, within which the tile lies.
         unsafe { self.out.write(simd, tile, rows, columns) };
     }
 }

@@ -123,35 +123,73 @@ impl<'a> IntegerSink<'a> {
             for row in 0..R {
                 let lanes = [tile[row][0], tile[row][V / 2], tile[row][V - 1], tile[row][V - 1]];
                 let bytes = simd.narrow_to_bytes(lanes, range.zero_point, range.bounds) ^ simd.splat_int(range.flips());
-                // SAFETY: the caller vouches for the tile, and these are the row's own columns.
+                // SAFETY: the tile lies within the output, and these are the row's own columns.
                 unsafe { simd.write(bytes, starts[row].cast::<i32>(), (2 * S::LANES + columns.last) / 4) };
             }
             return;
         }
-        let tile = tile.as_flattened();
-        for four in 0..(R * V).div_ceil(4) {
-            let (first, last) = (4 * four, R * V - 1);
-            let lanes = [tile[first], tile[last.min(first + 1)], tile[last.min(first + 2)], tile[last.min(first + 3)]];
-            let bytes = simd.narrow_to_bytes(lanes, range.zero_point, range.bounds) ^ simd.splat_int(range.flips());
-            // SAFETY: the caller vouches for the tile, and each write covers just its own columns.
-            unsafe {
-                if V == 4 && columns.last == S::LANES {
-                    simd.write(bytes, starts[four].cast::<i32>(), S::LANES);
-                } else if self.out.stride * rows.pitch == V * S::LANES && columns.last == S::LANES && first + 3 <= last
-                {
-                    // The tile spans whole rows, so its bytes are one run.
-                    simd.write(bytes, starts[0].add(first * S::LANES).cast::<i32>(), S::LANES);
-                } else {
-                    for quarter in 0..4 {
-                        if first + quarter <= last {
-                            let (row, vector) = ((first + quarter) / V, (first + quarter) % V);
-                            simd.write_quarter(
-                                bytes,
-                                quarter,
-                                starts[row].add(vector * S::LANES),
-                                columns.count::<S, V>(vector),
-                            );
-                        }
+        let write = {
+            #[inline(always)]
+            // SAFETY: the tile lies within the output, and the calls below name only fours that it has.
+            |four: usize| unsafe { self.write_four(simd, &tile, four, (&starts, rows.pitch, columns), range) }
+        };
+        // A loop would stay rolled, and send the whole tile through memory.
+        const { assert!(R * V <= 24) };
+        write(0);
+        if const { R * V > 4 } {
+            write(1);
+        }
+        if const { R * V > 8 } {
+            write(2);
+        }
+        if const { R * V > 12 } {
+            write(3);
+        }
+        if const { R * V > 16 } {
+            write(4);
+        }
+        if const { R * V > 20 } {
+            write(5);
+        }
+    }
+
+    /// Narrows the `four`-th four of a tile's vectors, counted row by row, to one vector of bytes, and writes it.
+    ///
+    /// # Safety
+    /// The tile has such a vector. Its `columns` are writable at each of the rows' `starts`, which are `pitch` rows apart.
+    #[inline(always)]
+    unsafe fn write_four<S: Simd, const R: usize, const V: usize>(
+        &self,
+        simd: S,
+        tile: &[[S::I32; V]; R],
+        four: usize,
+        (starts, pitch, columns): (&[*mut u8; R], usize, Columns),
+        range: ByteRange,
+    ) {
+        let (tile, first, last) = (tile.as_flattened(), 4 * four, R * V - 1);
+        let lanes = [tile[first], tile[last.min(first + 1)], tile[last.min(first + 2)], tile[last.min(first + 3)]];
+        let bytes = simd.narrow_to_bytes(lanes, range.zero_point, range.bounds) ^ simd.splat_int(range.flips());
+        // SAFETY: each write covers just the columns of these four vectors.
+        unsafe {
+            if V == 4 && columns.last == S::LANES {
+                simd.write(bytes, starts[four].cast::<i32>(), S::LANES);
+            } else if self.out.stride * pitch == V * S::LANES && columns.last == S::LANES && first + 3 <= last {
+                // The tile spans whole rows, so its bytes are one run.
+                simd.write(bytes, starts[0].add(first * S::LANES).cast::<i32>(), S::LANES);
+            } else if V == 2 && columns.last == S::LANES {
+                // With a constant count, each row's two writes become one.
+                for quarter in 0..4 {
+                    if first + quarter <= last {
+                        let to = starts[(first + quarter) / V].add(quarter % V * S::LANES);
+                        simd.write_quarter(bytes, quarter, to, S::LANES);
+                    }
+                }
+            } else {
+                for quarter in 0..4 {
+                    if first + quarter <= last {
+                        let (row, vector) = ((first + quarter) / V, (first + quarter) % V);
+                        let to = starts[row].add(vector * S::LANES);
+                        simd.write_quarter(bytes, quarter, to, columns.count::<S, V>(vector));
                     }
                 }
             }
@@ -213,7 +251,7 @@ impl Sink for IntegerSink<'_> {
         rows: Rows,
         columns: Columns,
     ) {
-        // SAFETY: the caller vouches for the tile, and factors and scales have all channels.
+        // SAFETY: the tile lies within the band's output, and factors and scales have all channels.
         unsafe {
             match &self.output {
                 IntegerOutput::Sums => self.out.write(simd, tile, rows, columns),

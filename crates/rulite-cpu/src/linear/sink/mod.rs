@@ -29,7 +29,7 @@ impl Columns {
     unsafe fn read<S: Simd, T: Lane, const V: usize>(self, simd: S, row: &[T]) -> [S::I32; V] {
         let mut lanes = [simd.splat_int(0); V];
         for vector in 0..V {
-            // SAFETY: the caller vouches for these columns.
+            // SAFETY: the vector ends with the columns or before them, and `row` reaches that far.
             lanes[vector] =
                 unsafe { simd.read(row.as_ptr().add(self.first + vector * S::LANES), self.count::<S, V>(vector)) };
         }
@@ -77,7 +77,7 @@ impl Destination {
         let starts = self.starts::<i32, R>(rows, columns);
         for row in 0..R {
             for vector in 0..V {
-                // SAFETY: the caller vouches for the tile.
+                // SAFETY: each write is one of the tile's vectors, and stops at its last column.
                 unsafe {
                     simd.write(tile[row][vector], starts[row].add(vector * S::LANES), columns.count::<S, V>(vector))
                 };
@@ -87,16 +87,19 @@ impl Destination {
 }
 
 /// Takes the tiles of one band. Rows count from the band's first pixel.
-///
-/// # Safety
-/// Each method needs its rows and columns to lie within the band and the layer that the sink was made for.
 pub(super) trait Sink: Copy {
     const IS_INTEGER: bool;
 
     /// What every row's sums start from.
+    ///
+    /// # Safety
+    /// The columns lie within the layer that the sink was made for.
     unsafe fn start<S: Simd, const V: usize>(&self, simd: S, columns: Columns) -> [S::I32; V];
 
     /// Corrects the starting sums of each row, from `row` on.
+    ///
+    /// # Safety
+    /// As for [`finish`](Self::finish).
     #[inline(always)]
     unsafe fn adjust<S: Simd, const R: usize, const V: usize>(
         &self,
@@ -108,6 +111,9 @@ pub(super) trait Sink: Copy {
     }
 
     /// Turns the sums into output.
+    ///
+    /// # Safety
+    /// The rows and the columns lie within the band and the layer that the sink was made for.
     unsafe fn finish<S: Simd, const R: usize, const V: usize>(
         &self,
         simd: S,
@@ -146,6 +152,14 @@ impl<'a> AnySink<'a> {
                     }
                 }
             }
+        }
+    }
+
+    /// The sink of a kernel that is chosen only for integer filters.
+    pub(super) fn into_integer(self) -> IntegerSink<'a> {
+        match self {
+            Self::Integer(sink) => sink,
+            Self::Float(_) => unreachable!("a layer checks that its operands are of its filter's kind"),
         }
     }
 

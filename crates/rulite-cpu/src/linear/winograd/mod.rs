@@ -91,7 +91,7 @@ impl Planes {
         for row in 0..SPAN {
             let values = T::line(simd, rows[row]);
             for column in 0..SPAN {
-                // SAFETY: the caller vouches for each plane.
+                // SAFETY: `to` is `offset` in one plane after another, of which there are `POINTS`.
                 unsafe { simd.write(values[column].as_ints(), to, S::LANES) };
                 to = to.wrapping_add(opaque(self.pitch));
             }
@@ -153,7 +153,7 @@ impl Winograd {
     }
 
     /// # Safety
-    /// As for [`Layer::compute`](super::Layer::compute).
+    /// As for [`Layer::compute`](super::Layer::compute), and `sink` was made for the band.
     pub(super) unsafe fn compute(
         &self,
         geometry: &Geometry,
@@ -163,7 +163,8 @@ impl Winograd {
         scratch: &mut [u8],
     ) {
         let Some(findings) = self.survey.read(&operands.weights[self.direct.packing.bytes()..]) else {
-            // SAFETY: the caller's promise is the callee's, whose scratch is part of this one's.
+            // SAFETY: the band, the operands and the sink are the same, and the direct kernel's scratch is part of this
+            // one's.
             return unsafe { self.direct.compute(geometry, band, operands, sink, scratch) };
         };
         let (sink, count) = (sink.into_float(), band.rows.len().div_ceil(SIDE) * self.across);
@@ -180,7 +181,7 @@ impl Winograd {
             bits.map(move |bit| [top + bit / SIDE, left + bit % SIDE])
         });
         let pixels = pixels.filter(|&[row, column]| row < band.rows.len() && column < width);
-        // SAFETY: the caller's promise is each callee's, and they write different pixels of the band.
+        // SAFETY: `trusted` marks only outputs within the band, and `pixels` are the band's others.
         unsafe {
             self.compute_trusted(geometry, band, operands.weights, trusted, sink, scratch);
             self.direct.compute_chosen_pixels(geometry, band, operands, pixels, sink, scratch);
@@ -211,7 +212,7 @@ impl Winograd {
             let patches = &mut patches[..piece(all, 1, block, blocks).len()];
             patches.iter_mut().zip(&mut wanted).for_each(|(place, patch)| *place = patch);
             // SAFETY: the planes have room for a block of patches and the widest panel, and each stage reads what the
-            // one before wrote. The caller vouches for the band, the weights and the sink.
+            // one before wrote. The patches and the panels are the band's.
             unsafe {
                 dispatch!(packing.isa, |simd| self.transform_inputs(simd, geometry, band, patches, inputs));
                 for panel in band.parts.clone().map(|index| packing.panel(index)) {
@@ -236,6 +237,9 @@ impl Winograd {
     }
 
     /// Gives each patch a row of [`PIECE`] channels in each plane of each piece.
+    ///
+    /// # Safety
+    /// The band's input covers its windows, and the planes have room for this many patches of every piece.
     #[inline(always)]
     unsafe fn transform_inputs<S: Simd>(
         &self,
@@ -261,7 +265,7 @@ impl Winograd {
             for first in (0..channels).step_by(S::LANES) {
                 let (first, count) = (opaque(first), S::LANES.min(channels - first));
                 let from = |row: usize, column: usize| starts[row].wrapping_add(column * channels + first);
-                // SAFETY: only pixels of the band's input are read, and the caller vouches for the planes.
+                // SAFETY: only pixels of the band's input are read, and the planes have a row for each of these patches.
                 unsafe {
                     let half_done = if is_whole && count == S::LANES {
                         OfInput::columns(
@@ -287,6 +291,10 @@ impl Winograd {
     }
 
     /// Multiplies the inputs of this many patches by a panel, at each point.
+    ///
+    /// # Safety
+    /// The planes have the layer's [`pitches`](Self::pitches), and the inputs hold these patches, which are at most a
+    /// block.
     unsafe fn multiply(&self, panel: &Panel, packed: &[u8], patches: usize, [inputs, weights, products]: [Planes; 3]) {
         const ROWS: [u32; BLOCK_PATCHES[1]] = multiples(4 * PIECE);
         const STEPS: [u32; PIECE] = multiples(4);
@@ -296,7 +304,7 @@ impl Winograd {
         let filter = packed[panel.offset..][..4 * 9 * tap_len].as_ptr().cast::<f32>();
         for first in (0..self.inputs).step_by(PIECE) {
             let (depth, taps) = (PIECE.min(self.inputs - first), filter.wrapping_add(first * width));
-            // SAFETY: each of the nine taps has `depth` steps from `taps` on, and the caller vouches for the planes.
+            // SAFETY: each of the nine taps has `depth` steps from `taps` on, and a plane of weights holds a piece.
             dispatch!(isa, |simd| unsafe { transform_filter(simd, taps, tap_len, depth * width, weights) });
             // Each point fetches its share of the next piece, or of the next panel's first.
             let next = if first + depth < self.inputs { (first + depth) * width } else { 9 * tap_len };
@@ -323,6 +331,9 @@ impl Winograd {
     }
 
     /// Turns a panel's products into the trusted outputs of a band of this width.
+    ///
+    /// # Safety
+    /// The planes hold the panel's products for these patches. Their trusted outputs lie within the sink's band.
     #[inline(always)]
     unsafe fn emit<S: Simd>(
         &self,
@@ -339,7 +350,7 @@ impl Winograd {
                 let first = opaque(panel.channels.start + vector * S::LANES);
                 let columns = Columns { first, last: S::LANES.min(panel.channels.end - first) };
                 let offset = opaque((index * panel.vectors + vector) * S::LANES);
-                // SAFETY: the caller vouches for the planes and the sink, and only trusted pixels are written.
+                // SAFETY: each plane has the panel's vectors for each patch, and only trusted pixels are written.
                 unsafe {
                     let half_done = OfProducts::columns(
                         simd,
@@ -376,7 +387,7 @@ impl Winograd {
 unsafe fn transform_filter<S: Simd>(simd: S, taps: *const f32, tap_len: usize, len: usize, planes: Planes) {
     for vector in 0..len / S::LANES {
         let offset = opaque(vector * S::LANES);
-        // SAFETY: the caller vouches for these vectors.
+        // SAFETY: the vector at `offset` ends within `len`.
         unsafe {
             let half_done = OfFilter::columns(
                 simd,

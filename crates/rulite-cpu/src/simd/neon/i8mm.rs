@@ -21,7 +21,7 @@ impl I8mm {
     /// They are readable.
     #[inline(always)]
     pub(crate) unsafe fn read_rows(self, [upper, lower]: [*const u8; 2]) -> I32x4 {
-        // SAFETY: `self` proves NEON, and the caller vouches for the bytes.
+        // SAFETY: `self` proves NEON, and each load takes just its row's eight bytes.
         I32x4(unsafe { vreinterpretq_s32_u8(vcombine_u8(vld1_u8(upper), vld1_u8(lower))) })
     }
 

@@ -22,9 +22,12 @@ impl<const DOT: bool> Neon<DOT> {
     }
 
     /// Reads up to 8 bytes, followed by zeros.
+    ///
+    /// # Safety
+    /// `len` is at most 8, and that many bytes are readable at `from`.
     #[inline(always)]
     unsafe fn read_bytes(self, from: *const u8, len: usize) -> uint8x8_t {
-        // SAFETY: `self` proves NEON, and each read ends at or before `len`, for which the caller vouches.
+        // SAFETY: `self` proves NEON, and each read ends at or before `len`.
         unsafe {
             let word = |at: usize| from.add(at).cast::<u32>().read_unaligned();
             let byte = |at: usize| u64::from(*from.add(at)) << (8 * at);
@@ -39,9 +42,12 @@ impl<const DOT: bool> Neon<DOT> {
     }
 
     /// Writes up to 8 bytes.
+    ///
+    /// # Safety
+    /// `len` is at most 8, and that many bytes are writable at `to`.
     #[inline(always)]
     unsafe fn write_bytes(self, bytes: uint8x8_t, to: *mut u8, len: usize) {
-        // SAFETY: `self` proves NEON, and each write ends at or before `len`, for which the caller vouches.
+        // SAFETY: `self` proves NEON, and each write ends at or before `len`.
         unsafe {
             let all = vget_lane_u64::<0>(vreinterpret_u64_u8(bytes));
             match len {
@@ -102,7 +108,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x4 {
         let (from, len) = (from.cast::<u8>(), count * size_of::<T>());
-        // SAFETY: `self` proves NEON, and only the `count` elements that the caller vouches for are read.
+        // SAFETY: `self` proves NEON, and only the `count` readable elements are read.
         I32x4(unsafe {
             let word = |lane: usize| from.cast::<i32>().add(lane).read_unaligned();
             match (size_of::<T>(), T::SIGNED) {
@@ -123,7 +129,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     #[inline(always)]
     unsafe fn write<T: Lane>(self, lanes: I32x4, to: *mut T, count: usize) {
-        // SAFETY: `self` proves NEON, and only the `count` elements that the caller vouches for are written.
+        // SAFETY: `self` proves NEON, and only the `count` writable elements are written.
         unsafe {
             let (to, bytes, words) = (to.cast::<u8>(), vreinterpretq_u8_s32(lanes.0), vmovn_s32(lanes.0));
             match size_of::<T>() {
@@ -144,13 +150,13 @@ impl<const DOT: bool> Simd for Neon<DOT> {
 
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> I32x4 {
-        // SAFETY: `self` proves NEON, and the caller vouches for eight bytes.
+        // SAFETY: `self` proves NEON, and `2 * LANES` bytes are readable, which is eight.
         I32x4(unsafe { vreinterpretq_s32_s16(vmovl_s8(vld1_s8(from))) })
     }
 
     #[inline(always)]
     unsafe fn read_columns_of_two(self, [upper, lower]: [*const u8; 2]) -> [I32x4; 2] {
-        // SAFETY: `self` proves NEON, and the caller vouches for eight bytes in each row.
+        // SAFETY: `self` proves NEON, and `2 * LANES` bytes are readable in each row, which is eight.
         unsafe {
             let (upper, lower) = (vreinterpret_u32_u8(vld1_u8(upper)), vreinterpret_u32_u8(vld1_u8(lower)));
             let both = vreinterpretq_u8_u32(vzip1q_u32(vcombine_u32(upper, upper), vcombine_u32(lower, lower)));
@@ -231,7 +237,7 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: I32x4, quarter: usize, to: *mut u8, count: usize) {
         let word = proven!(for_lane!(LANE = quarter => vgetq_lane_s32::<LANE>(bytes.0)));
-        // SAFETY: each write ends at or before `count`, for which the caller vouches.
+        // SAFETY: each write ends at or before `count`.
         unsafe {
             match count {
                 4 => to.cast::<i32>().write_unaligned(word),

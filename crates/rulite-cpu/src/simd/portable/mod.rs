@@ -77,7 +77,7 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> Array<i32> {
-        // SAFETY: the caller vouches for `count` elements.
+        // SAFETY: the element is one of the `count` readable ones.
         let element = |lane: usize| if lane < count { unsafe { from.add(lane).read_unaligned() }.to_lane() } else { 0 };
         Array([element(0), element(1), element(2), element(3)])
     }
@@ -86,7 +86,7 @@ impl Simd for Portable {
     unsafe fn write<T: Lane>(self, lanes: Array<i32>, to: *mut T, count: usize) {
         for lane in 0..LANES {
             if lane < count {
-                // SAFETY: the caller vouches for `count` elements.
+                // SAFETY: the element is one of the `count` writable ones.
                 unsafe { to.add(lane).write_unaligned(T::from_lane(lanes.0[lane])) };
             }
         }
@@ -94,13 +94,13 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn read_byte_pairs(self, from: *const i8) -> Array<i32> {
-        // SAFETY: the caller vouches for eight bytes.
+        // SAFETY: `2 * LANES` bytes are readable, which is eight.
         quantized::byte_pairs(unsafe { from.cast::<[i8; 8]>().read() })
     }
 
     #[inline(always)]
     unsafe fn read_columns_of_two(self, rows: [*const u8; 2]) -> [Array<i32>; 2] {
-        // SAFETY: the caller vouches for eight bytes in each row.
+        // SAFETY: `2 * LANES` bytes are readable in each row, which is eight.
         quantized::columns_of_two(rows.map(|row| unsafe { row.cast::<[u8; 8]>().read() }))
     }
 
@@ -111,7 +111,7 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: Array<i32>, quarter: usize, to: *mut u8, count: usize) {
-        // SAFETY: the caller's promise is the callee's.
+        // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
         unsafe { write_bytes(bytes.0[quarter], to, count) }
     }
 
