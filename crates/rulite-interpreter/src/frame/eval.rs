@@ -51,8 +51,12 @@ impl Frame {
         arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
     ) -> Result<()> {
-        let mut updated = self.lend(index, node, arguments)?;
-        let result = self.call_operator_with_loans(index, node, arguments, &mut updated, runtime);
+        let is_plain = self.steps[index].binding.is_plain;
+        let mut updated = if is_plain { Vec::new() } else { self.lend(index, node, arguments)? };
+        let result = self.call_operator(index, node, arguments, &mut updated, runtime);
+        if is_plain && result.is_ok() {
+            return Ok(());
+        }
         self.take_back(node, arguments, updated);
         self.check_step(index, node, result, arguments, runtime)
     }
@@ -98,12 +102,12 @@ impl Frame {
         &mut self,
         index: usize,
         node: &Node,
-        result: rulite_kernels::Result<()>,
+        result: Result<(), Box<rulite_kernels::Error>>,
         arguments: &mut [Argument<'_>],
         runtime: &Runtime<'_>,
     ) -> Result<()> {
         let checked = self.check_limits(node, runtime);
-        let result = checked.and(result.map_err(|cause| blame(self.subgraph, node, &self.slots, cause)));
+        let result = checked.and(result.map_err(|cause| blame(self.subgraph, node, &self.slots, *cause)));
         // Without arguments, this only frees.
         let copied = self.copy_updates(index, node, if result.is_ok() { arguments } else { &mut [] });
         result.and(copied)
@@ -171,33 +175,20 @@ impl Frame {
         Ok(())
     }
 
+    /// The error is boxed to spare the stack.
     #[inline(never)]
-    fn call_operator_with_loans(
+    fn call_operator(
         &mut self,
         index: usize,
         node: &Node,
         arguments: &[Argument<'_>],
         updated: &mut [Updated<'_>],
         runtime: &mut Runtime<'_>,
-    ) -> rulite_kernels::Result<()> {
-        self.call_operator::<true>(index, node, arguments, updated, runtime)
-    }
-
-    /// Without `HAS_LOANS`, the step writes nothing but the arena.
-    #[inline(always)]
-    pub(super) fn call_operator<const HAS_LOANS: bool>(
-        &mut self,
-        index: usize,
-        node: &Node,
-        arguments: &[Argument<'_>],
-        updated: &mut [Updated<'_>],
-        runtime: &mut Runtime<'_>,
-    ) -> rulite_kernels::Result<()> {
+    ) -> Result<(), Box<rulite_kernels::Error>> {
         let (step, slots, lists) = (&mut self.steps[index], &self.slots[..], &mut self.eval_lists);
         let mut outputs: Vec<EvalOutput<'_>> = recycle(mem::take(&mut lists.outputs));
         node.outputs.iter().for_each(|_| outputs.push(EvalOutput::Taken));
-        let mut scratch: &mut [u8] =
-            if HAS_LOANS && !step.binding.has_arena_scratch { &mut self.heap_scratch } else { &mut [] };
+        let mut scratch: &mut [u8] = if step.binding.has_arena_scratch { &mut [] } else { &mut self.heap_scratch };
         let mut gaps = mem::take(&mut lists.gaps);
         let mut lender = Lender::new(&mut self.arena, &mut gaps);
         for (range, output) in &step.binding.writes {
@@ -225,19 +216,17 @@ impl Frame {
                 inputs[input] = EvalInput::InPlace(info, output);
             }
         }
-        if HAS_LOANS {
+        if !step.binding.is_plain {
             add_loans(node, slots, &mut lists.lent, updated, &mut inputs, &mut outputs);
         }
 
         let (cpu, memory_limit) = (runtime.cpu, runtime.settings.limits.memory());
         let mut view = EvalNode::new(inputs, outputs, scratch, cpu, runtime);
-        if HAS_LOANS {
-            view.limit_memory(self.memory.total(), memory_limit);
-        }
-        let result = step.operator.eval(&mut view);
+        view.limit_memory(self.memory.total(), memory_limit);
+        step.operator.eval(&mut view)?;
         let (inputs, outputs) = view.into_lists();
         (lists.inputs, lists.outputs) = (recycle(inputs), recycle(outputs));
-        result
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::{Placement, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan};
 
+use super::direct::Direct;
 use super::{Binding, Frame, Home, Slot};
 use crate::Result;
 use crate::engine::Runtime;
@@ -66,6 +67,8 @@ impl Frame {
             self.schedule.push(index);
         }
         self.schedule_releases(definition);
+        let steps = self.schedule.iter().map(|&index| &self.steps[index]);
+        self.direct = steps.map(|step| Direct::of(step.node(definition), &step.binding, &self.slots)).collect();
 
         if self.arena.capacity() / MOST_SLACK > plan.bytes {
             self.release_arena();

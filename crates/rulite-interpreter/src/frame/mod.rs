@@ -7,6 +7,7 @@
 //! Subgraphs call one another on the thread's stack. Whatever does not lead to an operator is therefore kept out of line.
 
 mod deferred;
+mod direct;
 mod eval;
 mod exposed;
 mod layout;
@@ -45,6 +46,8 @@ pub(crate) struct Frame {
     schedule: Vec<usize>,
     /// Positions among the inputs and their tensors, for those that are variables too.
     variable_inputs: Vec<(usize, usize)>,
+    /// For each place in the schedule, the short way to its operator, if there is one.
+    direct: Vec<Option<direct::Direct>>,
     /// The results that are constants, and that a caller wants in memory of its own.
     supplied_constants: Vec<usize>,
     updates: Updates,
@@ -158,6 +161,7 @@ impl Frame {
             steps,
             schedule: Vec::new(),
             variable_inputs,
+            direct: Vec::new(),
             supplied_constants: Vec::new(),
             updates: Updates::default(),
             arena: Buffer::default(),

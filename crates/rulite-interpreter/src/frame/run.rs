@@ -7,7 +7,7 @@ use rulite_kernels::internal::Argument;
 use rulite_tensor::Tensor;
 use tracing::level_filters::LevelFilter;
 
-use super::{Frame, Sizing, blame};
+use super::{Frame, Sizing};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -26,21 +26,22 @@ impl Frame {
         }
         let definition = self.definition(runtime.graph);
         let is_observed = runtime.state.profiled_time.is_some() || LevelFilter::current() == LevelFilter::TRACE;
-        for position in 0..self.schedule.len() {
+        let mut position = 0;
+        while let Some(&index) = self.schedule.get(position) {
+            if self.direct[position].is_some() && !is_observed {
+                position = self.run_direct(position, arguments, runtime)?;
+                continue;
+            }
             runtime.state.interrupt.check(&mut runtime.watch)?;
-            let index = self.schedule[position];
-            let (step, node) = (&self.steps[index], self.steps[index].node(definition));
-            if step.binding.is_plain && !is_observed {
-                if let Err(cause) = self.call_operator::<false>(index, node, arguments, &mut [], runtime) {
-                    return Err(blame(self.subgraph, node, &self.slots, cause));
-                }
-            } else if self.is_superseded(index) {
+            let node = self.steps[index].node(definition);
+            if self.is_superseded(index) {
                 self.release_after(index, runtime);
             } else if is_observed {
                 self.observe_step(index, node, arguments, runtime)?;
             } else {
                 self.take_step(index, node, arguments, runtime)?;
             }
+            position += 1;
         }
         Ok(())
     }

@@ -12,8 +12,8 @@ use rulite_tensor::{DType, Tensor, TensorView};
 
 use super::layout::Requests;
 use super::{Frame, Home, Sizing};
-use crate::engine::Runtime;
 use crate::Error;
+use crate::engine::Runtime;
 
 #[derive(Default)]
 pub(super) struct Updates {

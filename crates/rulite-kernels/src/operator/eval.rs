@@ -14,13 +14,36 @@ use crate::{Error, Result};
 /// Views outlive the call that gave them, so any number can be held at once. In return, what can be written (an output,
 /// a variable, the scratch) is given out only once.
 pub struct EvalNode<'a> {
-    inputs: Vec<EvalInput<'a>>,
-    outputs: Vec<EvalOutput<'a>>,
+    inputs: List<'a, EvalInput<'a>>,
+    outputs: List<'a, EvalOutput<'a>>,
     scratch: &'a mut [u8],
     cpu: &'a Cpu,
     subgraphs: &'a mut dyn Subgraphs,
     memory_used: usize,
     memory_limit: usize,
+}
+
+/// One of the two is empty. A lent list costs least, but only an owned one can hand its memory on.
+struct List<'a, T> {
+    lent: &'a mut [T],
+    owned: Option<Vec<T>>,
+}
+
+impl<T> List<'_, T> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.owned.as_ref().map_or(self.lent.len(), Vec::len)
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Option<&T> {
+        self.lent.get(index).or_else(|| self.owned.as_ref()?.get(index))
+    }
+
+    #[inline]
+    fn get_mut(&mut self, index: usize) -> Option<&mut T> {
+        self.lent.get_mut(index).or_else(|| self.owned.as_mut()?.get_mut(index))
+    }
 }
 
 /// An input at run time.
@@ -59,6 +82,22 @@ impl<'a> EvalNode<'a> {
         cpu: &'a Cpu,
         subgraphs: &'a mut dyn Subgraphs,
     ) -> Self {
+        let (inputs, outputs) =
+            (List { lent: &mut [], owned: Some(inputs) }, List { lent: &mut [], owned: Some(outputs) });
+        Self { inputs, outputs, scratch, cpu, subgraphs, memory_used: 0, memory_limit: usize::MAX }
+    }
+
+    /// [`new`](Self::new), for lists on the stack.
+    #[doc(hidden)]
+    #[inline]
+    pub fn of_slices(
+        inputs: &'a mut [EvalInput<'a>],
+        outputs: &'a mut [EvalOutput<'a>],
+        scratch: &'a mut [u8],
+        cpu: &'a Cpu,
+        subgraphs: &'a mut dyn Subgraphs,
+    ) -> Self {
+        let (inputs, outputs) = (List { lent: inputs, owned: None }, List { lent: outputs, owned: None });
         Self { inputs, outputs, scratch, cpu, subgraphs, memory_used: 0, memory_limit: usize::MAX }
     }
 
@@ -73,7 +112,7 @@ impl<'a> EvalNode<'a> {
     #[doc(hidden)]
     #[inline]
     pub fn into_lists(self) -> (Vec<EvalInput<'a>>, Vec<EvalOutput<'a>>) {
-        (self.inputs, self.outputs)
+        (self.inputs.owned.unwrap_or_default(), self.outputs.owned.unwrap_or_default())
     }
 
     /// The instruction set and threads to run with.
@@ -113,7 +152,7 @@ impl<'a> EvalNode<'a> {
         match self.inputs.get(index) {
             Some(EvalInput::Variable(_)) => {
                 let view = self.variable(index)?.into_view();
-                self.inputs[index] = EvalInput::Shared(view);
+                *self.input_slot(index)? = EvalInput::Shared(view);
                 Ok(Some(view))
             }
             Some(EvalInput::InPlace(_, output)) => {
@@ -152,10 +191,10 @@ impl<'a> EvalNode<'a> {
     /// An input that is state, for reading and updating.
     pub fn variable(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
         let info = self.input_info(index)?;
-        match mem::replace(&mut self.inputs[index], EvalInput::InfoOnly(info)) {
+        match mem::replace(self.input_slot(index)?, EvalInput::InfoOnly(info)) {
             EvalInput::Variable(view) => Ok(view),
             other => {
-                self.inputs[index] = other;
+                *self.input_slot(index)? = other;
                 Err(invalid!("input {index} must be a variable tensor, listed once and not read before"))
             }
         }
@@ -264,6 +303,10 @@ impl<'a> EvalNode<'a> {
         Ok(())
     }
 
+    fn input_slot(&mut self, index: usize) -> Result<&mut EvalInput<'a>> {
+        self.inputs.get_mut(index).ok_or_else(|| missing("input", index))
+    }
+
     #[inline]
     fn take_output(&mut self, index: usize) -> Result<EvalOutput<'a>> {
         let slot = self.outputs.get_mut(index).ok_or_else(|| missing("output", index))?;
@@ -281,7 +324,7 @@ impl fmt::Debug for EvalNode<'_> {
 }
 
 #[inline]
-fn assign(outputs: &mut [EvalOutput<'_>], index: usize, value: TensorView<'_>) -> Result<()> {
+fn assign(outputs: &mut List<'_, EvalOutput<'_>>, index: usize, value: TensorView<'_>) -> Result<()> {
     match outputs.get_mut(index).ok_or_else(|| missing("output", index))? {
         EvalOutput::Dynamic(tensor) => Ok(tensor.assign(value)?),
         EvalOutput::Planned(view) => copy_into(view, value),

@@ -45,17 +45,6 @@ pub(super) fn check(
     Ok(())
 }
 
-/// Fixes the shapes of the outputs for which one is given.
-#[inline(never)]
-pub(super) fn set_output_shapes(node: &mut PrepareNode<'_>, shapes: Vec<Option<Shape>>) -> Result<()> {
-    // If all were fixed and empty, the node would be skipped, and with it whatever else its subgraphs do.
-    if shapes.iter().all(|shape| shape.as_ref().is_some_and(|shape| shape.elements() == 0)) {
-        return Ok(());
-    }
-    let mut known = shapes.into_iter().enumerate().filter_map(|(index, shape)| Some((index, shape?)));
-    known.try_for_each(|(index, shape)| node.set_output_shape(index, shape))
-}
-
 #[inline(never)]
 pub(super) fn truth(condition: TensorView<'_>) -> Result<bool> {
     match condition.data::<Bool>()? {
@@ -87,13 +76,20 @@ impl Call {
         Ok(arguments)
     }
 
-    /// Gives the outputs their shapes, and lets those that update an input overwrite it.
+    /// Fixes the shapes that are given, and lets those that update an input overwrite it.
     #[inline(never)]
-    pub(super) fn settle(&mut self, node: &mut PrepareNode<'_>, shapes: Vec<Option<Shape>>) -> Result<()> {
+    pub(super) fn settle(&mut self, node: &mut PrepareNode<'_>, mut shapes: Vec<Option<Shape>>) -> Result<()> {
+        // If all were fixed and empty, the node would be skipped, and with it whatever else its subgraphs do.
+        let are_empty = shapes.iter().all(|shape| shape.as_ref().is_some_and(|shape| shape.elements() == 0));
+        for (output, shape) in shapes.iter_mut().enumerate() {
+            if are_empty || node.output(output)?.dtype.bits().is_none() {
+                *shape = None;
+            }
+            shape.as_ref().map_or(Ok(()), |shape| node.set_output_shape(output, shape))?;
+        }
         let shape = |argument| node.optional_input(self.first + argument).map(|input| &input.shape);
         self.updates.retain(|it| shapes[it.result].is_none() || shapes[it.result].as_ref() == shape(it.argument));
-        self.updates.iter().try_for_each(|it| node.allow_in_place(it.result, self.first + it.argument))?;
-        set_output_shapes(node, shapes)
+        self.updates.iter().try_for_each(|it| node.allow_in_place(it.result, self.first + it.argument))
     }
 
     /// The arguments, of which those to be updated lie in the node's outputs.
