@@ -39,6 +39,7 @@ mod resize;
 mod scratch;
 mod simd;
 mod softmax;
+mod stages;
 mod sweep;
 
 pub use arithmetic::Arithmetic;
@@ -71,4 +72,9 @@ pub mod internal {
     pub use crate::resize::{Bilinear, Blend, Tap};
     pub use crate::softmax::{RowFunction, normalize_rows};
     pub use crate::sweep::Sweep;
+
+    /// Several functions of floats in one pass over memory.
+    pub mod stages {
+        pub use crate::stages::{Function, Source, Stage, Stages, Totals, Walk};
+    }
 }

@@ -148,6 +148,32 @@ impl InterpreterBuilder {
     /// Makes an interpreter that is ready to run.
     pub fn build(mut self) -> Result<Interpreter> {
         let _span = tracing::debug_span!("build").entered();
+        let Start { entry, first_shapes, cpu } = self.resolve()?;
+        let has_placeholders =
+            first_shapes.is_empty() && self.program.entry_points[entry].inputs().iter().any(Port::is_free);
+        let thread_limit = self.threads.unwrap_or(usize::MAX);
+        let (delegates, mut settings) = (std::mem::take(&mut self.delegates), self.settings.clone());
+        let (delegation, delegated) = delegates.apply(&self, &mut settings, &cpu, thread_limit);
+        let program = delegated.as_ref().unwrap_or(&self.program);
+        unclaimed::check(&program.lowered, [settings.first_subgraph], settings.registry())?;
+        let engine = Engine::new(program.graph_for(&settings, &cpu), settings, cpu, thread_limit);
+        Interpreter::start(self.program, engine, delegation, entry, &first_shapes).map_err(|error| match error {
+            Error::Node { cause: rulite_kernels::Error::Invalid(_), .. } if has_placeholders => {
+                Error::StoredShapes(Box::new(error))
+            }
+            error => error,
+        })
+    }
+
+    /// The shape of each of the file's tensors in the entry point, unless it depends on data. Delegates take no part.
+    pub(crate) fn shapes(mut self) -> Result<Vec<Option<Shape>>> {
+        let Start { first_shapes, cpu, .. } = self.resolve()?;
+        let (graph, subgraph) = (Arc::clone(&self.program.lowered), self.settings.first_subgraph);
+        unclaimed::check(&graph, [subgraph], self.settings.registry())?;
+        Engine::new(graph, self.settings, cpu, 1).into_shapes(subgraph, &first_shapes)
+    }
+
+    fn resolve(&mut self) -> Result<Start> {
         let entry = self.signature.as_ref().map_or(Ok(0), |key| self.program.signature(key))?;
         let entry_point = &self.program.entry_points[entry];
         self.settings.first_subgraph = entry_point.subgraph();
@@ -163,7 +189,6 @@ impl InterpreterBuilder {
             Ok((port?.tensor(), shape.clone()))
         });
         let first_shapes = first_shapes.collect::<Result<Vec<_>>>()?;
-        let has_placeholders = first_shapes.is_empty() && entry_point.inputs().iter().any(Port::is_free);
 
         let context = match (self.context.take(), self.threads) {
             (_, Some(0)) => return Err(ContextError::NoThreads.into()),
@@ -172,20 +197,7 @@ impl InterpreterBuilder {
                 self.program.context.get_or_init(CpuContext::default).with_own_threads(threads.unwrap_or(1))?
             }
         };
-        let thread_limit = self.threads.unwrap_or(usize::MAX);
-        let cpu = context.cpu(thread_limit);
-
-        let (delegates, mut settings) = (std::mem::take(&mut self.delegates), self.settings.clone());
-        let (delegation, delegated) = delegates.apply(&self, &mut settings, &cpu, thread_limit);
-        let program = delegated.as_ref().unwrap_or(&self.program);
-        unclaimed::check(&program.lowered, [settings.first_subgraph], settings.registry())?;
-        let engine = Engine::new(program.graph_for(&settings, &cpu), settings, cpu, thread_limit);
-        Interpreter::start(self.program, engine, delegation, entry, &first_shapes).map_err(|error| match error {
-            Error::Node { cause: rulite_kernels::Error::Invalid(_), .. } if has_placeholders => {
-                Error::StoredShapes(Box::new(error))
-            }
-            error => error,
-        })
+        Ok(Start { entry, first_shapes, cpu: context.cpu(self.threads.unwrap_or(usize::MAX)) })
     }
 
     /// What keeps the model from running: each operator of any signature that there is no kernel for, or else why
@@ -209,4 +221,12 @@ impl fmt::Debug for InterpreterBuilder {
             .field("options", &self.settings.options)
             .finish_non_exhaustive()
     }
+}
+
+/// What a builder's names and counts come to.
+struct Start {
+    entry: usize,
+    /// Tensors and their shapes.
+    first_shapes: Vec<(usize, Shape)>,
+    cpu: rulite_cpu::Cpu,
 }

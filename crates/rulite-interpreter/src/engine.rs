@@ -1,5 +1,6 @@
 //! Runs a graph's subgraphs, on the caller's behalf and on that of control flow.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -61,6 +62,8 @@ pub(crate) struct State {
     pub(crate) interrupt: Interrupt,
     /// While profiling is on, the time of all steps so far.
     pub(crate) profiled_time: Option<Duration>,
+    /// Whether frames stop once they know their shapes. They can then never run.
+    pub(crate) wants_only_shapes: bool,
     /// Counts preparations that no other one caused.
     round: u64,
     /// For each subgraph, the round in which it was last prepared.
@@ -77,6 +80,7 @@ impl Engine {
             given: Given::default(),
             interrupt: Interrupt::default(),
             profiled_time: None,
+            wants_only_shapes: false,
             round: 0,
             prepared_in: vec![0; graph.subgraphs.len()],
         };
@@ -88,6 +92,23 @@ impl Engine {
         if self.cpu.context().usable_threads(self.thread_limit) != self.cpu.threads() {
             self.cpu = self.cpu.context().cpu(self.thread_limit);
         }
+    }
+
+    /// The shape of each tensor of a subgraph, unless it depends on data. Inputs that `shapes` omits have the stored ones.
+    pub(crate) fn into_shapes(mut self, subgraph: usize, shapes: &[(usize, Shape)]) -> Result<Vec<Option<Shape>>> {
+        let (graph, shapes) = (Arc::clone(&self.graph), HashMap::<_, _>::from_iter(shapes.iter().cloned()));
+        let Subgraph { inputs, tensors, .. } = &graph.subgraphs[subgraph];
+        let argument =
+            |&input: &usize| tensors[input].info.with_shape(shapes.get(&input).unwrap_or(&tensors[input].info.shape));
+        let arguments = Vec::from_iter(inputs.iter().map(argument));
+        arguments.iter().try_for_each(|argument| argument.byte_len().map(drop))?;
+        self.state.given.note_inputs(arguments.iter());
+        self.state.wants_only_shapes = true;
+        self.runtime().with_frame(subgraph, |frame, runtime| {
+            runtime.start_round();
+            frame.prepare(&Vec::from_iter(&arguments), &[], runtime)?;
+            Ok((0..tensors.len()).map(|tensor| Some(frame.static_info(tensor)?.shape.clone())).collect())
+        })
     }
 
     pub(crate) fn runtime(&mut self) -> Runtime<'_> {

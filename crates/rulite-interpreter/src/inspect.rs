@@ -30,6 +30,8 @@ pub struct StepProfile {
     pub bytes_moved: u64,
     /// The multiply-adds of one run, for operators that declare them.
     pub multiply_adds: u64,
+    /// Why it is a step of its own, and no part of the one before. The words are for people, and may change.
+    pub reason: &'static str,
 }
 
 /// A stretch of the arena, and when it is in use. Views and in-place results overlap the tensors that they come from.

@@ -38,6 +38,8 @@ mod quant;
 #[cfg(feature = "operators")]
 mod registry;
 mod resize;
+#[cfg(feature = "operators")]
+mod schedule;
 mod shapes;
 mod softmax;
 mod types;
@@ -79,4 +81,5 @@ pub mod internal {
         ResourceStore, Resources, Subgraphs, Update,
     };
     pub use crate::ops::updates;
+    pub use crate::schedule::{Candidate, Inferred, Schedule, Scheduled, Task, schedule};
 }

@@ -38,6 +38,8 @@ fn each_stage_has_a_span_and_a_model_is_rewritten_once() {
     let model = Model::from_bytes(ModelWriter::from(graph).finish()).unwrap();
     drop(Interpreter::new(&model).unwrap());
     Interpreter::new(&model).unwrap().invoke().unwrap();
-    let expected = ["verify", "lower", "build", "rewrite", "prepare", "build", "prepare", "invoke", "step"];
+    let expected = [
+        "verify", "lower", "build", "rewrite", "prepare", "schedule", "build", "prepare", "schedule", "invoke", "step",
+    ];
     assert_eq!(*names.0.lock().unwrap(), expected);
 }

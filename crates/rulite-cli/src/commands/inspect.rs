@@ -9,7 +9,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use rulite::metadata::FileKind;
-use rulite::{EntryPoint, Interpreter, Model};
+use rulite::{EntryPoint, Interpreter, Model, StepProfile};
 
 use crate::cures::reworded;
 use crate::published::Published;
@@ -27,6 +27,9 @@ pub(crate) struct Arguments {
     /// Print a self-contained web page, with the steps and a drawing of the arena
     #[arg(long, conflicts_with = "json")]
     html: bool,
+    /// List the steps, each with the reason that it is no part of the one before
+    #[arg(long, conflicts_with_all = ["json", "html"])]
+    why: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -54,7 +57,7 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     } else if arguments.html {
         html::write(out, &arguments.source.path.file_name().unwrap_or_default().to_string_lossy(), &findings)?;
     } else {
-        text::write(out, &findings)?;
+        text::write(out, &findings, arguments.why)?;
     }
     Ok(())
 }
@@ -70,6 +73,14 @@ struct Findings<'a> {
     interpreter: Option<Interpreter>,
     /// Another signature may have some even if there is an interpreter.
     obstacles: Vec<String>,
+}
+
+impl Findings<'_> {
+    /// Those of the entry point's own subgraph.
+    fn steps(&self) -> Vec<StepProfile> {
+        let steps = self.interpreter.iter().flat_map(Interpreter::profile);
+        steps.filter(|step| step.subgraph == self.entry_point.subgraph()).collect()
+    }
 }
 
 #[derive(Default)]

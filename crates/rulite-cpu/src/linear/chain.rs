@@ -10,17 +10,9 @@ use smallvec::SmallVec;
 use super::band::Band;
 use super::layer::require_bytes;
 use super::schedule::{SharedOutput, piece, task_count};
-use super::{Layer, Operands, lanes};
+use super::{Layer, Operands};
+use crate::caches::Caches;
 use crate::{Cpu, Scratch};
-
-/// The rows that wait between the layers should fill about this much of the L2 cache.
-const WAITING_BYTES: usize = 256 << 10;
-
-/// The weights are read again for each band, so they too must stay in that cache. Longer vectors come with larger ones.
-const MOST_WEIGHT_BYTES_PER_LANE: usize = 32 << 10;
-
-/// Fewer pixels than this would leave tiles ragged and calls short.
-const FEWEST_BAND_PIXELS: usize = 96;
 
 /// A plan for running layers together, each on the output of the one before. Their elements are all of one size.
 #[derive(Clone, Debug)]
@@ -30,21 +22,26 @@ pub struct Chain {
     element: usize,
 }
 
-type PerLayer<T> = SmallVec<[T; 4]>;
+type PerLayer<T> = SmallVec<[T; Chain::MOST_LAYERS]>;
 
 impl Chain {
-    /// A plan, if these layers gain from one. `element` is the bytes in an element of what passes between them.
+    /// A run keeps its lists of layers on the stack.
+    pub const MOST_LAYERS: usize = 8;
+
+    /// Bands of fewer pixels would leave tiles ragged and calls short.
+    pub const FEWEST_BAND_PIXELS: usize = 96;
+
+    /// The bytes that the rows between the layers should fill, and that the weights may, which each band reads again.
+    pub fn room() -> usize {
+        Caches::detect().l2 / 2
+    }
+
+    /// A plan, if these layers can run together. `element` is the bytes in an element of what passes between them.
     pub fn new(layers: &[&Layer], element: usize) -> Option<Self> {
-        let (last, others) = layers.split_last()?;
-        let whole: usize = others.iter().map(|layer| row_bytes(layer, element) * layer.geometry.rows.output).sum();
-        let weights: usize = layers.iter().map(|layer| layer.weight_bytes).sum();
-        let is_possible = connect(layers) && layers.iter().all(|layer| layer.takes_any_band());
-        if !is_possible || whole <= WAITING_BYTES || weights > MOST_WEIGHT_BYTES_PER_LANE * lanes(last.isa).max(8) {
-            return None;
-        }
+        let last = layers.last().filter(|_| connect(layers) && layers.iter().all(|layer| layer.takes_any_band()))?;
         let waiting = |band_rows| Self { band_rows, element }.buffer_bytes(layers).iter().sum::<usize>();
-        let fewest = FEWEST_BAND_PIXELS.div_ceil(last.geometry.columns.output);
-        let band_rows = (fewest..last.geometry.rows.output).take_while(|&rows| waiting(rows) <= WAITING_BYTES).last();
+        let fewest = Self::FEWEST_BAND_PIXELS.div_ceil(last.geometry.columns.output);
+        let band_rows = (fewest..last.geometry.rows.output).take_while(|&rows| waiting(rows) <= Self::room()).last();
         Some(Self { band_rows: band_rows.unwrap_or(fewest), element })
     }
 

@@ -1,14 +1,12 @@
 //! The operators that rewrites make. No file holds them, and users never name them.
 
 mod attention;
-mod layer;
 
 use std::sync::Arc;
 
 pub use self::attention::{Attention, Operand, ScoreStep, Selection};
-pub use self::layer::{Follower, FusedLayer, FusedSum, LayerInput};
 use crate::options::Pool2DOptions;
-use crate::{Builtin, Node, OpCode, Options};
+use crate::{Node, OpCode, Options};
 
 /// What a fused node computes.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,8 +29,6 @@ pub enum Fused {
     Normalize(Normalize),
     /// Two matrix products with a softmax between them.
     Attention(Attention),
-    /// Layers that each take the result of the one before. The inputs are the first one's, then each one's [`LayerInput`]s.
-    Layers(Vec<FusedLayer>),
     /// A `MAX_POOL_2D` whose windows may hang over the edges of the one input.
     PaddedMaxPool {
         /// Its window and clamp.
@@ -63,14 +59,6 @@ impl Fused {
             Self::Attention(_) => "attention",
             Self::PaddedMaxPool { .. } => "max_pool",
             Self::SetRow => "set_row",
-            Self::Layers(layers) => match &layers[..] {
-                [FusedLayer { op: Builtin::Conv2d, .. }] => "conv",
-                [FusedLayer { op: Builtin::DepthwiseConv2d, .. }] => "depthwise",
-                [_] => "fully_connected",
-                [FusedLayer { op: Builtin::DepthwiseConv2d, .. }, _] => "depthwise_conv",
-                [_, _] => "conv_depthwise",
-                _ => "conv_depthwise_conv",
-            },
             Self::Normalize(Normalize { centered: true, .. }) => "layer_norm",
             Self::Normalize(_) => "rms_norm",
         }

@@ -94,37 +94,56 @@ impl Pointwise {
         Some(())
     }
 
-    /// A layer over joined channels is the sum of a layer over the resized part and one over the rest.
+    /// A layer over joined channels is the sum of a layer over each resized part and one over each run of the others.
     fn split(self, editor: &mut Editor<'_>) -> Option<()> {
         let join = editor.producer(self.input)?.1.clone();
         let ConcatenationOptions { axis, fused_activation_function, .. } = join.options.get();
         let is_plain = matches!(axis, 3 | -1) && fused_activation_function == Activation::None;
         (is_plain && self.is_float(editor) && join.inputs.len() > 1).then_some(())?;
-        let parts = join.inputs.iter().map(|&part| part.zip(settled_channels(editor, part?, REACH)));
-        let mut parts = parts.collect::<Option<Vec<_>>>()?;
+        let parts = join.inputs.iter().map(|&part| part.zip(settled_length(editor, part?, 3, REACH)));
+        let parts = parts.collect::<Option<Vec<_>>>()?;
         let total = self.channels[0];
         (parts.iter().try_fold(0usize, |sum, &(_, channels)| sum.checked_add(channels))? == total).then_some(())?;
 
-        let mut ends = [0, parts.len() - 1].into_iter();
-        let (position, mut resize) = ends.find_map(|at| Some((at, self.enlargement(editor, parts[at].0)?)))?;
-        let (_, width) = parts.remove(position);
-        let [own, others] =
-            if position == 0 { [0..width, width..total] } else { [total - width..total, 0..total - width] };
-        let rest = match parts[..] {
-            [(only, _)] => only,
-            _ => {
-                let joined = editor.info(self.input);
-                let joined = joined.with_shape(with_channels(&joined.shape, others.len()));
-                editor.insert(self.id, Node { inputs: parts.iter().map(|part| Some(part.0)).collect(), ..join }, joined)
+        let resizes = Vec::from_iter(parts.iter().map(|&(part, _)| self.enlargement(editor, part)));
+        resizes.iter().any(Option::is_some).then_some(())?;
+
+        let (mut parts, mut end) = (parts.into_iter().zip(resizes).peekable(), 0);
+        let (mut terms, mut bias) = ([Vec::new(), Vec::new()], self.bias);
+        while let Some(((first, width), resize)) = parts.next() {
+            let (start, mut plain) = (end, vec![Some(first)]);
+            end += width;
+            while let Some(((next, width), _)) = parts.next_if(|(_, next)| resize.is_none() && next.is_none()) {
+                plain.push(Some(next));
+                end += width;
             }
+            let layer = Self { input: first, filter: self.filter_for(editor, start..end)?, bias: bias.take(), ..self };
+            match resize {
+                Some(mut resize) => {
+                    resize.inputs[0] =
+                        Some(Self { input: resize.input(0)?, ..layer }.insert(editor, Activation::None)?);
+                    terms[1].push(editor.insert(self.id, resize, editor.info(self.output).clone()));
+                }
+                None if plain.len() == 1 => terms[0].push(layer.insert(editor, Activation::None)?),
+                None => {
+                    let joined = editor.info(self.input);
+                    let joined = joined.with_shape(with_channels(&joined.shape, end - start));
+                    let input = editor.insert(self.id, Node { inputs: plain, ..join.clone() }, joined);
+                    terms[0].push(Self { input, ..layer }.insert(editor, Activation::None)?);
+                }
+            }
+        }
+        // The layers come last, so that their output stages can do the adding and the clamp.
+        let mut terms = terms.into_iter().rev().flatten();
+        let (first, last) = (terms.next()?, terms.next_back()?);
+        let add = |terms: [usize; 2], fused_activation_function| Node {
+            inputs: terms.map(Some).into(),
+            ..Node::new(Builtin::Add, AddOptions { fused_activation_function, ..Default::default() })
         };
-        let small = Self { input: resize.input(0)?, filter: self.filter_for(editor, own)?, ..self };
-        resize.inputs[0] = Some(small.insert(editor, Activation::None)?);
-        let resized = editor.insert(self.id, resize, editor.info(self.output).clone());
-        let large = Self { input: rest, filter: self.filter_for(editor, others)?, bias: None, ..self };
-        let inputs = vec![Some(large.insert(editor, Activation::None)?), Some(resized)];
-        let sum = AddOptions { fused_activation_function: self.activation, ..Default::default() };
-        editor.replace(self.id, Node { inputs, ..Node::new(Builtin::Add, sum) });
+        let sum = terms.fold(first, |sum, term| {
+            editor.insert(self.id, add([term, sum], Activation::None), editor.info(self.output).clone())
+        });
+        editor.replace(self.id, add([last, sum], self.activation));
         Some(())
     }
 
@@ -143,19 +162,22 @@ fn with_channels(image: &[usize], channels: usize) -> Shape {
     image.iter().take(3).copied().chain([channels]).collect()
 }
 
-/// The channels of a float32 image, if a convolution's weights decide them and so no resize of the model can.
-fn settled_channels(editor: &Editor<'_>, tensor: usize, reach: usize) -> Option<usize> {
+/// The length of one of the four axes of a float32 tensor, if constants decide it and so no resize of the model can.
+fn settled_length(editor: &Editor<'_>, tensor: usize, axis: usize, reach: usize) -> Option<usize> {
     use Builtin::*;
     let (_, node) = editor.producer(tensor).filter(|_| editor.info(tensor).dtype == DType::F32)?;
-    let filter = || node.input(1).filter(|&filter| editor.is_constant(filter)).map(|filter| &editor.info(filter).shape);
-    let of_input = |position| settled_channels(editor, node.input(position)?, reach.checked_sub(1)?);
-    match node.builtin()? {
-        Conv2d => filter()?.first().copied(),
-        DepthwiseConv2d => filter()?.last().copied(),
-        AveragePool2d | MaxPool2d | ResizeBilinear | ResizeNearestNeighbor => of_input(0),
-        Elu | Gelu | HardSwish | LeakyRelu | Logistic | Relu | Relu6 | Tanh => of_input(0),
+    let constant = || node.input(1).filter(|&constant| editor.is_constant(constant));
+    let listed = || usize::try_from(editor.integers(constant()?).filter(|list| list.len() == 4)?[axis]).ok();
+    let of_input = |position, axis| settled_length(editor, node.input(position)?, axis, reach.checked_sub(1)?);
+    match (node.builtin()?, axis) {
+        (Conv2d, 3) => editor.info(constant()?).shape.first().copied(),
+        (DepthwiseConv2d, 3) => editor.info(constant()?).shape.last().copied(),
+        (AveragePool2d | MaxPool2d | ResizeBilinear | ResizeNearestNeighbor, 3) => of_input(0, axis),
+        (Reshape, _) => listed().filter(|&length| length > 0),
+        (Transpose, _) => of_input(0, listed().filter(|&axis| axis < 4)?),
+        (Elu | Gelu | HardSwish | LeakyRelu | Logistic | Relu | Relu6 | Tanh, _) => of_input(0, axis),
         // Broadcasting could stretch only a single channel.
-        Add | Mul | Prelu => of_input(0).or_else(|| of_input(1)).filter(|&channels| channels > 1),
+        (Add | Mul | Prelu, 3) => of_input(0, axis).or_else(|| of_input(1, axis)).filter(|&channels| channels > 1),
         _ => None,
     }
 }

@@ -14,7 +14,6 @@ mod enlargements;
 mod fold;
 mod half_filters;
 mod inline;
-mod layers;
 mod lists;
 mod masks;
 mod normalize;
@@ -61,7 +60,6 @@ const PASSES: &[Pass] = &[
     normalize::fuse,
     activations::softplus,
     activations::fuse,
-    layers::fuse,
 ];
 
 impl Graph {

@@ -1,8 +1,8 @@
-//! Interpreters of subsets: for delegates that want one, for working out shapes, and for falling back on the CPU.
+//! Interpreters of subsets: for delegates that want one, and for falling back on the CPU.
 
 use std::sync::Arc;
 
-use rulite_cpu::{CachePolicy, CpuContext};
+use rulite_cpu::CpuContext;
 use rulite_delegate::internal::Cutout;
 use rulite_delegate::{DelegateKernel, DelegateResult, Invocation, Subset};
 use rulite_graph::internal::{Graph, Subgraph};
@@ -58,12 +58,8 @@ fn input_shapes(subset: &Subset) -> impl Iterator<Item = (usize, Shape)> {
 }
 
 /// The shape of each tensor of the builder's entry point, unless it depends on data.
-pub fn propagate_shapes(mut builder: InterpreterBuilder) -> Result<Vec<Option<Shape>>> {
-    // Nothing will run, so pack nothing; and fuse nothing, so that every tensor is there.
-    builder.settings.options = builder.settings.options.with_fusion_disabled(true);
-    let probe = builder.context(&CpuContext::builder().cache_policy(CachePolicy::Never).build()?).build()?;
-    let tensors = 0..probe.program.lowered.subgraphs[probe.subgraph()].tensors.len();
-    Ok(tensors.map(|tensor| Some(probe.tensor_info(tensor)?.shape.clone())).collect())
+pub fn propagate_shapes(builder: InterpreterBuilder) -> Result<Vec<Option<Shape>>> {
+    builder.shapes()
 }
 
 /// The shapes of a subset's tensors, given those of its inputs and the values of the inputs at some positions.

@@ -251,6 +251,7 @@ impl Site {
                 runs: step.runs,
                 time,
                 multiply_adds: 0,
+                reason: step.reason,
             }
         };
         let times_its_nodes = self.delegate.flags().operator_profiling() && fallback.is_none() && step.runs > 0;

@@ -3,7 +3,7 @@
 use rulite_graph::Node;
 use rulite_kernels::internal::Argument;
 
-use super::{Frame, Sizing, blame};
+use super::{Frame, Sizing, StepId, blame};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -22,18 +22,12 @@ pub(super) struct Deferred {
     values: Vec<u8>,
 }
 
-impl Deferred {
-    pub(super) fn forget(&mut self) {
-        self.is_prepared = false;
-    }
-}
-
 impl Frame {
     /// Makes a deferred step ready for its inputs as they are now. Returns whether it has anything to compute.
     #[inline(never)]
     pub(super) fn catch_up(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         arguments: &[Argument<'_>],
         runtime: &mut Runtime<'_>,
@@ -41,7 +35,7 @@ impl Frame {
         if let Some(is_idle) = self.is_still_idle(index, node, arguments) {
             return Ok(!is_idle);
         }
-        self.steps[index].deferred.get_or_insert_default().forget();
+        self.steps[index].deferred.get_or_insert_default().is_prepared = false;
         runtime.start_round();
         let outcome = self.prepare_operator(index, node, Some(arguments), runtime);
         self.note_preparation(index, node, outcome, arguments, runtime)
@@ -49,7 +43,7 @@ impl Frame {
 
     /// Whether a step has nothing to compute, if it is prepared for its inputs as they are now.
     #[inline(never)]
-    fn is_still_idle(&self, index: usize, node: &Node, arguments: &[Argument<'_>]) -> Option<bool> {
+    fn is_still_idle(&self, index: StepId, node: &Node, arguments: &[Argument<'_>]) -> Option<bool> {
         let seen = self.steps[index].deferred.as_ref().filter(|seen| seen.is_prepared)?;
         let is_same = self.input_shapes(node).eq(seen.shapes.iter().copied())
             && self.values(&seen.tensors_read, arguments).eq(&seen.values);
@@ -59,26 +53,30 @@ impl Frame {
     #[inline(never)]
     fn note_preparation(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         outcome: rulite_kernels::Result<()>,
         arguments: &[Argument<'_>],
-        runtime: &Runtime<'_>,
+        runtime: &mut Runtime<'_>,
     ) -> Result<bool> {
         let refuses = match outcome {
-            Ok(()) => self.adopt_plan(index, node, Sizing::Deferred, runtime).map(|()| false)?,
+            Ok(()) => self.adopt_shapes(index, node, Sizing::Deferred, runtime).map(|()| false)?,
             Err(rulite_kernels::Error::Unsupported(_)) if !node.spelled_out.is_empty() => true,
             Err(cause) => return Err(blame(self.subgraph, node, &self.slots, cause)),
         };
+        let is_busy = !refuses && !self.steps[index].plan.is_idle();
+        if is_busy {
+            self.commit(index, node, Some(arguments), runtime)?;
+        }
 
         let mut seen = self.steps[index].deferred.take().unwrap_or_default();
         let Deferred { is_prepared, is_idle, is_refused, shapes, tensors_read, values } = &mut *seen;
-        (*is_prepared, *is_idle, *is_refused) = (true, refuses || self.plan.is_idle(), refuses);
+        (*is_prepared, *is_idle, *is_refused) = (true, !is_busy, refuses);
         refill(shapes, self.input_shapes(node));
-        refill(tensors_read, self.plan.values_read.iter().filter_map(|&position| node.inputs[position]));
+        refill(tensors_read, self.steps[index].plan.values_read.iter().filter_map(|&position| node.inputs[position]));
         refill(values, self.values(tensors_read, arguments).copied());
         self.steps[index].deferred = Some(seen);
-        Ok(!refuses && !self.plan.is_idle())
+        Ok(is_busy)
     }
 
     fn input_shapes(&self, node: &Node) -> impl Iterator<Item = usize> {

@@ -136,7 +136,7 @@ impl Frame {
     #[inline(never)]
     #[expect(clippy::boxed_local, reason = "unboxing it would take the caller's stack")]
     fn blame_step(&self, position: usize, cause: Box<rulite_kernels::Error>, runtime: &Runtime<'_>) -> crate::Error {
-        let node = self.steps[self.schedule[position]].node(self.definition(runtime.graph));
+        let node = self.node(self.schedule[position], runtime.graph);
         blame(self.subgraph, node, &self.slots, *cause)
     }
 }

@@ -8,7 +8,7 @@ use rulite_kernels::internal::{Argument, EvalInput, EvalOutput};
 use rulite_tensor::Tensor;
 use rulite_tensor::internal::{Lender, capacity, planned_view_mut, recycle};
 
-use super::{Frame, Home, InArgument, Sizing, Slot, blame};
+use super::{Frame, Home, InArgument, Sizing, Slot, StepId, blame};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -46,7 +46,7 @@ impl Frame {
     #[inline(always)]
     pub(super) fn eval(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
@@ -63,7 +63,7 @@ impl Frame {
 
     /// Takes what a step writes outside the arena out of its place.
     #[inline(never)]
-    fn lend<'a>(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'a>]) -> Result<Vec<Updated<'a>>> {
+    fn lend<'a>(&mut self, index: StepId, node: &Node, arguments: &mut [Argument<'a>]) -> Result<Vec<Updated<'a>>> {
         let mut updated: Vec<Updated<'a>> = recycle(mem::take(&mut self.eval_lists.updated));
         for &it in &self.steps[index].binding.updates {
             let (old, new) = (node.input(it.update.argument), node.outputs[it.update.result]);
@@ -100,7 +100,7 @@ impl Frame {
     #[inline(never)]
     fn check_step(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         result: Result<(), Box<rulite_kernels::Error>>,
         arguments: &mut [Argument<'_>],
@@ -114,7 +114,7 @@ impl Frame {
     }
 
     /// Moves the updates that had to be made beside their arguments, for having other shapes, to those.
-    pub(super) fn copy_updates(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
+    pub(super) fn copy_updates(&mut self, index: StepId, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
         let mut result = Ok(());
         for it in &self.steps[index].binding.updates {
             if let Some(mut own) = self.slots[node.outputs[it.update.result]].own.take() {
@@ -125,10 +125,10 @@ impl Frame {
         result.map_err(|cause| blame(self.subgraph, node, &self.slots, cause))
     }
 
-    fn lend_heap_tensors(&mut self, index: usize, node: &Node) -> Result<()> {
+    fn lend_heap_tensors(&mut self, index: StepId, node: &Node) -> Result<()> {
         let step = &self.steps[index];
         if !step.binding.has_arena_scratch {
-            self.memory.resize_buffer(&mut self.heap_scratch, step.scratch_bytes)?;
+            self.memory.resize_buffer(&mut self.heap_scratch, step.plan.scratch_bytes)?;
         }
         for &output in &node.outputs {
             if matches!(self.slots[output].home, Home::Heap) {
@@ -179,7 +179,7 @@ impl Frame {
     #[inline(never)]
     fn call_operator(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         arguments: &[Argument<'_>],
         updated: &mut [Updated<'_>],

@@ -1,50 +1,35 @@
-//! Turns the memory plan into homes for tensors, bindings for steps, and the schedule.
+//! Turns the memory plan into homes for tensors, bindings for steps, and the final schedule.
 
-use std::ops::Range;
+use std::mem;
 
-use rulite_graph::internal::Subgraph;
-use rulite_tensor::internal::{Placement, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan};
+use rulite_graph::internal::Graph;
+use rulite_tensor::internal::{Placement, Role, StepLayout, StepRequest, TensorRequest, plan};
 
 use super::direct::Direct;
-use super::{Binding, Frame, Home, Slot};
+use super::{Binding, Frame, Home, Slot, StepId};
 use crate::Result;
 use crate::engine::Runtime;
 
 /// An arena is given back once it is this many times larger than it need be.
 const MOST_SLACK: usize = 4;
 
-/// The steps that a run needs, and how they can share memory.
-#[derive(Default)]
-pub(super) struct Requests {
-    /// Each with its range of `sharing`.
-    pub(super) steps: Vec<(usize, Range<usize>)>,
-    pub(super) sharing: Vec<(usize, Sharing)>,
-}
-
-impl Requests {
-    pub(super) fn add(&mut self, step: usize, sharing: &[(usize, Sharing)]) {
-        let start = self.sharing.len();
-        self.sharing.extend(sharing);
-        self.sharing[start..].sort_by_key(|&(output, _)| output);
-        self.steps.push((step, start..self.sharing.len()));
-    }
-}
-
 impl Frame {
     #[inline(never)]
-    pub(super) fn lay_out(&mut self, requests: &mut Requests, runtime: &Runtime<'_>) -> Result<()> {
-        let definition = self.definition(runtime.graph);
-        self.place_updates(requests, runtime);
+    pub(super) fn lay_out(&mut self, runtime: &Runtime<'_>) -> Result<()> {
+        self.place_updates(runtime);
         if let threshold @ 1.. = runtime.settings.options.large_tensor_threshold() {
             let is_large = |slot: &&mut Slot| matches!(slot.home, Home::Pending) && slot.bytes() >= threshold;
             self.slots.iter_mut().filter(is_large).for_each(|slot| slot.home = Home::Heap);
         }
         self.keep_supplied_memory()?;
-        let steps = requests.steps.iter().map(|(index, sharing)| StepRequest {
-            inputs: &self.steps[*index].node(definition).inputs,
-            outputs: &self.steps[*index].node(definition).outputs,
-            sharing: &requests.sharing[sharing.clone()],
-            scratch_bytes: if self.steps[*index].deferred.is_some() { 0 } else { self.steps[*index].scratch_bytes },
+        let steps = self.schedule.iter().map(|&index| {
+            let (node, plan) = (self.node(index, runtime.graph), &self.steps[index].plan);
+            StepRequest {
+                inputs: &node.inputs,
+                outputs: &node.outputs,
+                sharing: &plan.sharing,
+                scratch_bytes: plan.scratch_bytes,
+            }
         });
         let plan = plan(&Vec::from_iter(self.slots.iter().map(request)), &Vec::from_iter(steps))?;
 
@@ -61,14 +46,16 @@ impl Frame {
                 self.memory.free(&mut own);
             }
         }
-        self.schedule.clear();
-        for (&(index, _), layout) in requests.steps.iter().zip(plan.steps).filter(|(_, layout)| !layout.elided) {
-            self.steps[index].binding = self.bind(index, &self.steps[index].node(definition).outputs, layout);
+        for (index, layout) in
+            mem::take(&mut self.schedule).into_iter().zip(plan.steps).filter(|(_, layout)| !layout.elided)
+        {
+            self.steps[index].binding = self.bind(index, &self.node(index, runtime.graph).outputs, layout);
             self.schedule.push(index);
         }
-        self.schedule_releases(definition);
-        let steps = self.schedule.iter().map(|&index| &self.steps[index]);
-        self.direct = steps.map(|step| Direct::of(step.node(definition), &step.binding, &self.slots)).collect();
+        self.schedule_releases(runtime.graph);
+        let direct =
+            |&index: &StepId| Direct::of(self.node(index, runtime.graph), &self.steps[index].binding, &self.slots);
+        self.direct = self.schedule.iter().map(direct).collect();
 
         if self.arena.capacity() / MOST_SLACK > plan.bytes {
             self.release_arena();
@@ -77,7 +64,7 @@ impl Frame {
         self.memory.resize_buffer(&mut self.arena, plan.bytes)
     }
 
-    fn bind(&self, index: usize, outputs: &[usize], layout: StepLayout) -> Binding {
+    fn bind(&self, index: StepId, outputs: &[usize], layout: StepLayout) -> Binding {
         let step = &self.steps[index];
         let mut binding =
             Binding { in_place: layout.in_place, updates: step.binding.updates.clone(), ..Binding::default() };
@@ -88,8 +75,7 @@ impl Frame {
         }
         binding.has_arena_scratch = step.deferred.is_none();
         let is_all_arena = binding.writes.len() == outputs.len() && binding.has_arena_scratch;
-        let may_be_superseded = step.place.1.is_some() && self.steps[step.place.0].deferred.is_some();
-        binding.is_plain = is_all_arena && step.variables.is_empty() && !may_be_superseded;
+        binding.is_plain = is_all_arena && step.variables.is_empty() && !self.may_be_superseded(index);
         if !layout.scratch.is_empty() {
             binding.writes.push((layout.scratch, None));
         }
@@ -98,14 +84,14 @@ impl Frame {
     }
 
     /// Has the last step that uses a tensor on the heap release it.
-    fn schedule_releases(&mut self, definition: &Subgraph) {
+    fn schedule_releases(&mut self, graph: &Graph) {
         let mut unreleased =
             Vec::from_iter(self.slots.iter().map(|slot| matches!(slot.home, Home::Heap) && !slot.is_kept));
         for &index in self.schedule.iter().rev() {
-            let node = self.steps[index].node(definition);
+            let node = self.steps[index].place.node(self.definition(graph), &self.made);
             let used = node.inputs.iter().flatten().chain(&node.outputs).copied();
             let binding = &mut self.steps[index].binding;
-            binding.releases.extend(used.filter(|&tensor| std::mem::take(&mut unreleased[tensor])));
+            binding.releases.extend(used.filter(|&tensor| mem::take(&mut unreleased[tensor])));
             binding.is_plain &= binding.releases.is_empty();
         }
     }

@@ -1,7 +1,7 @@
 //! One subgraph, made ready to run: an operator for each node and a home for each tensor.
 //!
-//! `prepare` settles every shape that does not depend on data, and `layout` gives those tensors their places in the
-//! arena. `run` then goes through the steps; one that could not be prepared in advance is prepared by `deferred` first.
+//! `infer` settles every shape that does not depend on data, `prepare` has the nodes scheduled and their weights packed,
+//! and `layout` gives the tensors their places in the arena. `run` then goes through the steps; one that could not be prepared in advance is prepared by `deferred` first.
 //! `updates` lets results take the place of arguments.
 //!
 //! Subgraphs call one another on the thread's stack. Whatever does not lead to an operator is therefore kept out of line.
@@ -10,27 +10,26 @@ mod deferred;
 mod direct;
 mod eval;
 mod exposed;
+mod infer;
 mod layout;
 mod prepare;
 mod report;
 mod run;
 mod slot;
+mod step;
 mod updates;
 
 use std::collections::HashSet;
-use std::ops::Range;
-use std::time::Duration;
+use std::sync::Arc;
 
-use rulite_graph::internal::{Evaluate, Graph, Subgraph};
+use rulite_graph::internal::{Graph, Subgraph};
 use rulite_graph::{Node, TensorDef};
-use rulite_kernels::Operator;
-use rulite_kernels::internal::{Argument, Evaluator, NodePlan, Update};
+use rulite_kernels::internal::{Argument, Update};
 use rulite_tensor::internal::Buffer;
 use rulite_tensor::{DType, Shape, Tensor, TensorInfo, TensorView};
-use smallvec::SmallVec;
 
-use self::deferred::Deferred;
 use self::slot::{Home, Sizing, Slot};
+use self::step::{Binding, Made, Place, Step, StepId, Steps};
 use self::updates::{InArgument, Updates};
 use crate::engine::Runtime;
 use crate::memory::Memory;
@@ -38,12 +37,13 @@ use crate::{Error, NodeDescription, Result};
 
 pub(crate) struct Frame {
     pub(crate) subgraph: usize,
-    /// One for each tensor.
+    /// One for each tensor of the subgraph, and then for each that the scheduler added.
     slots: Vec<Slot>,
-    /// One for each node, and then for the nodes behind fused ones, as they come to be needed.
-    steps: Vec<Step>,
+    /// One for each node, and then for those that the last preparation spelled out or made.
+    steps: Steps,
+    made: Arc<Made>,
     /// The steps that a run takes.
-    schedule: Vec<usize>,
+    schedule: Vec<StepId>,
     /// Positions among the inputs and their tensors, for those that are variables too.
     variable_inputs: Vec<(usize, usize)>,
     /// For each place in the schedule, the short way to its operator, if there is one.
@@ -60,76 +60,8 @@ pub(crate) struct Frame {
     ready_for_threads: Option<usize>,
     /// Whether the last thing that happened was a successful run as an entry point.
     has_results: bool,
-    /// What the operator that was prepared last declared.
-    plan: NodePlan,
-    prepare_lists: prepare::Lists,
+    prepare_lists: infer::Lists,
     eval_lists: eval::Lists,
-}
-
-struct Step {
-    /// The index of its node, and its place among the nodes that that one spells out, if it is one of those.
-    place: (usize, Option<usize>),
-    /// The steps of the nodes that it spells out, if they have been needed.
-    spelled_out: Range<usize>,
-    operator: Box<dyn Operator>,
-    /// Whether the node may be evaluated in advance.
-    is_pure: bool,
-    /// The positions of the inputs that it may update: variables that it lists just once.
-    variables: Vec<usize>,
-    /// Present if it is prepared in the course of a run.
-    deferred: Option<Box<Deferred>>,
-    binding: Binding,
-    scratch_bytes: usize,
-    multiply_adds: usize,
-    runs: u64,
-    time: Duration,
-}
-
-/// How a step reaches its memory. The default is right for one whose outputs and scratch are all on the heap.
-#[derive(Default)]
-struct Binding {
-    /// The ranges of the arena that it writes, in ascending order, each with its output's position or `None` for scratch.
-    writes: SmallVec<[(Range<usize>, Option<usize>); 2]>,
-    /// Positions of inputs, each with that of the output which holds its elements.
-    in_place: SmallVec<[(usize, usize); 1]>,
-    /// The outputs that lie in an argument of the frame.
-    updates: Vec<InArgument>,
-    /// Whether a run need only call its operator: it always runs, writes only the arena, and releases nothing.
-    is_plain: bool,
-    has_arena_scratch: bool,
-    /// The tensors on the heap that nothing needs after it.
-    releases: Vec<usize>,
-}
-
-impl Step {
-    fn new(subgraph: usize, place: (usize, Option<usize>), slots: &[Slot], runtime: &Runtime<'_>) -> Result<Self> {
-        let (definition, registry) = (&runtime.graph.subgraphs[subgraph], runtime.settings.registry());
-        let node = node_at(definition, place);
-        let evaluator = Evaluator::new(registry, runtime.cpu, runtime.settings.arithmetic);
-        Ok(Self {
-            place,
-            spelled_out: 0..0,
-            operator: registry.instantiate(node).map_err(|cause| blame(subgraph, node, slots, cause))?,
-            is_pure: node.is_pure(&definition.tensors) && evaluator.is_own(node),
-            variables: updatable_inputs(node, definition),
-            deferred: None,
-            binding: Binding::default(),
-            scratch_bytes: 0,
-            multiply_adds: 0,
-            runs: 0,
-            time: Duration::ZERO,
-        })
-    }
-
-    #[inline]
-    fn node<'a>(&self, definition: &'a Subgraph) -> &'a Node {
-        node_at(definition, self.place)
-    }
-}
-
-#[inline]
-fn node_at(definition: &Subgraph, (node, part): (usize, Option<usize>)) -> &Node {
-    part.map_or(&definition.nodes[node], |part| &definition.nodes[node].spelled_out[part])
 }
 
 impl Frame {
@@ -153,12 +85,13 @@ impl Frame {
 
         mark_written_variables(definition, &mut slots);
 
-        let steps = (0..definition.nodes.len()).map(|node| Step::new(subgraph, (node, None), &slots, runtime));
+        let steps = (0..definition.nodes.len()).map(|node| Step::new(subgraph, Place::Node(node), &slots, runtime));
         let steps = steps.collect::<Result<_>>()?;
         Ok(Box::new(Self {
             subgraph,
             slots,
             steps,
+            made: Arc::default(),
             schedule: Vec::new(),
             variable_inputs,
             direct: Vec::new(),
@@ -170,14 +103,17 @@ impl Frame {
             memory,
             ready_for_threads: None,
             has_results: false,
-            plan: NodePlan::default(),
-            prepare_lists: prepare::Lists::default(),
+            prepare_lists: infer::Lists::default(),
             eval_lists: eval::Lists::default(),
         }))
     }
 
     fn definition<'a>(&self, graph: &'a Graph) -> &'a Subgraph {
         &graph.subgraphs[self.subgraph]
+    }
+
+    fn node<'a>(&'a self, step: StepId, graph: &'a Graph) -> &'a Node {
+        self.steps[step].place.node(self.definition(graph), &self.made)
     }
 
     pub(crate) fn is_ready_for<'i>(
@@ -249,16 +185,6 @@ fn mark_written_variables(definition: &Subgraph, slots: &mut [Slot]) {
         used.extend(node.inputs.iter().flatten().filter(is_variable));
         node.outputs.iter().filter(is_variable).for_each(|&output| slots[output].keeps_shape = !used.insert(output));
     }
-}
-
-fn updatable_inputs(node: &Node, subgraph: &Subgraph) -> Vec<usize> {
-    let variable = |(position, input): (usize, &Option<usize>)| {
-        input.filter(|&input| subgraph.tensors[input].is_variable).map(|input| (input, position))
-    };
-    let mut variables = Vec::from_iter(node.inputs.iter().enumerate().filter_map(variable));
-    variables.sort_unstable();
-    let once = variables.chunk_by(|a, b| a.0 == b.0).filter(|uses| uses.len() == 1);
-    once.map(|uses| uses[0].1).collect()
 }
 
 /// What an input or a variable of this shape holds before anything is written to it.

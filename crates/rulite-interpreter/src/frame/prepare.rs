@@ -1,25 +1,14 @@
-//! Settles the shapes that do not depend on data, and evaluates the small nodes that decide them.
+//! Takes a frame from its arguments' shapes to ready: infer, schedule, commit, lay out.
 
-use rulite_graph::{Node, TensorDef};
-use rulite_kernels::PrepareNode;
-use rulite_kernels::internal::{Argument, Known, OutputPlan, PrepareInput, Update};
-use rulite_tensor::TensorInfo;
-use rulite_tensor::internal::recycle;
+use std::mem;
+use std::sync::Arc;
 
-use super::layout::Requests;
-use super::{Binding, Frame, Home, Sizing, Slot, Step, blame, describe};
+use rulite_kernels::internal::{Candidate, Inferred, Scheduled, Task, Update, schedule};
+use rulite_tensor::{TensorInfo, TensorView};
+
+use super::{Frame, Home, Made, Place, Slot, Step, StepId, blame};
 use crate::engine::Runtime;
 use crate::{Error, Result};
-
-/// A node is evaluated in advance only if none of its tensors is larger. Shapes and axes are far smaller.
-const FOLDED_BYTES: usize = 1024;
-
-/// The memory of a [`PrepareNode`]'s lists, so that a loop can prepare a step again without allocating.
-#[derive(Default)]
-pub(super) struct Lists {
-    inputs: Vec<Option<PrepareInput<'static>>>,
-    outputs: Vec<&'static TensorDef>,
-}
 
 impl Frame {
     /// Prepares for arguments of the right number and types.
@@ -32,17 +21,27 @@ impl Frame {
     ) -> Result<()> {
         let _span = span(self.subgraph);
         self.start_preparing(arguments, updates, runtime)?;
-        let mut requests = Requests::default();
-        for index in 0..self.definition(runtime.graph).nodes.len() {
-            self.prepare_step(index, &mut requests, runtime)?;
+        for (index, node) in self.definition(runtime.graph).nodes.iter().enumerate() {
+            self.infer(StepId::of_node(index), node, runtime)?;
         }
-        self.finish_preparing(&mut requests, runtime)
+        if !runtime.state.wants_only_shapes {
+            self.finish_preparing(runtime)?;
+        }
+        self.ready_for_threads = Some(runtime.cpu.threads());
+        Ok(())
     }
 
     #[inline(never)]
     fn start_preparing(&mut self, arguments: &[&TensorInfo], updates: &[Update], runtime: &Runtime<'_>) -> Result<()> {
+        let definition = self.definition(runtime.graph);
         (self.ready_for_threads, self.has_results, self.updates.asked) = (None, false, updates.to_vec());
-        for (&input, argument) in self.definition(runtime.graph).inputs.iter().zip(arguments) {
+        self.schedule.clear();
+        self.steps.keep_own(definition);
+        self.slots
+            .drain(definition.tensors.len()..)
+            .filter_map(|slot| slot.own)
+            .for_each(|mut own| self.memory.free(&mut own));
+        for (&input, argument) in definition.inputs.iter().zip(arguments) {
             runtime.settings.limits.check_rank(input, &argument.shape)?;
             self.slots[input].info.shape.clone_from(&argument.shape);
         }
@@ -50,205 +49,108 @@ impl Frame {
     }
 
     #[inline(never)]
-    fn finish_preparing(&mut self, requests: &mut Requests, runtime: &Runtime<'_>) -> Result<()> {
+    fn finish_preparing(&mut self, runtime: &mut Runtime<'_>) -> Result<()> {
         let definition = self.definition(runtime.graph);
         for &output in &definition.outputs {
             definition.tensors[output].try_view()?;
         }
-        self.lay_out(requests, runtime)?;
-        self.ready_for_threads = Some(runtime.cpu.threads());
-        Ok(())
-    }
-
-    /// Adds the step to `requests`, unless a run will have no need of it.
-    fn prepare_step(&mut self, index: usize, requests: &mut Requests, runtime: &mut Runtime<'_>) -> Result<()> {
-        let node = self.steps[index].node(self.definition(runtime.graph));
-        (self.steps[index].binding, self.steps[index].deferred) = (Binding::default(), None);
-        if node.inputs.iter().flatten().any(|&input| self.slots[input].sizing != Sizing::Static) {
-            return self.defer(index, node, requests, runtime);
+        if !runtime.settings.options.fusion_disabled() {
+            self.reschedule(runtime)?;
         }
-        match self.prepare_operator(index, node, None, runtime) {
-            Ok(()) => self.settle_step(index, node, requests, runtime),
-            Err(rulite_kernels::Error::NeedsValue(_)) => self.defer(index, node, requests, runtime),
-            Err(rulite_kernels::Error::Unsupported(_)) if !node.spelled_out.is_empty() => {
-                self.spell_out(index, node, requests, runtime)
+        let made = Arc::clone(&self.made);
+        for position in 0..self.schedule.len() {
+            let index = self.schedule[position];
+            let Step { place, deferred: None, .. } = self.steps[index] else { continue };
+            let node = place.node(definition, &made);
+            if let Place::Made(_) = place {
+                self.prepare_operator(index, node, None, runtime)
+                    .map_err(|cause| blame(self.subgraph, node, &self.slots, cause))?;
             }
-            Err(cause) => Err(blame(self.subgraph, node, &self.slots, cause)),
+            self.commit(index, node, None, runtime)?;
         }
+        self.lay_out(runtime)
     }
 
-    /// Leaves a step's preparation to the run.
-    #[inline(never)]
-    fn defer(&mut self, index: usize, node: &Node, requests: &mut Requests, runtime: &mut Runtime<'_>) -> Result<()> {
-        self.steps[index].deferred.get_or_insert_default().forget();
-        for &output in &node.outputs {
-            let slot = &mut self.slots[output];
-            slot.settle(Home::Heap);
-            slot.sizing = if slot.keeps_shape { Sizing::Static } else { Sizing::Deferred };
-        }
-        requests.add(index, &[]);
-        // Only the run can tell whether a fused kernel takes the shapes.
-        self.spell_out(index, node, requests, runtime)
-    }
+    /// Replaces the schedule, which has a step for each node, by the scheduler's.
+    fn reschedule(&mut self, runtime: &Runtime<'_>) -> Result<()> {
+        let candidate =
+            |&step: &StepId| Candidate { node: self.node(step, runtime.graph), obstacle: self.obstacle(step, runtime) };
+        let candidates = Vec::from_iter(self.schedule.iter().map(candidate));
+        let new = schedule(&candidates, &Slots(&self.slots), runtime.settings.arithmetic).map_err(Error::of_call)?;
 
-    /// Prepares the nodes that a fused one stands for.
-    #[inline(never)]
-    fn spell_out(
-        &mut self,
-        index: usize,
-        node: &Node,
-        requests: &mut Requests,
-        runtime: &mut Runtime<'_>,
-    ) -> Result<()> {
-        if self.steps[index].spelled_out.len() < node.spelled_out.len() {
-            let parts = (0..node.spelled_out.len())
-                .map(|part| Step::new(self.subgraph, (index, Some(part)), &self.slots, runtime));
-            let (first, parts) = (self.steps.len(), parts.collect::<Result<Vec<_>>>()?);
-            self.steps.extend(parts);
-            self.steps[index].spelled_out = first..self.steps.len();
+        // Only what the new steps write needs a place.
+        self.slots
+            .iter_mut()
+            .filter(|slot| matches!(slot.home, Home::Pending))
+            .for_each(|slot| slot.home = Home::Nowhere);
+        for tensor in &new.tensors {
+            self.slots.push(Slot::new(tensor, false, &mut self.memory)?);
         }
-        self.steps[index].spelled_out.clone().try_for_each(|part| self.prepare_step(part, requests, runtime))
-    }
-
-    /// Finds homes for the outputs of a step that has been prepared.
-    #[inline(never)]
-    fn settle_step(
-        &mut self,
-        index: usize,
-        node: &Node,
-        requests: &mut Requests,
-        runtime: &mut Runtime<'_>,
-    ) -> Result<()> {
-        if !self.steps[index].spelled_out.is_empty() {
-            let parts = node.spelled_out.iter().flat_map(|part| &part.outputs);
-            parts.for_each(|&output| self.slots[output].home = Home::Nowhere);
-        }
-        self.adopt_plan(index, node, Sizing::Static, runtime)?;
-        if self.plan.is_idle() {
-            node.outputs.iter().for_each(|&output| self.slots[output].settle(Home::Arena(0..0)));
-            return Ok(());
-        }
-        if self.fold(index, node, runtime) {
-            return Ok(());
-        }
-        for &output in &node.outputs {
-            let slot = &mut self.slots[output];
-            slot.settle(if slot.sizing == Sizing::Static { Home::Pending } else { Home::Heap });
-        }
-        requests.add(index, &self.plan.sharing);
-        Ok(())
-    }
-
-    /// Has an operator fill in `self.plan`. With `arguments`, a run is under way and it sees every input's values.
-    pub(super) fn prepare_operator(
-        &mut self,
-        index: usize,
-        node: &Node,
-        arguments: Option<&[Argument<'_>]>,
-        runtime: &mut Runtime<'_>,
-    ) -> rulite_kernels::Result<()> {
-        let tensors = &self.definition(runtime.graph).tensors;
-        let mut inputs = std::mem::take(&mut self.prepare_lists.inputs);
-        inputs
-            .extend(node.inputs.iter().map(|&input| Some(prepare_input(&self.slots[input?], arguments, &self.arena))));
-        let mut outputs = std::mem::take(&mut self.prepare_lists.outputs);
-        outputs.extend(node.outputs.iter().map(|&output| &tensors[output]));
-        let intermediates = Vec::from_iter(node.intermediates.iter().map(|&tensor| &tensors[tensor].info));
-
-        let (cpu, arithmetic) = (runtime.cpu, runtime.settings.arithmetic);
-        let view = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, arithmetic, runtime, &mut self.plan);
-        let result = view.prepare(&mut *self.steps[index].operator);
-        self.prepare_lists = Lists { inputs: recycle(inputs), outputs: recycle(outputs) };
-        result
-    }
-
-    /// Takes over what the operator declared. `sizing` is for the outputs whose shapes it fixed.
-    #[inline(never)]
-    pub(super) fn adopt_plan(
-        &mut self,
-        index: usize,
-        node: &Node,
-        sizing: Sizing,
-        runtime: &Runtime<'_>,
-    ) -> Result<()> {
-        let (plan, step) = (&self.plan, &mut self.steps[index]);
-        (step.scratch_bytes, step.multiply_adds) = (plan.scratch_bytes, plan.multiply_adds);
-        let is_idle = plan.is_idle();
-        for (&output, declared) in node.outputs.iter().zip(&plan.outputs) {
-            let slot = &mut self.slots[output];
-            if slot.keeps_shape {
-                if declared.shape.as_ref() == Some(&slot.info.shape) {
-                    continue;
+        let (old, mut made) = (mem::take(&mut self.schedule), Made { nodes: Vec::new(), tensors: new.tensors });
+        for Scheduled { task, reason } in new.steps {
+            let index = match task {
+                Task::Alone(candidate) => old[candidate],
+                Task::Made(node, operator) => {
+                    made.nodes.push(*node);
+                    self.steps.push(Step::of(Place::Made(made.nodes.len() - 1), operator))
                 }
-                let cause = format!("it must leave the variable that it writes in its shape, {}", slot.info.shape);
-                return Err(blame(self.subgraph, node, &self.slots, rulite_kernels::Error::Invalid(cause)));
-            }
-            slot.sizing = match &declared.shape {
-                Some(shape) if is_idle || slot.info.dtype.bits().is_some() => {
-                    runtime.settings.limits.check_rank(output, shape)?;
-                    slot.info.shape.clone_from(shape);
-                    sizing
-                }
-                _ => Sizing::ByEval,
             };
-        }
-        self.check_growth(node, runtime)?;
-        for &output in &node.outputs {
-            if matches!(self.slots[output].home, Home::Variable) {
-                self.slots[output].make_room(&mut self.memory)?;
+            for &output in &self.steps[index].place.node(self.definition(runtime.graph), &made).outputs {
+                if let home @ Home::Nowhere = &mut self.slots[output].home {
+                    *home = Home::Pending;
+                }
             }
+            self.steps[index].reason = reason;
+            self.schedule.push(index);
         }
+        self.made = Arc::new(made);
         Ok(())
     }
 
-    fn check_growth(&self, node: &Node, runtime: &Runtime<'_>) -> Result<()> {
-        let bytes = |(&output, declared): (&usize, &OutputPlan)| {
-            let (slot, elements) = (&self.slots[output], declared.shape.as_ref().map_or(0, |shape| shape.elements()));
-            // Of strings only the count is known, and each is moved as a slice.
-            if slot.sizing == Sizing::ByEval { elements.saturating_mul(size_of::<&[u8]>()) } else { slot.bytes() }
-        };
-        let outputs = node.outputs.iter().zip(&self.plan.outputs);
-        let needed = outputs.map(bytes).fold(self.plan.scratch_bytes, usize::saturating_add);
-        let (limits, given) = (&runtime.settings.limits, &runtime.state.given);
-        if limits.admits_step(needed, given, runtime.graph) {
-            return Ok(());
+    /// Why the scheduler must leave a step as it is.
+    fn obstacle(&self, index: StepId, runtime: &Runtime<'_>) -> Option<&'static str> {
+        let is_placed = |&output: &usize| matches!(self.slots[output].home, Home::Pending);
+        if !self.steps[index].is_pure {
+            Some("it has state or side effects, or is not rulite's own")
+        } else if self.may_be_superseded(index)
+            || !self.node(index, runtime.graph).outputs.iter().all(is_placed)
+            || self.steps[index].deferred.is_some()
+        {
+            Some("its shapes depend on data")
+        } else {
+            None
         }
-        let node = Box::new(describe(self.subgraph, node, &self.slots));
-        Err(Error::GrowthLimit { node, needed, given: given.bytes(runtime.graph), limit: limits.growth() })
     }
 
-    /// Evaluates a small node now, if its result is the same in every run. If that fails, a run will say why.
-    fn fold(&mut self, index: usize, node: &Node, runtime: &mut Runtime<'_>) -> bool {
-        let is_small = |slot: &Slot| slot.sizing == Sizing::Static && slot.bytes() <= FOLDED_BYTES;
-        let is_known = |slot: &Slot| matches!(slot.home, Home::Constant(_) | Home::Folded) && is_small(slot);
-        let inputs_are_known = || node.inputs.iter().flatten().all(|&input| is_known(&self.slots[input]));
-        let is_settled = self.plan.reads_only_shapes || (self.steps[index].is_pure && inputs_are_known());
-        // The caller may overwrite memory that it supplied.
-        let can_hold = |slot: &Slot| is_small(slot) && !slot.is_supplied() && !matches!(slot.home, Home::Variable);
-        if !is_settled || !node.outputs.iter().all(|&output| can_hold(&self.slots[output])) {
-            return false;
-        }
-        node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Heap);
-        let is_folded = self.eval(index, node, &mut [], runtime).is_ok();
-        if is_folded {
-            node.outputs.iter().for_each(|&output| self.slots[output].home = Home::Folded);
-        }
-        is_folded
+    /// Whether a step is one of those behind a fused step that is deferred.
+    pub(super) fn may_be_superseded(&self, index: StepId) -> bool {
+        self.steps[index].place.fused().is_some_and(|fused| self.steps[fused].deferred.is_some())
     }
 }
 
-#[inline(never)]
-fn prepare_input<'a>(slot: &'a Slot, arguments: Option<&'a [Argument<'_>]>, arena: &'a [u8]) -> PrepareInput<'a> {
-    let known = match (&slot.home, arguments) {
-        (Home::Constant(constant), _) => Known::Constant(constant),
-        (Home::Variable, _) => Known::Variable,
-        (Home::Folded, _) | (_, Some(_)) => {
-            let view = slot.view(arguments.unwrap_or_default(), |range| arena.get(range.clone()));
-            view.map_or(Known::Nothing, |view| Known::Value(view.bytes()))
-        }
-        (_, None) => Known::Nothing,
-    };
-    PrepareInput { info: &slot.info, known }
+struct Slots<'a>(&'a [Slot]);
+
+impl Inferred for Slots<'_> {
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    fn info(&self, tensor: usize) -> &TensorInfo {
+        &self.0[tensor].info
+    }
+
+    fn value(&self, tensor: usize) -> Option<TensorView<'_>> {
+        let slot = &self.0[tensor];
+        matches!(slot.home, Home::Constant(_) | Home::Folded).then(|| slot.view(&[], |_| None))?
+    }
+
+    fn is_constant(&self, tensor: usize) -> bool {
+        matches!(self.0[tensor].home, Home::Constant(_))
+    }
+
+    fn is_kept(&self, tensor: usize) -> bool {
+        self.0[tensor].is_kept
+    }
 }
 
 #[inline(never)]

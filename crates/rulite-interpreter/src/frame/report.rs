@@ -2,7 +2,7 @@
 
 use rulite_graph::internal::Graph;
 
-use super::{Frame, Home};
+use super::{Frame, Home, StepId};
 use crate::{ArenaSlot, StepProfile};
 
 impl Frame {
@@ -11,8 +11,8 @@ impl Frame {
     }
 
     pub(crate) fn profile(&self, graph: &Graph) -> Vec<StepProfile> {
-        let describe = |&index: &usize| {
-            let (node, step) = (self.steps[index].node(self.definition(graph)), &self.steps[index]);
+        let describe = |&index: &StepId| {
+            let (node, step) = (self.node(index, graph), &self.steps[index]);
             let inputs = || node.inputs.iter().flatten().map(|&input| &self.slots[input]);
             let outputs = || node.outputs.iter().map(|&output| &self.slots[output]);
             StepProfile {
@@ -25,7 +25,8 @@ impl Frame {
                 runs: step.runs,
                 time: step.time,
                 bytes_moved: inputs().chain(outputs()).fold(0, |sum, slot| sum.saturating_add(slot.bytes() as u64)),
-                multiply_adds: step.multiply_adds as u64,
+                multiply_adds: step.plan.multiply_adds as u64,
+                reason: step.reason,
             }
         };
         self.schedule.iter().map(describe).collect()
@@ -35,7 +36,7 @@ impl Frame {
         let mut lives = vec![None; self.slots.len()];
         let mut list = Vec::new();
         for (time, &index) in self.schedule.iter().enumerate() {
-            let node = self.steps[index].node(self.definition(graph));
+            let node = self.node(index, graph);
             for &tensor in node.inputs.iter().flatten().chain(&node.outputs) {
                 let last = if self.slots[tensor].is_kept { self.schedule.len() - 1 } else { time };
                 lives[tensor].get_or_insert((time, last)).1 = last;

@@ -1,5 +1,6 @@
 //! Goes through the schedule.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rulite_graph::Node;
@@ -7,7 +8,7 @@ use rulite_kernels::internal::Argument;
 use rulite_tensor::Tensor;
 use tracing::level_filters::LevelFilter;
 
-use super::{Frame, Sizing};
+use super::{Frame, Sizing, StepId};
 use crate::Result;
 use crate::engine::Runtime;
 
@@ -24,7 +25,6 @@ impl Frame {
         if !self.variable_inputs.is_empty() {
             self.load_variable_inputs(arguments)?;
         }
-        let definition = self.definition(runtime.graph);
         let is_observed = runtime.state.profiled_time.is_some() || LevelFilter::current() == LevelFilter::TRACE;
         let mut position = 0;
         while let Some(&index) = self.schedule.get(position) {
@@ -33,7 +33,8 @@ impl Frame {
                 continue;
             }
             runtime.state.interrupt.check(&mut runtime.watch)?;
-            let node = self.steps[index].node(definition);
+            let made = Arc::clone(&self.made);
+            let node = self.steps[index].place.node(self.definition(runtime.graph), &made);
             if self.is_superseded(index) {
                 self.release_after(index, runtime);
             } else if is_observed {
@@ -50,7 +51,7 @@ impl Frame {
     #[inline(never)]
     fn observe_step(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
@@ -78,7 +79,7 @@ impl Frame {
     }
 
     pub(crate) fn forget_times(&mut self) {
-        self.steps.iter_mut().for_each(|step| (step.runs, step.time) = (0, Duration::ZERO));
+        self.steps.forget_times();
     }
 
     #[inline(never)]
@@ -94,7 +95,7 @@ impl Frame {
     #[inline(always)]
     fn take_step(
         &mut self,
-        index: usize,
+        index: StepId,
         node: &Node,
         arguments: &mut [Argument<'_>],
         runtime: &mut Runtime<'_>,
@@ -109,20 +110,20 @@ impl Frame {
     }
 
     #[inline(never)]
-    fn empty_outputs(&mut self, index: usize, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
+    fn empty_outputs(&mut self, index: StepId, node: &Node, arguments: &mut [Argument<'_>]) -> Result<()> {
         node.outputs.iter().try_for_each(|&output| self.slots[output].make_room(&mut self.memory))?;
         self.copy_updates(index, node, arguments)
     }
 
     /// Whether a step is one of those behind a deferred fused step that has just done their work.
     #[inline]
-    fn is_superseded(&self, index: usize) -> bool {
-        let (fused, part) = self.steps[index].place;
-        part.is_some() && self.steps[fused].deferred.as_ref().is_some_and(|deferred| !deferred.is_refused)
+    fn is_superseded(&self, index: StepId) -> bool {
+        let fused = self.steps[index].place.fused();
+        fused.and_then(|fused| self.steps[fused].deferred.as_ref()).is_some_and(|deferred| !deferred.is_refused)
     }
 
     #[inline(never)]
-    fn release_after(&mut self, index: usize, runtime: &Runtime<'_>) {
+    fn release_after(&mut self, index: StepId, runtime: &Runtime<'_>) {
         for &tensor in &self.steps[index].binding.releases {
             let slot = &mut self.slots[tensor];
             match &mut slot.own {

@@ -5,12 +5,11 @@
 
 use std::collections::HashMap;
 
-use rulite_graph::internal::{Evaluate, Subgraph};
+use rulite_graph::internal::{Evaluate, Graph};
 use rulite_kernels::internal::{Argument, Evaluator, Update, updates};
 use rulite_tensor::internal::{Sharing, capacity};
 use rulite_tensor::{DType, Tensor, TensorView};
 
-use super::layout::Requests;
 use super::{Frame, Home, Sizing};
 use crate::Error;
 use crate::engine::Runtime;
@@ -35,7 +34,7 @@ pub(super) struct InArgument {
     pub(super) argument: usize,
 }
 
-/// Who writes and reads each tensor. Times are positions among the requests.
+/// Who writes and reads each tensor. Times are positions in the schedule.
 struct Flow {
     /// A time and a position among the outputs.
     producers: Vec<Option<(usize, usize)>>,
@@ -56,19 +55,19 @@ struct Hop {
 }
 
 impl Frame {
-    /// Puts what can be in the arguments' memory, and drops the reshapes on the way from the requests.
+    /// Puts what can be in the arguments' memory, and drops the reshapes on the way from the schedule.
     #[inline(never)]
-    pub(super) fn place_updates(&mut self, requests: &mut Requests, runtime: &Runtime<'_>) {
+    pub(super) fn place_updates(&mut self, runtime: &Runtime<'_>) {
         let definition = self.definition(runtime.graph);
         let mut returned = Vec::from_iter(definition.outputs.iter().copied().enumerate().map(Some));
         self.updates.staged.drain(..).flatten().for_each(|mut tensor| self.memory.free(&mut tensor));
         self.updates.copied.clear();
         if !self.updates.asked.is_empty() {
-            let (mut flow, mut is_dropped) = (self.flow(definition, requests), vec![false; requests.steps.len()]);
+            let (mut flow, mut is_dropped) = (self.flow(runtime.graph), vec![false; self.schedule.len()]);
             for Update { argument, result } in self.updates.asked.clone() {
                 let (old, new) = (definition.inputs[argument], definition.outputs[result]);
                 returned[result] = None;
-                let Some(hops) = self.way(old, new, &mut flow, requests, runtime) else {
+                let Some(hops) = self.way(old, new, &mut flow, runtime) else {
                     self.updates.copied.push((argument, new));
                     continue;
                 };
@@ -77,27 +76,27 @@ impl Frame {
                     self.slots[output].own.take().iter_mut().for_each(|own| self.memory.free(own));
                     match update {
                         Some(update) => {
-                            self.steps[requests.steps[time].0].binding.updates.push(InArgument { update, argument })
+                            self.steps[self.schedule[time]].binding.updates.push(InArgument { update, argument })
                         }
                         None => is_dropped[time] = true,
                     }
                 }
             }
             let mut is_dropped = is_dropped.into_iter();
-            requests.steps.retain(|_| is_dropped.next() == Some(false));
+            self.schedule.retain(|_| is_dropped.next() == Some(false));
         }
         self.updates.staged.resize(self.updates.copied.len(), None);
         self.updates.returned = returned.into_iter().flatten().collect();
     }
 
-    fn flow(&self, definition: &Subgraph, requests: &Requests) -> Flow {
+    fn flow(&self, graph: &Graph) -> Flow {
         let count = self.slots.len();
         let (mut producers, mut bases, mut last_reads) = (vec![None; count], Vec::from_iter(0..count), vec![0; count]);
-        for (time, (index, sharing)) in requests.steps.iter().enumerate() {
-            let node = self.steps[*index].node(definition);
+        for (time, &index) in self.schedule.iter().enumerate() {
+            let node = self.node(index, graph);
             node.inputs.iter().flatten().for_each(|&input| last_reads[bases[input]] = time);
             node.outputs.iter().enumerate().for_each(|(position, &output)| producers[output] = Some((time, position)));
-            for &(position, sharing) in &requests.sharing[sharing.clone()] {
+            for &(position, sharing) in &self.steps[index].plan.sharing {
                 // The planner makes no kept tensor a view of an argument.
                 if let Sharing::View { input, .. } = sharing
                     && let Some(input) = node.input(input)
@@ -111,23 +110,15 @@ impl Frame {
     }
 
     /// The steps that make `new` out of `old` in the same memory, if there are such.
-    fn way(
-        &self,
-        old: usize,
-        new: usize,
-        flow: &mut Flow,
-        requests: &Requests,
-        runtime: &Runtime<'_>,
-    ) -> Option<Vec<Hop>> {
+    fn way(&self, old: usize, new: usize, flow: &mut Flow, runtime: &Runtime<'_>) -> Option<Vec<Hop>> {
         let evaluator = Evaluator::new(runtime.settings.registry(), runtime.cpu, runtime.settings.arithmetic);
         let (mut hops, mut output) = (Vec::new(), new);
         while output != old {
             let ((time, result), slot) = (flow.producers[output]?, &self.slots[output]);
             (matches!(slot.home, Home::Pending | Home::Heap) && slot.info.dtype != DType::String).then_some(())?;
-            let (index, sharing) = &requests.steps[time];
-            let node = self.steps[*index].node(self.definition(runtime.graph));
-            let is_reshape = node.outputs.len() == 1
-                && requests.sharing[sharing.clone()].contains(&(0, Sharing::View { input: 0, offset: 0 }));
+            let (node, plan) = (self.node(self.schedule[time], runtime.graph), &self.steps[self.schedule[time]].plan);
+            let is_reshape =
+                node.outputs.len() == 1 && plan.sharing.contains(&(0, Sharing::View { input: 0, offset: 0 }));
             let (input, update) = if is_reshape {
                 (node.input(0).filter(|&input| self.slots[input].bytes() == slot.bytes())?, None)
             } else {

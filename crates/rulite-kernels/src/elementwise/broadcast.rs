@@ -11,7 +11,7 @@ use super::kernel::{Run, elements, elements_mut};
 use crate::Result;
 use crate::shapes::broadcast_shapes;
 
-const TILE_BYTES: usize = 8192;
+const TILE_BYTES: usize = 4096;
 
 /// How the elements of `N` inputs line up with those of the output.
 pub(crate) struct Broadcast<const N: usize> {

@@ -37,7 +37,7 @@ impl Evaluate for Evaluator<'_> {
         let outputs = Vec::from_iter(node.outputs.iter().map(|&output| &tensors[output]));
         let (subgraphs, plan) = (&mut Inert::default(), &mut NodePlan::default());
         let mut prepared = PrepareNode::new(&inputs, &outputs, &[], self.cpu, self.arithmetic, subgraphs, plan);
-        self.registry.instantiate(node).is_ok_and(|mut operator| operator.prepare(&mut prepared).is_ok())
+        self.registry.instantiate(node).is_ok_and(|mut operator| prepared.prepare(&mut *operator).is_ok())
     }
 
     fn evaluate(&self, node: &Node, tensors: &[TensorDef], byte_limit: usize) -> Option<Vec<Tensor>> {

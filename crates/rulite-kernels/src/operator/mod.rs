@@ -49,10 +49,19 @@ use crate::Result;
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Operator: Send {
-    /// Checks the inputs, gives every output its shape, and does all the work that does not need the inputs' values.
+    /// Checks the inputs, and gives every output its shape.
     ///
     /// It runs before the first [`eval`](Self::eval) and again whenever an input's shape changes.
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()>;
+
+    /// Does the costly work that needs no input's values but the constants', such as packing weights. It may reserve
+    /// more scratch, and must leave the outputs' shapes as they are.
+    ///
+    /// It follows `prepare` only if the node is going to run, and not when shapes alone are wanted. An operator may do all
+    /// its work in `prepare` instead.
+    fn commit(&mut self, _node: &mut PrepareNode<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Writes every element of every output. The inputs have the types and shapes that `prepare` last accepted.
     ///
@@ -63,6 +72,10 @@ pub trait Operator: Send {
 impl<O: Operator + ?Sized> Operator for Box<O> {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         (**self).prepare(node)
+    }
+
+    fn commit(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        (**self).commit(node)
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {

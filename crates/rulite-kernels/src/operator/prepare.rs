@@ -88,7 +88,7 @@ impl fmt::Debug for PrepareNode<'_> {
 }
 
 impl<'a> PrepareNode<'a> {
-    /// `outputs` are as the model declares them. `plan` is overwritten, and its memory reused.
+    /// `outputs` are as the model declares them. `plan` is what the operator has declared so far.
     #[doc(hidden)]
     pub fn new(
         inputs: &'a [Option<PrepareInput<'a>>],
@@ -99,12 +99,6 @@ impl<'a> PrepareNode<'a> {
         subgraphs: &'a mut dyn Subgraphs,
         plan: &'a mut NodePlan,
     ) -> Self {
-        plan.outputs.clear();
-        plan.outputs.resize(outputs.len(), OutputPlan::default());
-        plan.sharing.clear();
-        plan.values_read.clear();
-        plan.weights.clear();
-        (plan.scratch_bytes, plan.multiply_adds, plan.reads_only_shapes) = (0, 0, false);
         Self { inputs, outputs, intermediates, cpu, arithmetic, subgraphs, plan }
     }
 
@@ -163,10 +157,23 @@ impl<'a> PrepareNode<'a> {
         Some(constant)
     }
 
-    /// Has `operator` fill in the plan, and brings the constants that its `eval` reads into memory.
+    /// Has `operator` fill in the plan anew.
     #[doc(hidden)]
-    pub fn prepare(mut self, operator: &mut dyn Operator) -> Result<()> {
-        operator.prepare(&mut self)?;
+    pub fn prepare(&mut self, operator: &mut dyn Operator) -> Result<()> {
+        let plan = &mut *self.plan;
+        plan.outputs.clear();
+        plan.outputs.resize(self.outputs.len(), OutputPlan::default());
+        plan.sharing.clear();
+        plan.values_read.clear();
+        plan.weights.clear();
+        (plan.scratch_bytes, plan.multiply_adds, plan.reads_only_shapes) = (0, 0, false);
+        operator.prepare(self)
+    }
+
+    /// Commits a prepared `operator`, and brings the constants that its `eval` reads into memory.
+    #[doc(hidden)]
+    pub fn commit(&mut self, operator: &mut dyn Operator) -> Result<()> {
+        operator.commit(self)?;
         for (index, input) in self.inputs.iter().enumerate() {
             if let Some(PrepareInput { known: Known::Constant(constant), .. }) = input
                 && !self.plan.weights.contains(&index)
@@ -200,6 +207,12 @@ impl<'a> PrepareNode<'a> {
     /// An output's type and quantization. Its shape is merely the one stored in the model.
     pub fn output(&self, index: usize) -> Result<&'a TensorInfo> {
         self.outputs.get(index).map(|output| &output.info).ok_or_else(|| missing("output", index))
+    }
+
+    /// The shape that `prepare` has given an output.
+    pub fn output_shape(&self, index: usize) -> Result<&Shape> {
+        let shape = self.plan.outputs.get(index).and_then(|output| output.shape.as_ref());
+        shape.ok_or_else(|| invalid!("output {index} has been given no shape"))
     }
 
     /// The shape that the model promises for an output, if it leaves no dimension free.

@@ -153,7 +153,8 @@ impl Standalone {
         let (outputs, intermediates) = (Vec::from_iter(&self.outputs), Vec::from_iter(&self.intermediates));
         let (cpu, mut plan) = (&self.cpu, NodePlan::default());
         let mut node = PrepareNode::new(&inputs, &outputs, &intermediates, cpu, self.arithmetic, subgraphs, &mut plan);
-        self.operator.prepare(&mut node)?;
+        node.prepare(&mut *self.operator)?;
+        node.commit(&mut *self.operator)?;
         Ok(plan)
     }
 

@@ -5,7 +5,7 @@ mod detection;
 mod elementwise;
 mod flex;
 pub(crate) mod fused;
-mod linear;
+pub(crate) mod linear;
 mod movement;
 mod random;
 mod recurrent;

@@ -98,14 +98,14 @@ fn a_pointwise_layer_is_split_between_an_enlargement_and_what_it_is_joined_to() 
     }
     const PARTS: &str = "RESIZE_NEAREST_NEIGHBOR CONV_2D RESIZE_NEAREST_NEIGHBOR CONV_2D";
     let cases: [Spelling; 4] = [
-        ("the enlargement first", "CONV_2D RESIZE_BILINEAR conv", |n, x| {
+        ("the enlargement first", "CONV_2D RESIZE_BILINEAR CONV_2D ADD", |n, x| {
             pointwise(n, join(n, &parts(n, x)), 6, Activation::Relu)
         }),
-        ("last of three", "CONCATENATION CONV_2D RESIZE_BILINEAR conv", |n, x| {
+        ("last of three", "CONCATENATION CONV_2D CONV_2D RESIZE_BILINEAR ADD", |n, x| {
             let [enlarged, other] = parts(n, x);
             pointwise(n, join(n, &[other, other, enlarged]), 6, Activation::None)
         }),
-        ("in the middle", "RESIZE_BILINEAR CONCATENATION CONV_2D", |n, x| {
+        ("in the middle", "CONV_2D CONV_2D RESIZE_BILINEAR CONV_2D ADD ADD", |n, x| {
             let [enlarged, other] = parts(n, x);
             pointwise(n, join(n, &[other, enlarged, other]), 6, Activation::None)
         }),

@@ -6,7 +6,7 @@ use rulite_schema::TensorType;
 use rulite_schema::internal::Tensor;
 use rulite_schema::options::{Activation, AddOptions, Conv2DOptions, DepthwiseConv2DOptions, Padding};
 
-use crate::net::{Net, assert_becomes, compare, noise};
+use crate::net::{Net, assert_runs_as, compare, compare_on, noise, schedule};
 use crate::spellings::Spelling;
 
 /// Not a whole number of vectors on any instruction set.
@@ -65,7 +65,7 @@ fn mirrored(n: &Net, x: i32) -> i32 {
 pub(crate) fn check(input: &Tensor, cases: &[Spelling]) {
     for &(why, expected, body) in cases {
         let model = Net::with_input(input.clone(), body).model();
-        assert_becomes(&model, expected, why);
+        assert_runs_as(&model, expected, why);
         assert!(compare(&model, &[1, 3, 11, CHANNELS as usize], Arithmetic::Exact), "{why}");
     }
 }
@@ -106,8 +106,8 @@ fn a_constant_vector_becomes_a_missing_bias() {
     }
     let cases: [Spelling; 3] = [
         ("one for each channel", "conv", |n, x| n.op(Add, &[n.weights(&[5]), unbiased(n, x)])),
-        ("one for all", "CONV_2D ADD", |n, x| n.op(Add, &[unbiased(n, x), n.weights(&[1])])),
-        ("a second bias", "CONV_2D ADD", |n, x| n.op(Add, &[square(n, x, 1), n.weights(&[CHANNELS])])),
+        ("one for all", "conv", |n, x| n.op(Add, &[unbiased(n, x), n.weights(&[1])])),
+        ("a second bias", "conv", |n, x| n.op(Add, &[square(n, x, 1), n.weights(&[CHANNELS])])),
     ];
     check(&floats(&SHAPE), &cases);
 }
@@ -118,14 +118,14 @@ fn prelu_joins_the_layer_before_it() {
         ("a slope for each channel", "conv", |n, x| prelu(n, square(n, x, 3), &[1, 1, CHANNELS])),
         ("depthwise", "depthwise", |n, x| prelu(n, depthwise(n, x, CHANNELS, 1, Padding::Same), &[CHANNELS])),
         ("after a residual", "conv", |n, x| prelu(n, n.op(Add, &[square(n, x, 1), x]), &[CHANNELS])),
-        ("one slope for all", "CONV_2D PRELU", |n, x| prelu(n, square(n, x, 1), &[1])),
+        ("one slope for all", "conv", |n, x| prelu(n, square(n, x, 1), &[1])),
     ];
     check(&floats(&SHAPE), &cases);
 }
 
 #[test]
 fn a_residual_joins_the_layer_before_it() {
-    let cases: [Spelling; 6] = [
+    let cases: [Spelling; 5] = [
         ("one that nothing else reads", "REVERSE_V2 conv", |n, x| n.op(Add, &[mirrored(n, x), square(n, x, 3)])),
         ("one that is an output too", "REVERSE_V2 conv", |n, x| {
             n.op(Add, &[n.output(mirrored(n, x)), square(n, x, 1)])
@@ -142,10 +142,12 @@ fn a_residual_joins_the_layer_before_it() {
             let relu6 = AddOptions { fused_activation_function: Activation::Relu6, ..Default::default() };
             n.op_with(Add, &[square(n, x, 1), x], relu6)
         }),
-        ("the layer's result twice", "CONV_2D ADD", |n, x| n.op(Add, &[square(n, x, 1); 2])),
     ];
     check(&floats(&SHAPE), &cases);
     check(&bytes(&SHAPE), &cases);
+    let twice = |n: &Net, x| n.op(Add, &[square(n, x, 1); 2]);
+    check(&floats(&SHAPE), &[("the layer's result twice", "conv", twice)]);
+    check(&bytes(&SHAPE), &[("the layer's result twice", "CONV_2D ADD", twice)]);
 }
 
 #[test]
@@ -178,7 +180,7 @@ fn a_narrower_residual_needs_no_padded_copy() {
 #[test]
 fn a_float_residual_is_added_in_place() {
     let model = Net::of(&[1, 20, 20, CHANNELS], |n, x| n.op(Add, &[mirrored(n, x), square(n, x, 1)])).model();
-    assert_becomes(&model, "REVERSE_V2 conv", "");
+    assert_runs_as(&model, "REVERSE_V2 conv", "");
     assert!(saves_memory(&model));
 }
 
@@ -191,11 +193,11 @@ fn a_chain_runs_a_large_image_in_bands() {
         conv(n, middle(wide), [NARROW, 1, 1, WIDE], Padding::Same)
     }
     let cases: [Spelling; 2] = [
-        ("a residual that later bands read as input", "REVERSE_V2 conv_depthwise_conv", |n, x| {
+        ("a residual that later bands read as input", "REVERSE_V2 chain", |n, x| {
             let x = mirrored(n, x);
             n.op(Add, &[x, block(n, x, |wide| depthwise(n, wide, WIDE, 1, Padding::Same))])
         }),
-        ("padding, a stride and an activation in the middle", "conv_depthwise_conv", |n, x| {
+        ("padding, a stride and an activation in the middle", "chain", |n, x| {
             block(n, x, |wide| {
                 let padded = pad(n, wide, [[0, 0], [0, 1], [1, 1], [0, 0]]);
                 n.op(HardSwish, &[depthwise(n, padded, WIDE, 2, Padding::Valid)])
@@ -203,11 +205,25 @@ fn a_chain_runs_a_large_image_in_bands() {
         }),
     ];
     for (why, expected, body) in cases {
-        for input in [floats(&[1, 37, 29, NARROW]), bytes(&[1, 75, 53, NARROW])] {
+        for input in [floats(&[1, 137, 59, NARROW]), bytes(&[1, 475, 73, NARROW])] {
             let model = Net::with_input(input, body).model();
-            assert_becomes(&model, expected, why);
+            assert_runs_as(&model, expected, why);
             assert!(saves_memory(&model), "{why}");
             assert!(compare(&model, &[2, 21, 23, NARROW as usize], Arithmetic::Exact), "{why}, with two images");
         }
     }
+}
+
+#[test]
+fn a_chain_may_have_many_layers() {
+    let model = Net::of(&[1, 3001, 9, CHANNELS], |n, x| {
+        (0..3).fold(x, |x, _| n.op(Tanh, &[square(n, depthwise(n, x, CHANNELS, 1, Padding::Same), 1)]))
+    });
+    assert_eq!(schedule(&model.model()), "chain");
+    assert!(compare_on(
+        &model.model(),
+        &[1, 3001, 9, CHANNELS as usize],
+        &noise(3001 * 9 * CHANNELS as usize, 0),
+        Arithmetic::Exact
+    ));
 }

@@ -1,10 +1,11 @@
-//! Graph rewrites find what they should, leave alone what they must, and never change an answer.
+//! Graph rewrites and the scheduler find what they should, leave alone what they must, and never change an answer.
 
 mod attention;
 mod constants;
 mod images;
 mod layers;
 mod lists;
+mod maps;
 mod net;
 mod patterns;
 mod random;

@@ -79,6 +79,10 @@ impl Net {
         self.op(Builtin::Transpose, &[x, self.list(order)])
     }
 
+    pub(crate) fn reshape(&self, x: i32, shape: &[i32]) -> i32 {
+        self.op(Builtin::Reshape, &[x, self.list(shape)])
+    }
+
     pub(crate) fn model(&self) -> Model {
         model_of([self])
     }
@@ -183,5 +187,17 @@ pub(crate) fn compare_on(model: &Model, shape: &[usize], values: &[f32], arithme
 #[track_caller]
 pub(crate) fn assert_becomes(model: &Model, expected: &str, why: &str) {
     assert_eq!(steps(&rewrite(model)), expected, "{why}");
+    assert!(compare(model, &model.main().inputs()[0].info().shape, Arithmetic::default()), "{why}: it does not run");
+}
+
+/// The steps that a run takes at the stored shape, separated by spaces.
+pub(crate) fn schedule(model: &Model) -> String {
+    Vec::from_iter(Interpreter::new(model).unwrap().profile().into_iter().map(|step| step.operator)).join(" ")
+}
+
+/// Asserts which steps there are, and that they give the nodes' answer, for the stored shape.
+#[track_caller]
+pub(crate) fn assert_runs_as(model: &Model, expected: &str, why: &str) {
+    assert_eq!(schedule(model), expected, "{why}");
     assert!(compare(model, &model.main().inputs()[0].info().shape, Arithmetic::default()), "{why}: it does not run");
 }

@@ -37,8 +37,7 @@ pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -
 
     let Some(interpreter) = &findings.interpreter else { return Ok(()) };
     let subgraph = &rulite::internal::lowered(findings.model).subgraphs[findings.entry_point.subgraph()];
-    let mut profile = interpreter.profile();
-    profile.retain(|step| step.subgraph == findings.entry_point.subgraph());
+    let profile = findings.steps();
     arena::write(out, subgraph, interpreter, &profile)?;
     steps(out, subgraph, &profile)
 }

@@ -27,6 +27,7 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
         "outputs": ports(entry_point.outputs()),
         "signatures": signatures.collect::<Value>(),
         "operators": operators.collect::<Value>(),
+        "steps": Value::from_iter(findings.steps().iter().map(|step| json!({ "operator": step.operator, "nodes": step.sources, "reason": step.reason }))),
         "metadata": entries.collect::<Value>(),
         "model_metadata": published.metadata.as_ref().map(model_metadata),
         "attached_files": Value::from_iter(attached_files.iter().map(|(name, bytes)| json!({ "name": name, "bytes": bytes }))),

@@ -1,15 +1,22 @@
 //! The findings, for people.
 
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use rulite::metadata::{Content, TensorMetadata};
 use rulite::{Interpreter, Port, Quantization};
 
 use super::{Findings, file_kind_name, short_text};
+use crate::nodes;
 use crate::terminal::{BOLD, Table, counted, escaped, listed, size};
 
-pub(super) fn write(out: &mut dyn Write, findings: &Findings<'_>) -> io::Result<()> {
+pub(super) fn write(out: &mut dyn Write, findings: &Findings<'_>, why: bool) -> io::Result<()> {
     overview(findings).iter().chain([&operators(findings)]).try_for_each(|table| writeln!(out, "{table}"))?;
+    let steps = if why { reasons(findings) } else { steps(findings) };
+    if !steps.rows().is_empty() {
+        writeln!(out, "{steps}")?;
+    }
     match &findings.interpreter {
         Some(ready) if findings.obstacles.is_empty() => writeln!(out, "{BOLD}Ready to run.{BOLD:#} {}", arena(ready)),
         _ => {
@@ -38,6 +45,30 @@ pub(super) fn operators(findings: &Findings<'_>) -> Table {
     let mut table = Table::new(&["operator", ">nodes", "versions"]);
     for (name, uses) in &findings.operators {
         table.row(&[name, &uses.nodes, &listed(&uses.versions)]);
+    }
+    table
+}
+
+/// The most used first.
+fn steps(findings: &Findings<'_>) -> Table {
+    let mut by_name = BTreeMap::<_, (usize, BTreeSet<usize>)>::new();
+    for step in findings.steps() {
+        let (steps, nodes) = by_name.entry(step.operator).or_default();
+        *steps += 1;
+        nodes.extend(step.sources);
+    }
+    let (mut kinds, mut table) = (Vec::from_iter(by_name), Table::new(&["runs as", ">steps", ">nodes"]));
+    kinds.sort_by_key(|&(_, (steps, _))| Reverse(steps));
+    for (name, (steps, nodes)) in &kinds {
+        table.row(&[name, steps, &nodes.len()]);
+    }
+    table
+}
+
+fn reasons(findings: &Findings<'_>) -> Table {
+    let mut table = Table::new(&[">step", "runs as", "nodes", "why it stands apart"]);
+    for (position, step) in findings.steps().iter().enumerate() {
+        table.row(&[&position, &step.operator, &nodes::ranges(&step.sources), &step.reason]);
     }
     table
 }

@@ -6,7 +6,7 @@ mod pointwise;
 
 use rulite_graph::internal::fused::Fused;
 
-pub(super) use self::pointwise::activation;
+pub(crate) use self::pointwise::activation;
 use super::boxed;
 use crate::{Operator, Result};
 
@@ -20,6 +20,5 @@ pub(crate) fn instantiate(fused: &Fused) -> Result<Box<dyn Operator>> {
             super::reduction::padded_max_pool(options, *padding, *filler)
         }
         Fused::SetRow => super::movement::set_row(),
-        Fused::Layers(layers) => boxed(super::linear::Layers::fused(layers)),
     }
 }

@@ -16,6 +16,8 @@ const FILTER: usize = 1;
 
 struct TransposeConv {
     params: ConvParams,
+    /// With the padding that the shapes imply.
+    resolved: ConvParams,
     /// Whether input 0 is the output's shape. If not, the shape follows from the input's.
     has_shape: bool,
     plan: Option<TransposedConv>,
@@ -30,7 +32,7 @@ pub(super) fn builtin(node: &Node) -> Result<Box<dyn Operator>> {
         narrow_sums: options.quantized_bias_type == TensorType::Int32,
         ..ConvParams::default()
     };
-    boxed(TransposeConv { params, has_shape: true, plan: None })
+    boxed(TransposeConv { params, resolved: params, has_shape: true, plan: None })
 }
 
 /// Its options are the bytes of a C struct: the padding, then the strides across and down.
@@ -44,7 +46,7 @@ pub(super) fn mediapipe(node: &Node) -> Result<Box<dyn Operator>> {
         other => return Err(invalid!("its padding is {other}, but must be 1 (same) or 2 (valid)")),
     };
     let params = ConvParams::default().stride([size("stride", down)?, size("stride", across)?]).padding([padding; 2]);
-    boxed(TransposeConv { params, has_shape: false, plan: None })
+    boxed(TransposeConv { params, resolved: params, has_shape: false, plan: None })
 }
 
 impl TransposeConv {
@@ -85,8 +87,7 @@ impl Operator for TransposeConv {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         let (input, bias) = self.slots();
         node.expect(bias..=bias + 1, 1)?;
-        let (input, filter, bias, output) =
-            (node.input(input)?, node.input(FILTER)?, node.optional_input(bias), node.output(0)?);
+        let (input, filter, output) = (node.input(input)?, node.input(FILTER)?, node.output(0)?);
         let ([batch, height, width, _], [channels, rows, columns, _]) =
             (dims("input", &input.shape)?, dims("filter", &filter.shape)?);
 
@@ -112,11 +113,19 @@ impl Operator for TransposeConv {
             params.padding = axes.map(|(_, padding)| padding);
             axes.map(|(length, _)| length)
         };
+        self.resolved = params;
+        node.set_output_shape(0, [batch, size[0], size[1], channels])
+    }
+
+    fn commit(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let ((input, bias), [_, down, across, _]) = (self.slots(), dims("output", node.output_shape(0)?)?);
+        let (input, filter, bias, output) =
+            (node.input(input)?, node.input(FILTER)?, node.optional_input(bias), node.output(0)?);
         let tensors = Tensors { input, filter, constant: node.weights(FILTER), bias, output };
-        let plan = self.plan.insert(TransposedConv::new(node.cpu(), &params, tensors, size)?);
+        let plan = self.plan.insert(TransposedConv::new(node.cpu(), &self.resolved, tensors, [down, across])?);
         node.reserve_scratch::<u8>(plan.scratch_bytes());
         node.declare_multiply_adds(plan.multiply_adds());
-        node.set_output_shape(0, plan.shape)
+        Ok(())
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {

@@ -19,6 +19,11 @@ pub(super) trait Cell: Send {
     /// Checks the weights and state, reserves scratch, and returns how many values each step puts out.
     fn prepare(&mut self, node: &mut PrepareNode<'_>, feed: Feed<'_>) -> Result<usize>;
 
+    /// Packs weights, for this sequence as the input.
+    fn commit(&mut self, _node: &mut PrepareNode<'_>, _input: &TensorInfo) -> Result<()> {
+        Ok(())
+    }
+
     fn run<'a>(&self, node: &mut EvalNode<'a>, scratch: &mut Scratch<'a>, pass: Pass<'_>) -> Result<()>;
 }
 
@@ -155,6 +160,10 @@ impl Operator for Layer {
             .fold(0, usize::saturating_add);
         node.declare_multiply_adds(weights.saturating_mul(batch * steps));
         Ok(())
+    }
+
+    fn commit(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        self.directions.iter_mut().try_for_each(|direction| direction.cell.commit(node, node.input(direction.input)?))
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {

@@ -81,7 +81,7 @@ impl Operator for Conv3d {
             ensure!(bias.shape.elements() == outputs, "the bias has shape {}, but must have [{outputs}]", bias.shape);
         }
 
-        let (sweeps, [depth, height, width]) = if self.transposed {
+        let [depth, height, width] = if self.transposed {
             let wanted = Integers::of(node.value(0)?)?.exactly::<5>("output's shape")?;
             let wanted = wanted.into_iter().map(|dim| size("dimension", dim)).collect::<Result<Vec<_>>>()?;
             let sweeps = self.sweeps(&wanted, &filter.shape)?;
@@ -90,17 +90,17 @@ impl Operator for Conv3d {
                 "an output of shape {wanted:?} does not convolve to the input's shape, {}",
                 input.shape
             );
-            (sweeps, sweeps.map(|sweep| sweep.input()))
+            sweeps.map(|sweep| sweep.input())
         } else {
-            let sweeps = self.sweeps(&input.shape, &filter.shape)?;
-            (sweeps, sweeps.map(|sweep| sweep.output()))
+            self.sweeps(&input.shape, &filter.shape)?.map(|sweep| sweep.output())
         };
-        node.set_output_shape(0, [batch, depth, height, width, outputs])?;
-        if [batch, depth, height, width, outputs].contains(&0) {
-            self.plan = None;
-            return Ok(());
-        }
+        node.set_output_shape(0, [batch, depth, height, width, outputs])
+    }
 
+    fn commit(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let (input, filter) = (node.input(self.slots()[0])?, node.input(FILTER)?);
+        let (output @ [batch, .., outputs], inputs) = (dims::<5>("output", node.output_shape(0)?)?, input.shape[4]);
+        let sweeps = self.sweeps(if self.transposed { &output } else { &input.shape }, &filter.shape)?;
         let [slices, rows, columns] = sweeps;
         let (geometry, layout) = if self.transposed {
             let patch = rows.taps() * columns.taps() * outputs;

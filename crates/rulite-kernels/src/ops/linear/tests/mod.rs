@@ -1,7 +1,6 @@
 //! Every operator, in every scheme, is held against the same sums of real numbers.
 
 mod convolutions;
-mod fused;
 mod products;
 
 use proptest::prelude::*;

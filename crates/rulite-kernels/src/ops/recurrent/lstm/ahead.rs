@@ -3,7 +3,6 @@
 
 use rulite_tensor::{DType, TensorInfo, TensorView};
 
-use super::super::layer::Feed;
 use super::wiring::Wiring;
 use crate::linear::{Extras, FullyConnectedParams, Inputs, Linear, Tensors};
 use crate::{Arithmetic, EvalNode, PrepareNode, Result, Scratch};
@@ -21,26 +20,21 @@ pub(super) struct Ahead {
 
 impl Ahead {
     /// None where each step is better off making its own.
-    pub(super) fn prepare(
+    pub(super) fn new(
         node: &mut PrepareNode<'_>,
         wiring: &Wiring,
-        feed: Feed<'_>,
+        input: &TensorInfo,
         asymmetric: bool,
     ) -> Result<Option<Self>> {
-        let rows = feed.input.shape.elements() / feed.features;
+        let rows = input.shape.iter().rev().skip(1).product::<usize>();
         if rows < LEAST_ROWS {
             return Ok(None);
         }
         let params = FullyConnectedParams { asymmetric_inputs: asymmetric, ..Default::default() };
         let output = &TensorInfo::from(DType::F32);
         let layer_of = |slot| {
-            let tensors = Tensors {
-                input: feed.input,
-                filter: node.input(slot)?,
-                constant: node.constant(slot),
-                bias: None,
-                output,
-            };
+            let tensors =
+                Tensors { input, filter: node.input(slot)?, constant: node.constant(slot), bias: None, output };
             // The input is quantized as the options say, like that of the steps' own products.
             Linear::new(node.cpu(), Arithmetic::Exact, &params.problem(tensors)?)
         };

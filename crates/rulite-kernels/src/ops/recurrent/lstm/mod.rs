@@ -70,7 +70,7 @@ impl Cell for Lstm {
         self.wiring = Wiring::check(node, self.slots, feed)?;
         let (wiring, settings) = (&self.wiring, self.settings);
         self.kernel = match (feed.input.dtype, node.intermediates().len()) {
-            (DType::F32, _) => Kernel::Real(RealCell::prepare(node, wiring, settings, feed)?),
+            (DType::F32, _) => Kernel::Real(RealCell::prepare(node, wiring)),
             _ if settings.activation != Activation::Tanh => {
                 return Err(unsupported!("the activation {:?} on integers", settings.activation));
             }
@@ -80,6 +80,13 @@ impl Cell for Lstm {
             (_, count) => return Err(invalid!("an int8 LSTM needs 5 or 12 intermediate tensors, but has {count}")),
         };
         Ok(wiring.outputs)
+    }
+
+    fn commit(&mut self, node: &mut PrepareNode<'_>, input: &rulite_tensor::TensorInfo) -> Result<()> {
+        if let Kernel::Real(cell) = &mut self.kernel {
+            cell.ahead = ahead::Ahead::new(node, &self.wiring, input, self.settings.asymmetric)?;
+        }
+        Ok(())
     }
 
     fn run<'a>(&self, node: &mut EvalNode<'a>, scratch: &mut Scratch<'a>, pass: Pass<'_>) -> Result<()> {

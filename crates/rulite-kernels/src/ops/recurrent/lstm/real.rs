@@ -5,7 +5,7 @@ use rulite_graph::options::Activation;
 use smallvec::SmallVec;
 
 use super::super::activation::{activate, sigmoid};
-use super::super::layer::{Feed, Pass, Step};
+use super::super::layer::{Pass, Step};
 use super::super::real::{Products, Weights};
 use super::Settings;
 use super::ahead::Ahead;
@@ -14,19 +14,14 @@ use crate::{EvalNode, PrepareNode, Result, Scratch};
 
 #[derive(Default)]
 pub(super) struct RealCell {
-    ahead: Option<Ahead>,
+    pub(super) ahead: Option<Ahead>,
 }
 
 impl RealCell {
-    pub(super) fn prepare(
-        node: &mut PrepareNode<'_>,
-        wiring: &Wiring,
-        settings: Settings,
-        feed: Feed<'_>,
-    ) -> Result<Self> {
+    pub(super) fn prepare(node: &mut PrepareNode<'_>, wiring: &Wiring) -> Self {
         Products::reserve(node, wiring.extent);
         node.reserve_scratch::<f32>(wiring.cells.saturating_mul(4));
-        Ok(Self { ahead: Ahead::prepare(node, wiring, feed, settings.asymmetric)? })
+        Self::default()
     }
 
     pub(super) fn run<'a>(
