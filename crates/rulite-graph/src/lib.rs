@@ -5,6 +5,7 @@
 
 mod fused;
 mod graph;
+mod ids;
 mod lower;
 mod node;
 mod partition;
@@ -21,6 +22,7 @@ use crate::internal::{Graph, Signature, Subgraph};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::graph::{Graph, Signature, Subgraph};
+    pub use crate::ids::{NodeId, TensorId};
     pub use crate::lower::{LARGE_TABLE_BYTES, dtype};
     pub use crate::rewrite::Evaluate;
 

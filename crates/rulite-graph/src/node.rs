@@ -10,6 +10,7 @@ use rulite_tensor::DType;
 
 use crate::TensorDef;
 use crate::fused::Fused;
+use crate::ids::TensorId;
 
 /// The format has no error function, so converters borrow TensorFlow's.
 pub(crate) const ERF: &str = "FlexErf";
@@ -131,10 +132,13 @@ impl Node {
     }
 
     /// The inputs and the output, if this is a `builtin` with exactly `N` of the one and one of the other.
-    pub(crate) fn as_builtin<const N: usize>(&self, builtin: Builtin) -> Option<([usize; N], usize)> {
+    pub(crate) fn as_builtin<const N: usize>(&self, builtin: Builtin) -> Option<([TensorId; N], TensorId)> {
         let inputs: [_; N] = self.inputs[..].try_into().ok().filter(|_| self.builtin() == Some(builtin))?;
-        let &[output] = &self.outputs[..] else { return None };
-        inputs.iter().all(Option::is_some).then(|| (inputs.map(Option::unwrap_or_default), output))
+        inputs
+            .iter()
+            .all(Option::is_some)
+            .then(|| inputs.map(|input| TensorId(input.unwrap_or_default())))
+            .zip(self.result())
     }
 
     /// A copy for another subgraph, in which `index` finds each tensor.

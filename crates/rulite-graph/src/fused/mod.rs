@@ -5,6 +5,7 @@ mod attention;
 use std::sync::Arc;
 
 pub use self::attention::{Attention, Operand, ScoreStep, Selection};
+use crate::ids::TensorId;
 use crate::options::Pool2DOptions;
 use crate::{Node, OpCode, Options};
 
@@ -44,9 +45,9 @@ pub enum Fused {
 
 impl Fused {
     /// A node of this operator that reads `inputs`.
-    pub fn node(self, inputs: impl IntoIterator<Item = Option<usize>>) -> Node {
+    pub fn node(self, inputs: impl IntoIterator<Item = Option<TensorId>>) -> Node {
         let op = OpCode::Fused(self.name());
-        Node { inputs: inputs.into_iter().collect(), fused: Some(self), ..Node::new(op, Options::None) }
+        Node { fused: Some(self), ..Node::new(op, Options::None) }.reading(inputs)
     }
 
     fn name(&self) -> &'static str {

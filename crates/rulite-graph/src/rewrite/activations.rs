@@ -7,7 +7,7 @@ use rulite_tensor::DType;
 use super::algebra::Symbol::{self, Anchor, X};
 use super::algebra::{self, Expansion, Layout, Polynomial, Value};
 use super::region::Region;
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::{Function, Fused};
 use crate::node::ERF;
 use crate::options::Activation;
@@ -53,16 +53,16 @@ pub(super) fn fuse(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
 }
 
 /// The node that completes the formula for this input.
-fn find_end(editor: &Editor<'_>, id: NodeId, formula: &Formula, input: usize) -> Option<NodeId> {
+fn find_end(editor: &Editor<'_>, id: NodeId, formula: &Formula, input: TensorId) -> Option<NodeId> {
     let anchor = editor.node(id)?;
     let mut expansion = Expansion::new(editor, input);
-    let argument = match anchor.inputs[..] {
-        [Some(argument)] => expansion.tensor(argument)?,
+    let argument = match anchor.inputs.len() {
+        1 => expansion.tensor(anchor.operand(0)?)?,
         _ => expansion.before_activation(anchor)?,
     };
     argument.polynomial.is(&Polynomial::of(formula.argument)).then_some(())?;
     let polynomial = Polynomial::of(&[(1.0, &[Anchor])]);
-    expansion.define(anchor.outputs[0], Value { polynomial, layout: Layout::Elements });
+    expansion.define(anchor.result()?, Value { polynomial, layout: Layout::Elements });
 
     let result = Polynomial::of(formula.result);
     algebra::possible_ends(editor, id).into_iter().find(|&last| {

@@ -4,7 +4,7 @@ use rulite_tensor::DType;
 
 use super::algebra::fused_activation;
 use super::transposes::Transpose;
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::{Attention, Fused, Operand, ScoreStep, Selection};
 use crate::options::{Activation, BatchMatMulOptions, SoftmaxOptions};
 use crate::{Builtin, Node};
@@ -15,8 +15,8 @@ const MOST_STEPS: usize = 6;
 #[derive(Clone)]
 struct Found {
     attention: Attention,
-    operands: [usize; 3],
-    mask: Option<usize>,
+    operands: [TensorId; 3],
+    mask: Option<TensorId>,
     last: NodeId,
 }
 
@@ -51,14 +51,14 @@ fn find(editor: &Editor<'_>, id: NodeId) -> Option<Found> {
                 [first.adj_x, !first.adj_y, second.adj_y].map(|swapped| Operand { swapped, ..Operand::default() });
             return Some(Found { attention, operands: [queries, keys, values], mask, last: id });
         }
-        let other = node.inputs.iter().flatten().copied().find(|&input| input != scores);
+        let other = node.operands().find(|&input| input != scores);
         let number = other.filter(|&other| editor.info(other).shape.rank() <= 2).and_then(|other| editor.scalar(other));
         let factor = if mask.is_none() { &mut attention.scale } else { &mut attention.beta };
         (fused_activation(node) == Activation::None && node.outputs.len() == 1).then_some(())?;
         match (node.builtin()?, node.inputs.len(), has_softmax) {
             (Builtin::Reshape, ..) => attention.scores.push(ScoreStep::Reshape(reshape(editor, node)?.1)),
             (Builtin::Mul, 2, false) => *factor *= number?,
-            (Builtin::Div, 2, false) if node.input(0) == Some(scores) => *factor /= number?,
+            (Builtin::Div, 2, false) if node.operand(0) == Some(scores) => *factor /= number?,
             (Builtin::Add, 2, false) if mask.is_none() => {
                 mask = Some(other.filter(|&mask| editor.info(mask).dtype == DType::F32)?);
                 attention.scores.push(ScoreStep::Mask);
@@ -77,7 +77,7 @@ fn find(editor: &Editor<'_>, id: NodeId) -> Option<Found> {
             }
             _ => return None,
         }
-        scores = node.outputs[0];
+        scores = node.result()?;
     }
     None
 }
@@ -96,7 +96,7 @@ impl Found {
             }
         }
 
-        let next = |id| editor.sole_reader(editor.node(id)?.outputs[0]);
+        let next = |id| editor.sole_reader(editor.node(id)?.result()?);
         let reshaped = next(found.last).and_then(|(id, node)| Some((id, reshape(editor, node)?.1)));
         if let Some((id, node)) = next(reshaped.as_ref().map_or(found.last, |&(id, _)| id))
             && let Some(transpose) = Transpose::of(editor, node)
@@ -109,14 +109,14 @@ impl Found {
 }
 
 /// The inputs, output and options of a float32 `BATCH_MATMUL`.
-fn product(editor: &Editor<'_>, node: &Node) -> Option<([usize; 2], usize, BatchMatMulOptions)> {
+fn product(editor: &Editor<'_>, node: &Node) -> Option<([TensorId; 2], TensorId, BatchMatMulOptions)> {
     let ([left, right], output) = node.as_builtin(Builtin::BatchMatmul)?;
     let is_float = [left, right, output].iter().all(|&tensor| editor.info(tensor).dtype == DType::F32);
     is_float.then(|| ([left, right], output, node.options.get()))
 }
 
 /// The input and new shape of a `RESHAPE` to a constant shape.
-fn reshape(editor: &Editor<'_>, node: &Node) -> Option<(usize, Vec<i64>)> {
+fn reshape(editor: &Editor<'_>, node: &Node) -> Option<(TensorId, Vec<i64>)> {
     let ([input, shape], output) = node.as_builtin(Builtin::Reshape)?;
     // In any other form, the shape is taken from the options.
     let is_list = editor.info(shape).dtype == DType::I32 && editor.info(shape).shape.rank() == 1;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use rulite_tensor::{DType, Shape, Tensor};
 
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::options::{Activation, AddOptions, ConcatenationOptions, Conv2DOptions};
 use crate::{Builtin, Node, Options};
 
@@ -17,10 +17,10 @@ const REACH: usize = 8;
 #[derive(Clone, Copy)]
 struct Pointwise {
     id: NodeId,
-    input: usize,
-    filter: usize,
-    bias: Option<usize>,
-    output: usize,
+    input: TensorId,
+    filter: TensorId,
+    bias: Option<TensorId>,
+    output: TensorId,
     activation: Activation,
     /// Those of the input and of the output.
     channels: [usize; 2],
@@ -38,9 +38,9 @@ pub(super) fn convolve_first(editor: &mut Editor<'_>, id: NodeId) -> Option<()> 
 impl Pointwise {
     fn of(editor: &Editor<'_>, id: NodeId) -> Option<Self> {
         let node = editor.node(id).filter(|node| node.builtin() == Some(Builtin::Conv2d) && node.inputs.len() <= 3)?;
-        let (input, filter, bias) = (node.input(0)?, node.input(1)?, node.input(2));
+        let (input, filter, bias) = (node.operand(0)?, node.operand(1)?, node.operand(2));
         let Conv2DOptions { stride_h, stride_w, fused_activation_function: activation, .. } = node.options.get();
-        let (&[output], &[outputs, 1, 1, inputs]) = (&node.outputs[..], &editor.info(filter).shape[..]) else {
+        let (output, &[outputs, 1, 1, inputs]) = (node.result()?, &editor.info(filter).shape[..]) else {
             return None;
         };
         let layer = Self { id, input, filter, bias, output, activation, channels: [inputs, outputs] };
@@ -56,7 +56,7 @@ impl Pointwise {
     }
 
     /// The resize that makes `tensor`, if it would have no more to do after this layer, and the layer much less.
-    fn enlargement(self, editor: &Editor<'_>, tensor: usize) -> Option<Node> {
+    fn enlargement(self, editor: &Editor<'_>, tensor: TensorId) -> Option<Node> {
         let (_, node) = editor.sole_reader(tensor).and(editor.producer(tensor))?;
         let bilinear = node.as_builtin(Builtin::ResizeBilinear).filter(|_| self.is_float(editor));
         let ([small, _], _) = bilinear.or_else(|| node.as_builtin(Builtin::ResizeNearestNeighbor))?;
@@ -67,13 +67,13 @@ impl Pointwise {
     }
 
     /// Adds this layer, and returns its result. That has the pixels of the layer's input.
-    fn insert(self, editor: &mut Editor<'_>, activation: Activation) -> Option<usize> {
+    fn insert(self, editor: &mut Editor<'_>, activation: Activation) -> Option<TensorId> {
         let node = editor.node(self.id)?.clone();
         let options = Conv2DOptions { fused_activation_function: activation, ..node.options.get() }.into();
-        let inputs = vec![Some(self.input), Some(self.filter), self.bias];
+        let inputs = [Some(self.input), Some(self.filter), self.bias];
         let shape = with_channels(&editor.info(self.input).shape, self.channels[1]);
         let output = editor.info(self.output).with_shape(shape);
-        Some(editor.insert(self.id, Node { inputs, options, ..node }, output))
+        Some(editor.insert(self.id, Node { options, ..node }.reading(inputs), output))
     }
 
     fn swap(self, editor: &mut Editor<'_>) -> Option<()> {
@@ -85,10 +85,10 @@ impl Pointwise {
             (_, Activation::Relu6) => (Activation::None, Some(Builtin::Relu6)),
             _ => return None,
         };
-        resize.inputs[0] = Some(Self { input: resize.input(0)?, ..self }.insert(editor, early)?);
+        resize.set_operand(0, Self { input: resize.operand(0)?, ..self }.insert(editor, early)?);
         if let Some(clamp) = late {
             let resized = editor.insert(self.id, resize, editor.info(self.output).clone());
-            resize = Node { inputs: vec![Some(resized)], ..Node::new(clamp, Options::None) };
+            resize = Node::new(clamp, Options::None).reading([resized]);
         }
         editor.replace(self.id, resize);
         Some(())
@@ -100,7 +100,7 @@ impl Pointwise {
         let ConcatenationOptions { axis, fused_activation_function, .. } = join.options.get();
         let is_plain = matches!(axis, 3 | -1) && fused_activation_function == Activation::None;
         (is_plain && self.is_float(editor) && join.inputs.len() > 1).then_some(())?;
-        let parts = join.inputs.iter().map(|&part| part.zip(settled_length(editor, part?, 3, REACH)));
+        let parts = join.operands().map(|part| Some((part, settled_length(editor, part, 3, REACH)?)));
         let parts = parts.collect::<Option<Vec<_>>>()?;
         let total = self.channels[0];
         (parts.iter().try_fold(0usize, |sum, &(_, channels)| sum.checked_add(channels))? == total).then_some(())?;
@@ -111,24 +111,24 @@ impl Pointwise {
         let (mut parts, mut end) = (parts.into_iter().zip(resizes).peekable(), 0);
         let (mut terms, mut bias) = ([Vec::new(), Vec::new()], self.bias);
         while let Some(((first, width), resize)) = parts.next() {
-            let (start, mut plain) = (end, vec![Some(first)]);
+            let (start, mut plain) = (end, vec![first]);
             end += width;
             while let Some(((next, width), _)) = parts.next_if(|(_, next)| resize.is_none() && next.is_none()) {
-                plain.push(Some(next));
+                plain.push(next);
                 end += width;
             }
             let layer = Self { input: first, filter: self.filter_for(editor, start..end)?, bias: bias.take(), ..self };
             match resize {
                 Some(mut resize) => {
-                    resize.inputs[0] =
-                        Some(Self { input: resize.input(0)?, ..layer }.insert(editor, Activation::None)?);
+                    resize
+                        .set_operand(0, Self { input: resize.operand(0)?, ..layer }.insert(editor, Activation::None)?);
                     terms[1].push(editor.insert(self.id, resize, editor.info(self.output).clone()));
                 }
                 None if plain.len() == 1 => terms[0].push(layer.insert(editor, Activation::None)?),
                 None => {
                     let joined = editor.info(self.input);
                     let joined = joined.with_shape(with_channels(&joined.shape, end - start));
-                    let input = editor.insert(self.id, Node { inputs: plain, ..join.clone() }, joined);
+                    let input = editor.insert(self.id, join.clone().reading(plain), joined);
                     terms[0].push(Self { input, ..layer }.insert(editor, Activation::None)?);
                 }
             }
@@ -136,9 +136,8 @@ impl Pointwise {
         // The layers come last, so that their output stages can do the adding and the clamp.
         let mut terms = terms.into_iter().rev().flatten();
         let (first, last) = (terms.next()?, terms.next_back()?);
-        let add = |terms: [usize; 2], fused_activation_function| Node {
-            inputs: terms.map(Some).into(),
-            ..Node::new(Builtin::Add, AddOptions { fused_activation_function, ..Default::default() })
+        let add = |terms: [TensorId; 2], fused_activation_function| {
+            Node::new(Builtin::Add, AddOptions { fused_activation_function, ..Default::default() }).reading(terms)
         };
         let sum = terms.fold(first, |sum, term| {
             editor.insert(self.id, add([term, sum], Activation::None), editor.info(self.output).clone())
@@ -148,12 +147,12 @@ impl Pointwise {
     }
 
     /// The weights for some of the input's channels, as a node for constant folding to compute.
-    fn filter_for(self, editor: &mut Editor<'_>, channels: Range<usize>) -> Option<usize> {
+    fn filter_for(self, editor: &mut Editor<'_>, channels: Range<usize>) -> Option<TensorId> {
         let (mut inputs, shape) = (vec![Some(self.filter)], [self.channels[1], 1, 1, channels.len()]);
         for list in [[0, 0, 0, channels.start], shape] {
             inputs.push(Some(editor.add_constant(Tensor::from_slice([4], &list.map(|size| size as i64)).ok()?)));
         }
-        let slice = Node { inputs, ..Node::new(Builtin::Slice, Options::None) };
+        let slice = Node::new(Builtin::Slice, Options::None).reading(inputs);
         Some(editor.insert(self.id, slice, editor.info(self.filter).with_shape(shape)))
     }
 }
@@ -163,12 +162,12 @@ fn with_channels(image: &[usize], channels: usize) -> Shape {
 }
 
 /// The length of one of the four axes of a float32 tensor, if constants decide it and so no resize of the model can.
-fn settled_length(editor: &Editor<'_>, tensor: usize, axis: usize, reach: usize) -> Option<usize> {
+fn settled_length(editor: &Editor<'_>, tensor: TensorId, axis: usize, reach: usize) -> Option<usize> {
     use Builtin::*;
     let (_, node) = editor.producer(tensor).filter(|_| editor.info(tensor).dtype == DType::F32)?;
-    let constant = || node.input(1).filter(|&constant| editor.is_constant(constant));
+    let constant = || node.operand(1).filter(|&constant| editor.is_constant(constant));
     let listed = || usize::try_from(editor.integers(constant()?).filter(|list| list.len() == 4)?[axis]).ok();
-    let of_input = |position, axis| settled_length(editor, node.input(position)?, axis, reach.checked_sub(1)?);
+    let of_input = |position, axis| settled_length(editor, node.operand(position)?, axis, reach.checked_sub(1)?);
     match (node.builtin()?, axis) {
         (Conv2d, 3) => editor.info(constant()?).shape.first().copied(),
         (DepthwiseConv2d, 3) => editor.info(constant()?).shape.last().copied(),

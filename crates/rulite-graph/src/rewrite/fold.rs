@@ -52,11 +52,11 @@ impl<'a> Folder<'a> {
 
     pub(super) fn fold(&mut self, editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
         let (node, tensors, evaluator) = (editor.node(id)?, editor.tensors(), editor.evaluator());
-        let inputs = || node.inputs.iter().flatten().map(|&input| &tensors[input]);
-        if !inputs().all(|input| input.constant.is_some()) || node.outputs.iter().any(|&it| editor.is_kept(it)) {
+        let inputs = || node.operands().map(|input| &tensors[input]);
+        if !inputs().all(|input| input.constant.is_some()) || node.results().any(|it| editor.is_kept(it)) {
             return None;
         }
-        let declared: Vec<_> = node.outputs.iter().map(|&output| editor.info(output).clone()).collect();
+        let declared: Vec<_> = node.results().map(|output| editor.info(output).clone()).collect();
         // Strings have no size in advance, so nothing would bound them.
         let widest = declared.iter().try_fold(0, |widest, info| Some(info.dtype.bits()?.div_ceil(8).max(widest)))?;
         let elements = inputs().map(|input| input.info.shape.elements()).fold(0, usize::saturating_add);

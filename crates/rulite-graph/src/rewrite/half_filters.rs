@@ -10,18 +10,18 @@ const FILTER: usize = 1;
 pub(super) fn read_directly(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     let node = editor.node(id)?;
     let input = match node.builtin()? {
-        Builtin::Conv2d | Builtin::DepthwiseConv2d | Builtin::FullyConnected => node.input(0)?,
-        Builtin::TransposeConv => node.input(2)?,
+        Builtin::Conv2d | Builtin::DepthwiseConv2d | Builtin::FullyConnected => node.operand(0)?,
+        Builtin::TransposeConv => node.operand(2)?,
         _ => return None,
     };
-    let (_, widen) = editor.producer(node.input(FILTER)?)?;
+    let (_, widen) = editor.producer(node.operand(FILTER)?)?;
     let ([half], filter) = widen.as_builtin(Builtin::Dequantize).or_else(|| widen.as_builtin(Builtin::Cast))?;
     let types = [input, filter, half].map(|tensor| editor.info(tensor).dtype);
     if types != [DType::F32, DType::F32, DType::F16] || !editor.is_constant(half) {
         return None;
     }
     let mut node = node.clone();
-    node.inputs[FILTER] = Some(half);
+    node.set_operand(FILTER, half);
     editor.replace(id, node);
     Some(())
 }

@@ -8,13 +8,13 @@ use std::collections::HashMap;
 use rulite_tensor::DType;
 
 use super::algebra::fused_activation;
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::Fused;
 use crate::options::{Activation, ConcatenationOptions, WhileOptions};
 use crate::{Builtin, Graph, Subgraph, TensorDef};
 
 /// The index must be one of `counters`: at -1, both slices would be the whole list.
-pub(super) fn set_row(editor: &mut Editor<'_>, id: NodeId, counters: &[usize]) -> Option<()> {
+pub(super) fn set_row(editor: &mut Editor<'_>, id: NodeId, counters: &[TensorId]) -> Option<()> {
     let join = editor.node(id)?;
     let ([head, row, tail], output) = join.as_builtin(Builtin::Concatenation)?;
     (join.options.get::<ConcatenationOptions>() == ConcatenationOptions::default()).then_some(())?;
@@ -36,7 +36,7 @@ pub(super) fn set_row(editor: &mut Editor<'_>, id: NodeId, counters: &[usize]) -
 
 /// For each subgraph, in ascending order, the inputs that are never negative: it is only ever a loop's body, and they
 /// count its rounds.
-pub(super) fn counters(graph: &Graph) -> Vec<Vec<usize>> {
+pub(super) fn counters(graph: &Graph) -> Vec<Vec<TensorId>> {
     let mut positions: Vec<Option<Vec<usize>>> = vec![None; graph.subgraphs.len()];
     for entry in graph.signatures.iter().map(|signature| signature.subgraph).chain([0]) {
         positions[entry] = Some(Vec::new());
@@ -47,7 +47,7 @@ pub(super) fn counters(graph: &Graph) -> Vec<Vec<usize>> {
             let WhileOptions { cond_subgraph_index: condition, .. } = node.options.get();
             let is_body = node.builtin() == Some(Builtin::While) && callee != condition;
             let starts_well =
-                |&position: &usize| node.input(position).is_some_and(|it| is_natural(&caller.tensors[it]));
+                |&position: &usize| node.operand(position).is_some_and(|it| is_natural(&caller.tensors[it]));
             let body = &graph.subgraphs[callee as usize];
             positions[callee as usize]
                 .get_or_insert_with(|| growing_inputs(body))
@@ -55,7 +55,8 @@ pub(super) fn counters(graph: &Graph) -> Vec<Vec<usize>> {
         }
     }
     let tensors = |(subgraph, positions): (&Subgraph, Option<Vec<usize>>)| {
-        let mut tensors = Vec::from_iter(positions.into_iter().flatten().map(|position| subgraph.inputs[position]));
+        let mut tensors =
+            Vec::from_iter(positions.into_iter().flatten().map(|position| TensorId(subgraph.inputs[position])));
         tensors.sort_unstable();
         tensors
     };
@@ -66,7 +67,7 @@ pub(super) fn counters(graph: &Graph) -> Vec<Vec<usize>> {
 fn growing_inputs(body: &Subgraph) -> Vec<usize> {
     let sums = body.nodes.iter().filter_map(|node| node.as_builtin(Builtin::Add));
     let sums: HashMap<_, _> =
-        sums.filter(|([_, step], _)| is_natural(&body.tensors[*step])).map(|([x, _], sum)| (sum, x)).collect();
+        sums.filter(|([_, step], _)| is_natural(&body.tensors[*step])).map(|([x, _], sum)| (sum.0, x.0)).collect();
     let pairs = body.inputs.iter().zip(&body.outputs).enumerate();
     pairs.filter(|(_, (input, output))| sums.get(output) == Some(input)).map(|(position, _)| position).collect()
 }
@@ -77,13 +78,13 @@ fn is_natural(tensor: &TensorDef) -> bool {
 }
 
 /// The int32 at the start of `vector`, if the rest of that is a constant and all `filler`.
-fn leading_scalar(editor: &Editor<'_>, vector: usize, filler: i64) -> Option<usize> {
+fn leading_scalar(editor: &Editor<'_>, vector: TensorId, filler: i64) -> Option<TensorId> {
     let ([first, rest], _) = editor.producer(vector)?.1.as_builtin(Builtin::Concatenation)?;
     let ([scalar, shape], _) = editor.producer(first)?.1.as_builtin(Builtin::Reshape)?;
     let fits = editor.info(scalar).dtype == DType::I32 && editor.integers(shape)? == [1];
     (fits && is_all(editor, rest, filler)).then_some(scalar)
 }
 
-fn is_all(editor: &Editor<'_>, constant: usize, value: i64) -> bool {
+fn is_all(editor: &Editor<'_>, constant: TensorId, value: i64) -> bool {
     editor.integers(constant).is_some_and(|values| values.iter().all(|&other| other == value))
 }

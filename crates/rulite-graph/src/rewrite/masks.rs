@@ -10,7 +10,7 @@ pub(super) fn skip_stretching(editor: &mut Editor<'_>, id: NodeId) -> Option<()>
     let ([shape, value], _) = editor.producer(all_true)?.1.as_builtin(Builtin::Fill)?;
     let ([measured], _) = editor.producer(shape)?.1.as_builtin(Builtin::Shape)?;
     (measured == scores && editor.short_constant(value, 1)?.bytes() == [1]).then_some(())?;
-    select.inputs[0] = Some(mask);
+    select.set_operand(0, mask);
     editor.replace(id, select);
     Some(())
 }

@@ -26,9 +26,10 @@ mod transposes;
 
 use rulite_tensor::Tensor;
 
-use self::editor::{Editor, NodeId};
+use self::editor::Editor;
 pub(crate) use self::fold::Folded;
 use self::fold::Folder;
+use crate::ids::{NodeId, TensorId};
 use crate::{Graph, Node, TensorDef};
 
 /// What rewrites need from whoever runs the graph.

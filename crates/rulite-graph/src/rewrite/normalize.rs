@@ -3,7 +3,7 @@
 use super::algebra::Symbol::{Anchor, Mean, MeanSquare, X};
 use super::algebra::{self, Expansion, Layout, Polynomial, Value};
 use super::region::Region;
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::{Fused, Normalize, Rows};
 use crate::{Builtin, Node};
 
@@ -11,10 +11,10 @@ pub(super) fn fuse(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     let anchor = editor.node(id)?;
     // The anchor stands for the reciprocal of the deviation, which a square root gives only when divided by.
     let reciprocal = Polynomial::of(&[(1.0, &[Anchor])]);
-    let root = match (anchor.builtin()?, &anchor.inputs[..]) {
-        (Builtin::Rsqrt, [_]) => reciprocal,
-        (Builtin::Sqrt, [_]) => reciprocal.reciprocal()?,
-        (Builtin::Pow, &[_, Some(power)]) if editor.scalar(power) == Some(-0.5) => reciprocal,
+    let root = match (anchor.builtin()?, anchor.inputs.len()) {
+        (Builtin::Rsqrt, 1) => reciprocal,
+        (Builtin::Sqrt, 1) => reciprocal.reciprocal()?,
+        (Builtin::Pow, 2) if editor.scalar(anchor.operand(1)?) == Some(-0.5) => reciprocal,
         _ => return None,
     };
     let mut inputs = algebra::possible_inputs(editor, anchor).into_iter();
@@ -23,17 +23,17 @@ pub(super) fn fuse(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
 }
 
 /// The last node of the longest normalization of `input` around this anchor, and what can replace it.
-fn find(editor: &Editor<'_>, id: NodeId, root: &Polynomial, input: usize) -> Option<(NodeId, Node)> {
+fn find(editor: &Editor<'_>, id: NodeId, root: &Polynomial, input: TensorId) -> Option<(NodeId, Node)> {
     let anchor = editor.node(id)?;
     let mut expansion = Expansion::new(editor, input);
-    let Value { polynomial: radicand, layout } = expansion.tensor(anchor.input(0)?)?;
+    let Value { polynomial: radicand, layout } = expansion.tensor(anchor.operand(0)?)?;
     let epsilon = radicand.number_term();
     let spread = radicand.plus(&Polynomial::number(-epsilon));
     let centered = spread.is(&algebra::variance());
     if layout == Layout::Elements || !(centered || spread.is(&Polynomial::of(&[(1.0, &[MeanSquare])]))) {
         return None;
     }
-    expansion.define(anchor.outputs[0], Value { polynomial: root.clone(), layout });
+    expansion.define(anchor.result()?, Value { polynomial: root.clone(), layout });
     let normalized = Polynomial::of(&[(1.0, &[X, Anchor]), (if centered { -1.0 } else { 0.0 }, &[Mean, Anchor])]);
 
     algebra::possible_ends(editor, id).into_iter().find_map(|last| {

@@ -3,7 +3,7 @@
 use rulite_tensor::DType;
 
 use super::algebra::fused_activation;
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::Fused;
 use crate::options::{Activation, Conv2DOptions, Padding, Pool2DOptions};
 use crate::{Builtin, Node};
@@ -14,9 +14,9 @@ pub(super) fn skip_padding(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     let (_, pad) = editor.producer(padded).filter(|_| options.padding == Padding::Valid)?;
     let (input, sides) = editor.padding(pad)?;
     let [[0, 0], rows, columns, [0, 0]] = sides else { return None };
-    let filler = match pad.inputs[..] {
-        [_, _] => is_never_negative(editor, input).then_some(0.0)?,
-        [_, _, Some(value)] => editor.scalar(value).filter(|&value| value <= f32::MIN)?,
+    let filler = match pad.inputs.len() {
+        2 => is_never_negative(editor, input).then_some(0.0)?,
+        3 => editor.scalar(pad.operand(2)?).filter(|&value| value <= f32::MIN)?,
         _ => return None,
     };
     let node = Fused::PaddedMaxPool { options, padding: [rows, columns], filler }.node([Some(input)]);
@@ -25,7 +25,7 @@ pub(super) fn skip_padding(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     editor.fuse(id, node)
 }
 
-fn is_never_negative(editor: &Editor<'_>, tensor: usize) -> bool {
+fn is_never_negative(editor: &Editor<'_>, tensor: TensorId) -> bool {
     let info = editor.info(tensor);
     let zero_point = info.quantization.affine().map(|affine| affine.zero_point);
     let activation = editor.producer(tensor).map(|(_, node)| match node.builtin() {

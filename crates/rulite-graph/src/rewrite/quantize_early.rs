@@ -22,14 +22,14 @@ pub(super) fn before_moves(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
             break;
         }
         moves.push((only_moves(node).then(|| node.clone())?, bytes.with_shape(&editor.info(floats).shape)));
-        floats = node.input(0)?;
+        floats = node.operand(0)?;
     }
     moves.first()?;
 
-    let mut node = Node { inputs: vec![Some(floats)], ..quantize.clone() };
+    let mut node = quantize.clone().reading([floats]);
     let mut result = bytes.with_shape(&editor.info(floats).shape);
     for (mut next, next_result) in moves.into_iter().rev() {
-        next.inputs[0] = Some(editor.insert(id, node, result));
+        next.set_operand(0, editor.insert(id, node, result));
         (node, result) = (next, next_result);
     }
     editor.replace(id, node);

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use rulite_tensor::{DType, Tensor};
 
 use super::region::{MOST_NODES, Region};
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::Fused;
 use crate::{Builtin, Node, TensorDef};
 
 pub(super) fn fuse(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
-    let node = editor.node(id).filter(|node| is_pointwise(editor, node) && is_bytes(editor, node.outputs[0]))?;
+    let node =
+        editor.node(id).filter(|node| is_pointwise(editor, node) && node.results().all(|it| is_bytes(editor, it)))?;
     let input = farthest_input(editor, id, node)?;
     let region = Region::between(editor, &[input], id)?;
     let table = Fused::Table { entries: Arc::new(fill(editor, &region)?), least_rank: region.least_rank(editor) };
@@ -63,23 +64,23 @@ fn is_pointwise(editor: &Editor<'_>, node: &Node) -> bool {
                     | Tanh
             )
         );
-    let is_uniform = |&tensor: &usize| {
+    let is_uniform = |tensor: TensorId| {
         editor.is_same_encoding(tensor, tensor)
             && (!editor.is_constant(tensor) || editor.info(tensor).shape.elements() == 1)
     };
-    is_listed && node.outputs.len() == 1 && node.inputs.iter().flatten().chain(&node.outputs).all(is_uniform)
+    is_listed && node.outputs.len() == 1 && node.operands().chain(node.results()).all(is_uniform)
 }
 
-fn is_bytes(editor: &Editor<'_>, tensor: usize) -> bool {
+fn is_bytes(editor: &Editor<'_>, tensor: TensorId) -> bool {
     matches!(editor.info(tensor).dtype, DType::I8 | DType::U8)
 }
 
 /// The earliest 8-bit tensor from which two or more pointwise nodes lead to `last`, and nowhere else.
-fn farthest_input(editor: &Editor<'_>, id: NodeId, last: &Node) -> Option<usize> {
+fn farthest_input(editor: &Editor<'_>, id: NodeId, last: &Node) -> Option<TensorId> {
     let (mut inside, mut inputs, mut farthest) = (vec![id], Vec::new(), None);
     let mut newest = last;
     while inside.len() < MOST_NODES {
-        inputs.extend(newest.inputs.iter().flatten().filter(|&&input| !editor.is_constant(input)));
+        inputs.extend(newest.operands().filter(|&input| !editor.is_constant(input)));
         inputs.sort_unstable();
         inputs.dedup();
         if let [input] = inputs[..]

@@ -2,14 +2,14 @@
 
 use rulite_tensor::Tensor;
 
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::options::BatchMatMulOptions;
 use crate::{Builtin, Node};
 
 /// A `TRANSPOSE` with a constant permutation that changes nothing else.
 pub(super) struct Transpose {
-    pub(super) input: usize,
-    output: usize,
+    pub(super) input: TensorId,
+    output: TensorId,
     /// For each axis of the output, the input's.
     pub(super) order: Vec<usize>,
 }
@@ -32,7 +32,7 @@ impl Transpose {
         }
         let order: Vec<_> = self.order.iter().map(|&axis| axis as i32).collect();
         let order = editor.add_constant(Tensor::from_slice([order.len()], &order).ok()?);
-        let node = Node { inputs: vec![Some(self.input), Some(order)], ..editor.node(id)?.clone() };
+        let node = editor.node(id)?.clone().reading([self.input, order]);
         editor.replace(id, node);
         Some(())
     }

@@ -22,7 +22,7 @@ mod updates;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use rulite_graph::internal::{Graph, Subgraph};
+use rulite_graph::internal::{Graph, NodeId, Subgraph};
 use rulite_graph::{Node, TensorDef};
 use rulite_kernels::internal::{Argument, Update};
 use rulite_tensor::internal::Buffer;
@@ -85,7 +85,8 @@ impl Frame {
 
         mark_written_variables(definition, &mut slots);
 
-        let steps = (0..definition.nodes.len()).map(|node| Step::new(subgraph, Place::Node(node), &slots, runtime));
+        let steps =
+            (0..definition.nodes.len()).map(|node| Step::new(subgraph, Place::Node(NodeId(node)), &slots, runtime));
         let steps = steps.collect::<Result<_>>()?;
         Ok(Box::new(Self {
             subgraph,

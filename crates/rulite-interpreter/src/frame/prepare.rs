@@ -3,6 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
+use rulite_graph::internal::{NodeId, TensorId};
 use rulite_kernels::internal::{Candidate, Inferred, Scheduled, Task, Update, schedule};
 use rulite_tensor::{TensorInfo, TensorView};
 
@@ -22,7 +23,7 @@ impl Frame {
         let _span = span(self.subgraph);
         self.start_preparing(arguments, updates, runtime)?;
         for (index, node) in self.definition(runtime.graph).nodes.iter().enumerate() {
-            self.infer(StepId::of_node(index), node, runtime)?;
+            self.infer(StepId::of_node(NodeId(index)), node, runtime)?;
         }
         if !runtime.state.wants_only_shapes {
             self.finish_preparing(runtime)?;
@@ -135,20 +136,20 @@ impl Inferred for Slots<'_> {
         self.0.len()
     }
 
-    fn info(&self, tensor: usize) -> &TensorInfo {
+    fn info(&self, tensor: TensorId) -> &TensorInfo {
         &self.0[tensor].info
     }
 
-    fn value(&self, tensor: usize) -> Option<TensorView<'_>> {
+    fn value(&self, tensor: TensorId) -> Option<TensorView<'_>> {
         let slot = &self.0[tensor];
         matches!(slot.home, Home::Constant(_) | Home::Folded).then(|| slot.view(&[], |_| None))?
     }
 
-    fn is_constant(&self, tensor: usize) -> bool {
+    fn is_constant(&self, tensor: TensorId) -> bool {
         matches!(self.0[tensor].home, Home::Constant(_))
     }
 
-    fn is_kept(&self, tensor: usize) -> bool {
+    fn is_kept(&self, tensor: TensorId) -> bool {
         self.0[tensor].is_kept
     }
 }

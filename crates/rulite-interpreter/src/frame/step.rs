@@ -3,7 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 use std::time::Duration;
 
-use rulite_graph::internal::{Evaluate, Subgraph};
+use rulite_graph::internal::{Evaluate, NodeId, Subgraph};
 use rulite_graph::{Node, TensorDef};
 use rulite_kernels::Operator;
 use rulite_kernels::internal::{Evaluator, NodePlan};
@@ -19,8 +19,8 @@ use crate::engine::Runtime;
 pub(super) struct StepId(usize);
 
 impl StepId {
-    pub(super) fn of_node(node: usize) -> Self {
-        Self(node)
+    pub(super) fn of_node(node: NodeId) -> Self {
+        Self(node.0)
     }
 }
 
@@ -74,10 +74,10 @@ pub(super) struct Made {
 /// Where a step's node is.
 #[derive(Clone, Copy)]
 pub(super) enum Place {
-    Node(usize),
+    Node(NodeId),
     /// Among those that a fused node spells out.
     Part {
-        fused: usize,
+        fused: NodeId,
         part: usize,
     },
     Made(usize),

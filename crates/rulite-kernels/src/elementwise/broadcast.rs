@@ -13,6 +13,9 @@ use crate::shapes::broadcast_shapes;
 
 const TILE_BYTES: usize = 4096;
 
+/// Clearing a whole tile would take longer than the arithmetic on a few elements.
+const SMALL_TILE_BYTES: usize = 512;
+
 /// How the elements of `N` inputs line up with those of the output.
 pub(crate) struct Broadcast<const N: usize> {
     shape: Shape,
@@ -100,8 +103,17 @@ pub(super) struct Blocks<'a, const N: usize> {
 impl<const N: usize> Blocks<'_, N> {
     /// Calls `kernel` on the blocks of `whole`, whose output is any whole number of slices and whose inputs are entire.
     pub(super) fn walk(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Fn(Run<'_, N>)) {
+        if self.sizes.iter().all(|size| whole.output.len() / output_size * size <= SMALL_TILE_BYTES) {
+            self.walk_with::<SMALL_TILE_BYTES>(whole, output_size, kernel);
+        } else {
+            self.walk_with::<TILE_BYTES>(whole, output_size, kernel);
+        }
+    }
+
+    #[inline(never)]
+    fn walk_with<const BYTES: usize>(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Fn(Run<'_, N>)) {
         let Run { isa, mut start, inputs: sources, mut output } = whole;
-        let (dims, mut tiles) = (&self.broadcast.dims[self.axis..], [const { None::<Tile> }; N]);
+        let (dims, mut tiles) = (&self.broadcast.dims[self.axis..], [const { None::<Tile<BYTES>> }; N]);
         while !output.is_empty() {
             let slices = self.slices.min(dims[0] - start / self.slice_len % dims[0]);
             let len = (slices * self.slice_len).min(output.len() / output_size);
@@ -112,7 +124,7 @@ impl<const N: usize> Blocks<'_, N> {
                 let (offset, bytes) = (offsets[index] * size, len * size);
                 let repeats = strides[usize::from(len == self.slice_len)..].contains(&0);
                 inputs[index] = Some(if repeats {
-                    let tile = tile.get_or_insert_with(|| Tile { bytes: [0; TILE_BYTES], offset, filled: 0 });
+                    let tile = tile.get_or_insert_with(|| Tile { bytes: [0; BYTES], offset, filled: 0 });
                     if tile.offset != offset || tile.filled < bytes {
                         (tile.offset, tile.filled) = (offset, bytes);
                         expand(isa, size, &dims[1..], strides, &source[offset..], &mut tile.bytes[..bytes]);
@@ -131,8 +143,8 @@ impl<const N: usize> Blocks<'_, N> {
 
 /// One input's elements for a block.
 #[repr(C, align(64))]
-struct Tile {
-    bytes: [u8; TILE_BYTES],
+struct Tile<const BYTES: usize> {
+    bytes: [u8; BYTES],
     /// Where in the input they start.
     offset: usize,
     filled: usize,

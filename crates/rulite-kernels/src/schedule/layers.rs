@@ -9,40 +9,40 @@ use rulite_graph::internal::fused::Fused;
 use rulite_graph::{Builtin, Node};
 use rulite_tensor::{DType, Shape, TensorInfo};
 
-use super::Tensors;
 use super::axes::Axes;
 use super::maps::Maps;
 use super::steps::View;
+use super::{TensorId, Tensors};
 use crate::elementwise::{Binary, Unary, quantized_types};
 use crate::ops::linear::{ByteStage, Epilogue, Layer, Layers, Settings};
 use crate::types::UNBOUNDED;
 use crate::{Operator, Result};
 
-/// Its tensors go by their indices in the subgraph.
 #[derive(Clone)]
 pub(super) struct LayerWork<'a> {
     node: &'a Node,
     pub(super) settings: Settings,
-    pub(super) input: usize,
+    pub(super) input: TensorId,
     /// That of the elements of `input`, as the layer takes them.
     pub(super) input_shape: Shape,
-    pub(super) filter: usize,
-    bias: Option<usize>,
+    pub(super) filter: TensorId,
+    bias: Option<TensorId>,
     /// What the layer's own output stage adds and multiplies, while the sums are in registers.
-    residual: Option<usize>,
-    slopes: Option<usize>,
+    residual: Option<TensorId>,
+    slopes: Option<TensorId>,
     /// What is done to a band of floats after that. Its first operand is the band.
     maps: Option<Maps>,
     /// The same for bytes.
     bytes: Vec<ByteStage>,
+    own: TensorId,
     /// The result of all that.
-    pub(super) output: usize,
+    pub(super) output: TensorId,
 }
 
 /// The input of a `PAD` of images, and how much it adds before and after each axis.
-pub(super) fn zero_padding(node: &Node, tensors: &Tensors<'_>) -> Option<(usize, [[usize; 2]; 4])> {
-    let (Some(Builtin::Pad), &[Some(input), Some(amounts)]) = (node.builtin(), &node.inputs[..]) else { return None };
-    let [from, to] = [input, node.outputs[0]].map(|tensor| tensors.info(tensor));
+pub(super) fn zero_padding(node: &Node, tensors: &Tensors<'_>) -> Option<(TensorId, [[usize; 2]; 4])> {
+    let (input, amounts) = node.operand(0).zip(node.operand(1)).filter(|_| node.builtin() == Some(Builtin::Pad))?;
+    let [from, to] = [input, node.result()?].map(|tensor| tensors.info(tensor));
     (from.quantization == to.quantization && from.shape.rank() == 4).then_some(())?;
     let amounts = tensors.integers(amounts)?.exactly::<8>("amounts").ok()?;
     amounts.iter().all(|&amount| u16::try_from(amount).is_ok()).then_some(())?;
@@ -51,25 +51,26 @@ pub(super) fn zero_padding(node: &Node, tensors: &Tensors<'_>) -> Option<(usize,
 
 impl<'a> LayerWork<'a> {
     /// `input` holds the elements of the node's.
-    pub(super) fn new(node: &'a Node, input: usize, tensors: &Tensors<'_>) -> Option<Self> {
+    pub(super) fn new(node: &'a Node, input: TensorId, tensors: &Tensors<'_>) -> Option<Self> {
         Some(Self {
             node,
             settings: Settings::of(node).ok()?,
             input,
-            input_shape: tensors.info(node.input(0)?).shape.clone(),
-            filter: node.input(1)?,
-            bias: node.input(2),
+            input_shape: tensors.info(node.operand(0)?).shape.clone(),
+            filter: node.operand(1)?,
+            bias: node.operand(2),
             residual: None,
             slopes: None,
             maps: None,
             bytes: Vec::new(),
-            output: node.outputs[0],
+            own: node.result()?,
+            output: node.result()?,
         })
     }
 
     /// The layer's own result.
     pub(super) fn own<'t>(&self, tensors: &'t Tensors<'_>) -> &'t TensorInfo {
-        tensors.info(self.node.outputs[0])
+        tensors.info(self.own)
     }
 
     fn channels(&self, tensors: &Tensors<'_>) -> usize {
@@ -77,16 +78,16 @@ impl<'a> LayerWork<'a> {
     }
 
     /// The tensors that it reads besides its input.
-    pub(super) fn operands(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn operands(&self) -> impl Iterator<Item = TensorId> {
         let of_maps = self.maps.iter().flat_map(|maps| &maps.operands[1..]).map(|view| view.base);
-        let of_bytes = self.bytes.iter().filter_map(ByteStage::operand);
+        let of_bytes = self.bytes.iter().filter_map(ByteStage::operand).map(TensorId);
         [Some(self.filter), self.bias, self.residual, self.slopes].into_iter().flatten().chain(of_maps).chain(of_bytes)
     }
 
     /// Reads `unpadded` in place of its input, which is that with zeros at these sides.
     pub(super) fn take_padding(
         &mut self,
-        unpadded: usize,
+        unpadded: TensorId,
         sides: [[usize; 2]; 4],
         tensors: &Tensors<'_>,
     ) -> Option<()> {
@@ -103,7 +104,7 @@ impl<'a> LayerWork<'a> {
     pub(super) fn append_map(
         &mut self,
         next: &Maps,
-        narrower: impl FnOnce(usize) -> Option<usize>,
+        narrower: impl FnOnce(TensorId) -> Option<TensorId>,
         tensors: &Tensors<'_>,
     ) -> Option<()> {
         let own = View::whole(self.output, tensors);
@@ -126,7 +127,7 @@ impl<'a> LayerWork<'a> {
         &mut self,
         function: Function,
         operands: &[View],
-        narrower: impl FnOnce(usize) -> Option<usize>,
+        narrower: impl FnOnce(TensorId) -> Option<TensorId>,
         tensors: &Tensors<'_>,
     ) -> Option<()> {
         (self.maps.is_none() && self.settings.bounds == UNBOUNDED).then_some(())?;
@@ -160,22 +161,22 @@ impl<'a> LayerWork<'a> {
 
     /// Appends a node that makes a byte of each of the layer's, or adds another tensor's to them.
     pub(super) fn append_bytes(&mut self, node: &Node, arithmetic: Arithmetic, tensors: &Tensors<'_>) -> Option<()> {
-        let (&[output], current) = (&node.outputs[..], tensors.info(self.output)) else { return None };
+        let (output, current) = (node.result()?, tensors.info(self.output));
         let is_like = |tensor| {
             matches!(tensors.info(tensor).dtype, DType::I8 | DType::U8)
                 && tensors.len(tensor) == current.shape.elements()
         };
-        node.inputs.iter().flatten().chain([&output]).all(|&tensor| is_like(tensor)).then_some(())?;
-        let stage = match (&node.fused, &node.inputs[..]) {
-            (Some(Fused::Table { entries, .. }), _) => ByteStage::Table(Box::new(**entries)),
-            (_, [_]) => ByteStage::Table(Box::new(Unary::of(node)?.table(current, tensors.info(output)).ok()??)),
-            (_, &[Some(first), Some(second)]) if node.builtin() == Some(Builtin::Add) && first != second => {
+        node.operands().chain([output]).all(is_like).then_some(())?;
+        let stage = match (&node.fused, node.operand(0)?, node.operand(1)) {
+            (Some(Fused::Table { entries, .. }), ..) => ByteStage::Table(Box::new(**entries)),
+            (.., None) => ByteStage::Table(Box::new(Unary::of(node)?.table(current, tensors.info(output)).ok()??)),
+            (_, first, Some(second)) if node.builtin() == Some(Builtin::Add) && first != second => {
                 let infos = [first, second].map(|term| tensors.info(term));
                 let types = quantized_types(infos, tensors.info(output), Binary::of(node).ok()??.bounds).ok()?;
                 let is_first = second == self.output;
                 ByteStage::Add {
                     kernel: QuantizedBinary::add(&types, arithmetic),
-                    term: if is_first { first } else { second },
+                    term: if is_first { first.0 } else { second.0 },
                     is_first,
                 }
             }
@@ -206,9 +207,9 @@ pub(super) fn name(layers: &[LayerWork<'_>]) -> &'static str {
 pub(super) fn into_operator(
     list: Vec<LayerWork<'_>>,
     tensors: &Tensors<'_>,
-) -> Result<(Vec<usize>, impl Operator + use<>)> {
+) -> Result<(Vec<TensorId>, impl Operator + use<>)> {
     let (mut inputs, shape) = (vec![list[0].input], tensors.info(list[list.len() - 1].output).shape.clone());
-    let mut position = |tensor: usize| {
+    let mut position = |tensor: TensorId| {
         inputs.push(tensor);
         inputs.len() - 1
     };
@@ -223,7 +224,7 @@ pub(super) fn into_operator(
             maps: maps.transpose()?,
             residual: work.residual.map(&mut position),
             slopes: work.slopes.map(&mut position),
-            bytes: work.bytes.into_iter().map(|stage| stage.renumbered(&mut position)).collect(),
+            bytes: work.bytes.into_iter().map(|stage| stage.renumbered(|tensor| position(TensorId(tensor)))).collect(),
         };
         layers.push(Layer { settings: work.settings, input, output, filter, bias, epilogue });
     }

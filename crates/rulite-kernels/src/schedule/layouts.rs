@@ -19,7 +19,7 @@ use super::layers::LayerWork;
 use super::maps::{Maps, Sums};
 use super::role::Role;
 use super::steps::{Sources, Step, View, Work};
-use super::{Candidate, Tensors};
+use super::{Candidate, TensorId, Tensors};
 
 const OPAQUE: &str = "no rule covers its operator, or its types";
 const MOVED: &str = "what reads it needs the elements in their order";
@@ -61,7 +61,7 @@ impl<'a, 't> Layouts<'a, 't> {
         let roles = Vec::from_iter(candidates.iter().map(role));
         let mut states = Vec::from_iter((0..tensors.count()).map(|_| State::default()));
         for (candidate, role) in candidates.iter().zip(&roles) {
-            for &input in candidate.node.inputs.iter().flatten() {
+            for input in candidate.node.operands() {
                 states[input].is_needed_in_order |= matches!(role, Role::Layer | Role::Opaque);
                 states[input].is_read_by_others |= !matches!(role, Role::Map(_));
             }
@@ -70,7 +70,7 @@ impl<'a, 't> Layouts<'a, 't> {
         for (index, role) in roles.iter().enumerate() {
             let Candidate { node, obstacle } = candidates[index];
             if this.place(index, node, role).is_none() {
-                node.inputs.iter().flatten().for_each(|&input| this.write(input));
+                node.operands().for_each(|input| this.write(input));
                 let reason = match role {
                     Role::Opaque => obstacle.unwrap_or(OPAQUE),
                     Role::Map(_) | Role::Sum(..) => SHORT_ROWS,
@@ -80,7 +80,7 @@ impl<'a, 't> Layouts<'a, 't> {
                 let work = Work::Node(Cow::Borrowed(node), obstacle.is_none());
                 this.steps.push(Step { work, candidate: Some(index), sources: node.sources[..].into(), reason });
             }
-            for &output in &node.outputs {
+            for output in node.results() {
                 if this.tensors.is_kept(output) {
                     this.write(output);
                 }
@@ -91,7 +91,7 @@ impl<'a, 't> Layouts<'a, 't> {
 
     /// Applies the rule for a node's role. `None` if the node is to run as it is.
     fn place(&mut self, index: usize, node: &'a Node, role: &Role) -> Option<()> {
-        let (input, output) = (node.input(0)?, *node.outputs.first()?);
+        let (input, output) = (node.operand(0)?, node.results().next()?);
         match role {
             Role::Opaque => None,
             Role::Reshape => self.put_off(index, input, self.view(input)),
@@ -103,7 +103,7 @@ impl<'a, 't> Layouts<'a, 't> {
                     View { axes: Axes::joined(order.iter().map(|&axis| &dimensions[axis])), ..view },
                 )
             }
-            Role::Boxes(position, boxes) => self.cut(node, node.input(*position)?, boxes),
+            Role::Boxes(position, boxes) => self.cut(node, node.operand(*position)?, boxes),
             &Role::Map(function) => {
                 self.map(index, node, function).or_else(|| self.in_order(node, |this| this.map(index, node, function)))
             }
@@ -122,14 +122,14 @@ impl<'a, 't> Layouts<'a, 't> {
                 Some(())
             }),
             Role::Pad => self.along_other_axes(node, 1, |tensors, order, node| {
-                let amounts = tensors.integers(node.input(1)?)?;
+                let amounts = tensors.integers(node.operand(1)?)?;
                 let amounts =
                     Vec::from_iter(order.iter().flat_map(|axis| [2 * axis, 2 * axis + 1].map(|at| amounts.at(at))));
-                node.inputs[1] = Some(tensors.add(Tensor::from_slice([order.len(), 2], &amounts).ok()?.into()));
+                node.set_operand(1, tensors.add(Tensor::from_slice([order.len(), 2], &amounts).ok()?.into()));
                 Some(())
             }),
             Role::Layer => {
-                node.inputs.iter().skip(1).flatten().for_each(|&operand| self.write(operand));
+                node.operands().skip(1).for_each(|operand| self.write(operand));
                 // A layer knows its input's shape, so a reshape need not be a tensor.
                 let whole =
                     self.states[input].put_off.as_ref().map(|it| &it.view).filter(|view| view.is_whole(&self.tensors));
@@ -141,16 +141,16 @@ impl<'a, 't> Layouts<'a, 't> {
         }
     }
 
-    fn state(&self, tensor: usize) -> Option<&PutOff> {
-        self.states.get(tensor)?.put_off.as_deref()
+    fn state(&self, tensor: TensorId) -> Option<&PutOff> {
+        self.states.get(tensor.0)?.put_off.as_deref()
     }
 
-    fn view(&self, tensor: usize) -> View {
+    fn view(&self, tensor: TensorId) -> View {
         self.state(tensor).map_or_else(|| View::whole(tensor, &self.tensors), |put_off| put_off.view.clone())
     }
 
     /// A tensor's view and its loops for each dimension. It is written out if that is what it takes.
-    fn by_dimension(&mut self, tensor: usize) -> Option<(View, axes::ByDimension)> {
+    fn by_dimension(&mut self, tensor: TensorId) -> Option<(View, axes::ByDimension)> {
         let view = self.view(tensor);
         if let Some(dimensions) = view.axes.by_dimension(&self.tensors.info(tensor).shape) {
             return Some((view, dimensions));
@@ -165,8 +165,10 @@ impl<'a, 't> Layouts<'a, 't> {
     }
 
     /// Has a step write a tensor, if none does yet.
-    fn write(&mut self, tensor: usize) {
-        let Some(put_off) = self.states.get_mut(tensor).and_then(|state| state.put_off.as_deref_mut()) else { return };
+    fn write(&mut self, tensor: TensorId) {
+        let Some(put_off) = self.states.get_mut(tensor.0).and_then(|state| state.put_off.as_deref_mut()) else {
+            return;
+        };
         if !mem::replace(&mut put_off.is_written, true) {
             let work = Work::Copy(put_off.view.clone(), tensor);
             let mut sources = mem::take(&mut put_off.sources);
@@ -176,20 +178,20 @@ impl<'a, 't> Layouts<'a, 't> {
     }
 
     /// Has a tensor written, and read from there.
-    fn settle(&mut self, tensor: usize) {
+    fn settle(&mut self, tensor: TensorId) {
         self.write(tensor);
         self.states[tensor].put_off = None;
     }
 
     /// Tries a rule again with the node's inputs written out.
     fn in_order(&mut self, node: &Node, rule: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
-        node.inputs.iter().flatten().any(|&input| self.state(input).is_some()).then_some(())?;
-        node.inputs.iter().flatten().for_each(|&input| self.settle(input));
+        node.operands().any(|input| self.state(input).is_some()).then_some(())?;
+        node.operands().for_each(|input| self.settle(input));
         rule(self)
     }
 
     /// The sources of a node, and of what was put off on the way to its `inputs`.
-    fn sources(&mut self, node: &Node, inputs: &[usize]) -> Sources {
+    fn sources(&mut self, node: &Node, inputs: &[TensorId]) -> Sources {
         let mut sources = Sources::from(&node.sources[..]);
         for &input in inputs {
             if let Some(put_off) = &mut self.states[input].put_off {
@@ -204,18 +206,18 @@ impl<'a, 't> Layouts<'a, 't> {
         sources
     }
 
-    fn push(&mut self, index: usize, work: Work<'a>, inputs: &[usize], is_as_it_was: bool) -> Option<()> {
+    fn push(&mut self, index: usize, work: Work<'a>, inputs: &[TensorId], is_as_it_was: bool) -> Option<()> {
         let sources = self.sources(self.candidates[index].node, inputs);
         self.steps.push(Step { work, candidate: is_as_it_was.then_some(index), sources, reason: FIRST });
         Some(())
     }
 
     /// Makes the one output of a candidate a view.
-    fn put_off(&mut self, index: usize, input: usize, view: View) -> Option<()> {
+    fn put_off(&mut self, index: usize, input: TensorId, view: View) -> Option<()> {
         let node = self.candidates[index].node;
-        let candidate = node.inputs.iter().flatten().all(|&input| self.state(input).is_none()).then_some(index);
+        let candidate = node.operands().all(|input| self.state(input).is_none()).then_some(index);
         let sources = self.sources(node, &[input]);
-        self.states[node.outputs[0]].put_off = Some(Box::new(PutOff {
+        self.states[node.result()?].put_off = Some(Box::new(PutOff {
             view,
             candidate,
             sources,
@@ -225,18 +227,15 @@ impl<'a, 't> Layouts<'a, 't> {
         Some(())
     }
 
-    fn set_view(&mut self, node: &Node, tensor: usize, view: View, sources: Sources) {
+    fn set_view(&mut self, node: &Node, tensor: TensorId, view: View, sources: Sources) {
         let source = node.sources.last().copied();
         self.states[tensor].put_off =
             Some(Box::new(PutOff { view, candidate: None, sources, source, is_written: false }));
     }
 
     /// Boxes stay views only for maps, which are quick to be done with them: they keep all of their base alive.
-    fn cut(&mut self, node: &Node, whole: usize, boxes: &[[Shape; 2]]) -> Option<()> {
-        node.outputs
-            .iter()
-            .all(|&part| !self.states[part].is_read_by_others && !self.tensors.is_kept(part))
-            .then_some(())?;
+    fn cut(&mut self, node: &Node, whole: TensorId, boxes: &[[Shape; 2]]) -> Option<()> {
+        node.results().all(|part| !self.states[part].is_read_by_others && !self.tensors.is_kept(part)).then_some(())?;
         let (view, dimensions) = self.by_dimension(whole)?;
         let shape = &self.tensors.info(whole).shape;
         let narrowed = |[corner, size]: &[Shape; 2]| {
@@ -250,14 +249,14 @@ impl<'a, 't> Layouts<'a, 't> {
         let views = boxes.iter().map(narrowed).collect::<Option<Vec<_>>>()?;
         let sources = self.sources(node, &[whole]);
         let mut sources = std::iter::once(sources);
-        for (&part, view) in node.outputs.iter().zip(views) {
+        for (part, view) in node.results().zip(views) {
             self.set_view(node, part, view, sources.next().unwrap_or_else(|| node.sources[..].into()));
         }
         Some(())
     }
 
     /// The view through which a map or a sum reads a tensor. One that will be written out anyway is best read there.
-    fn operand(&mut self, tensor: usize) -> View {
+    fn operand(&mut self, tensor: TensorId) -> View {
         if self.states[tensor].is_needed_in_order && self.state(tensor).is_some_and(|it| !it.view.axes.is_dense()) {
             self.write(tensor);
             return View::whole(tensor, &self.tensors);
@@ -266,8 +265,7 @@ impl<'a, 't> Layouts<'a, 't> {
     }
 
     fn map(&mut self, index: usize, node: &Node, function: Function) -> Option<()> {
-        let (inputs, output) =
-            (SmallVec::<[usize; 2]>::from_iter(node.inputs.iter().flatten().copied()), node.outputs[0]);
+        let (inputs, output) = (SmallVec::<[TensorId; 2]>::from_iter(node.operands()), node.result()?);
         let mut views = SmallVec::<[View; 2]>::new();
         for &input in &inputs {
             let view = self.operand(input);
@@ -279,7 +277,7 @@ impl<'a, 't> Layouts<'a, 't> {
         let results = leader.map_or(Some(None), |leader| reorder(&mut lists, leader))?;
         drop(lists);
 
-        let result = if results.is_some() { self.tensors.count() } else { output };
+        let result = if results.is_some() { TensorId(self.tensors.count()) } else { output };
         let maps = Maps::of(function, &views, result);
         let is_as_it_was = result == output && views.iter().map(|view| view.base).eq(inputs.iter().copied());
         // The node's own operator follows any loops, and a layer's output stage may yet take it.
@@ -294,7 +292,7 @@ impl<'a, 't> Layouts<'a, 't> {
         Some(())
     }
 
-    fn sum(&mut self, index: usize, [input, output]: [usize; 2], kept: &Shape, divisor: f32) -> Option<()> {
+    fn sum(&mut self, index: usize, [input, output]: [TensorId; 2], kept: &Shape, divisor: f32) -> Option<()> {
         let mut view = self.operand(input);
         let mut axes = Axes::dense(kept.elements()).broadcast(kept, &self.tensors.info(input).shape)?;
         reorder(&mut [&mut view.axes, &mut axes], 0)?;
@@ -313,8 +311,8 @@ impl<'a, 't> Layouts<'a, 't> {
         count: usize,
         adapt: impl FnOnce(&mut Tensors<'_>, &[usize], &mut Node) -> Option<()>,
     ) -> Option<()> {
-        let inputs = || node.inputs[..count].iter().flatten().copied();
-        let order_of = |tensor: usize| {
+        let inputs = || node.operands().take(count);
+        let order_of = |tensor: TensorId| {
             let view = &self.state(tensor).filter(|it| !it.is_written && self.is_permutation(&it.view))?.view;
             let dimensions = view.axes.by_dimension(&self.tensors.info(tensor).shape)?;
             let mut order = Shape::from_iter(0..dimensions.len());
@@ -322,7 +320,7 @@ impl<'a, 't> Layouts<'a, 't> {
             (!view.axes.is_dense() && Axes::joined(order.iter().map(|&axis| &dimensions[axis])).is_dense())
                 .then_some(order)
         };
-        let order = order_of(node.input(0)?)?;
+        let order = order_of(node.operand(0)?)?;
         inputs().all(|input| order_of(input).as_ref() == Some(&order)).then_some(())?;
         let mut adapted = node.clone();
         adapt(&mut self.tensors, &order, &mut adapted)?;
@@ -338,22 +336,22 @@ impl<'a, 't> Layouts<'a, 't> {
             self.steps.push(Step { work: Work::Copy(view, reshaped), candidate: None, sources, reason: MOVED });
             reshaped
         }));
-        let shape = as_it_lies(&self.tensors, node.outputs[0]);
+        let shape = as_it_lies(&self.tensors, node.result()?);
         let mut strides = shape.strides();
         order.iter().zip(shape.strides().iter()).for_each(|(&axis, &stride)| strides[axis] = stride);
-        let axes = Axes::new(&self.tensors.info(node.outputs[0]).shape, &strides);
+        let axes = Axes::new(&self.tensors.info(node.result()?).shape, &strides);
         self.reissue(node, adapted, &reshaped, shape, axes)
     }
 
     /// Runs `adapted` in a node's place, with these first inputs. The node's output is a view of its result.
-    fn reissue(&mut self, node: &Node, mut adapted: Node, inputs: &[usize], shape: Shape, axes: Axes) -> Option<()> {
-        node.inputs[inputs.len()..].iter().flatten().for_each(|&other| self.write(other));
-        adapted.inputs.iter_mut().zip(inputs).for_each(|(input, &new)| *input = Some(new));
-        let base = self.tensors.add(TensorDef::new("", self.tensors.info(node.outputs[0]).with_shape(shape)));
-        adapted.outputs[0] = base;
-        let sources = self.sources(node, &Vec::from_iter(node.inputs.iter().flatten().copied()));
+    fn reissue(&mut self, node: &Node, mut adapted: Node, inputs: &[TensorId], shape: Shape, axes: Axes) -> Option<()> {
+        node.operands().skip(inputs.len()).for_each(|other| self.write(other));
+        adapted.inputs.iter_mut().zip(inputs).for_each(|(input, new)| *input = Some(new.0));
+        let base = self.tensors.add(TensorDef::new("", self.tensors.info(node.result()?).with_shape(shape)));
+        adapted.outputs[0] = base.0;
+        let sources = self.sources(node, &Vec::from_iter(node.operands()));
         self.steps.push(Step { work: Work::Node(Cow::Owned(adapted), true), candidate: None, sources, reason: FIRST });
-        self.set_view(node, node.outputs[0], View { base, start: 0, axes }, Sources::new());
+        self.set_view(node, node.result()?, View { base, start: 0, axes }, Sources::new());
         Some(())
     }
 }

@@ -4,9 +4,9 @@ use rulite_cpu::internal::stages::{Function, Source, Stage, Stages, Totals, Walk
 use rulite_tensor::Shape;
 use smallvec::SmallVec;
 
-use super::Tensors;
 use super::axes::{self, Axes, Numbers};
 use super::steps::View;
+use super::{TensorId, Tensors};
 use crate::error::invalid;
 use crate::{EvalNode, Operator, PrepareNode, Result};
 
@@ -25,7 +25,7 @@ pub(super) struct Maps {
     /// Their loops are in the order in which the places are visited, which is that of the results' elements.
     pub(super) operands: Vec<View>,
     /// Each with the tensor of its result.
-    pub(super) stages: Vec<(Stage, usize)>,
+    pub(super) stages: Vec<(Stage, TensorId)>,
     pub(super) totals: Option<Sums>,
 }
 
@@ -36,12 +36,12 @@ pub(super) struct Sums {
     /// Which element of `output` each place adds to.
     pub(super) axes: Axes,
     pub(super) divisor: f32,
-    pub(super) output: usize,
+    pub(super) output: TensorId,
 }
 
 impl Maps {
     /// One function of one or two operands.
-    pub(super) fn of(function: Function, operands: &[View], output: usize) -> Self {
+    pub(super) fn of(function: Function, operands: &[View], output: TensorId) -> Self {
         let mut maps = Self::default();
         let sources = [0, operands.len() - 1].map(|side| maps.operand(&operands[side]));
         maps.stages.push((Stage { function, sources, is_output: true }, output));
@@ -55,7 +55,7 @@ impl Maps {
         }))
     }
 
-    pub(super) fn outputs(&self) -> impl Iterator<Item = usize> {
+    pub(super) fn outputs(&self) -> impl Iterator<Item = TensorId> {
         let results = self.stages.iter().filter(|(stage, _)| stage.is_output).map(|&(_, tensor)| tensor);
         results.chain(self.totals.as_ref().map(|totals| totals.output))
     }
@@ -103,7 +103,7 @@ impl Maps {
     }
 
     /// The inputs of a node for these maps, and its operator.
-    pub(super) fn into_operator(self, tensors: &Tensors<'_>) -> Result<(Vec<usize>, impl Operator + use<>)> {
+    pub(super) fn into_operator(self, tensors: &Tensors<'_>) -> Result<(Vec<TensorId>, impl Operator + use<>)> {
         // The last stage may overwrite what no stage needs after it.
         let is_last_output = self.totals.is_none() && self.stages.last().is_some_and(|(stage, _)| stage.is_output);
         let overwritable =

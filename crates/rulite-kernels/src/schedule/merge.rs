@@ -4,10 +4,10 @@
 
 use rulite_cpu::Arithmetic;
 
-use super::Tensors;
 use super::layers::{LayerWork, zero_padding};
 use super::maps::Maps;
 use super::steps::{Step, View, Work};
+use super::{TensorId, Tensors};
 
 const SHARED: &str = "the step before it has other readers";
 const REARRANGED: &str = "it reads the step before it in another order, or repeatedly";
@@ -27,7 +27,8 @@ pub(super) struct Flow<'a, 't> {
 impl<'a, 't> Flow<'a, 't> {
     /// Counts the readers among `steps`, which are yet to be [pushed](Self::push).
     pub(super) fn new(steps: &[Step<'a>], tensors: &'t Tensors<'t>) -> Self {
-        let mut readers = Vec::from_iter((0..tensors.count()).map(|tensor| usize::from(tensors.is_kept(tensor))));
+        let mut readers =
+            Vec::from_iter((0..tensors.count()).map(|tensor| usize::from(tensors.is_kept(TensorId(tensor)))));
         steps.iter().flat_map(Step::inputs).for_each(|input| readers[input] += 1);
         let (steps, is_open) = (Vec::with_capacity(steps.len()), Vec::with_capacity(steps.len()));
         Self { tensors, steps, is_open, producers: vec![None; readers.len()], readers }
@@ -40,18 +41,18 @@ impl<'a, 't> Flow<'a, 't> {
         self.is_open.push(true);
     }
 
-    fn producer(&self, tensor: usize) -> Option<(usize, &Step<'a>)> {
+    fn producer(&self, tensor: TensorId) -> Option<(usize, &Step<'a>)> {
         let index = self.producers[tensor]?;
         Some((index, self.steps[index].as_ref()?))
     }
 
     /// The step that writes a tensor for just one reader.
-    pub(super) fn private_producer(&self, tensor: usize) -> Option<(usize, &Step<'a>)> {
+    pub(super) fn private_producer(&self, tensor: TensorId) -> Option<(usize, &Step<'a>)> {
         self.producer(tensor).filter(|&(index, _)| self.readers[tensor] == 1 && self.is_open[index])
     }
 
     /// The input and the amounts of a `PAD` of images that serves just one reader, and its step.
-    fn padding(&self, tensor: usize) -> Option<(usize, usize, [[usize; 2]; 4])> {
+    fn padding(&self, tensor: TensorId) -> Option<(usize, TensorId, [[usize; 2]; 4])> {
         let (index, Step { work: Work::Node(pad, true), .. }) = self.private_producer(tensor)? else { return None };
         zero_padding(pad, self.tensors).map(|(input, sides)| (index, input, sides))
     }

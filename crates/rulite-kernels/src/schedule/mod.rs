@@ -19,6 +19,7 @@ mod role;
 mod steps;
 
 use rulite_cpu::Arithmetic;
+use rulite_graph::internal::TensorId;
 use rulite_graph::{Node, TensorDef};
 use rulite_tensor::{TensorInfo, TensorView};
 
@@ -26,22 +27,22 @@ use self::layouts::Layouts;
 use crate::types::Integers;
 use crate::{Operator, Result};
 
-/// What inference has found out about a subgraph's tensors, by their indices.
+/// What inference has found out about a subgraph's tensors.
 pub trait Inferred {
     /// How many there are.
     fn count(&self) -> usize;
 
     /// A tensor's type and shape.
-    fn info(&self, tensor: usize) -> &TensorInfo;
+    fn info(&self, tensor: TensorId) -> &TensorInfo;
 
     /// Its elements, if every run has the same and they are in memory.
-    fn value(&self, tensor: usize) -> Option<TensorView<'_>>;
+    fn value(&self, tensor: TensorId) -> Option<TensorView<'_>>;
 
     /// Whether it is a constant.
-    fn is_constant(&self, tensor: usize) -> bool;
+    fn is_constant(&self, tensor: TensorId) -> bool;
 
     /// Whether the caller reads it.
-    fn is_kept(&self, tensor: usize) -> bool;
+    fn is_kept(&self, tensor: TensorId) -> bool;
 }
 
 /// A node that a run needs.
@@ -97,32 +98,32 @@ impl Tensors<'_> {
         self.inferred.count() + self.added.len()
     }
 
-    fn own(&self, tensor: usize) -> Option<&TensorDef> {
-        self.added.get(tensor.checked_sub(self.inferred.count())?)
+    fn own(&self, tensor: TensorId) -> Option<&TensorDef> {
+        self.added.get(tensor.0.checked_sub(self.inferred.count())?)
     }
 
-    fn info(&self, tensor: usize) -> &TensorInfo {
+    fn info(&self, tensor: TensorId) -> &TensorInfo {
         self.own(tensor).map_or_else(|| self.inferred.info(tensor), |own| &own.info)
     }
 
-    fn len(&self, tensor: usize) -> usize {
+    fn len(&self, tensor: TensorId) -> usize {
         self.info(tensor).shape.elements()
     }
 
-    fn integers(&self, tensor: usize) -> Option<Integers<'_>> {
+    fn integers(&self, tensor: TensorId) -> Option<Integers<'_>> {
         Integers::of(self.own(tensor).map_or_else(|| self.inferred.value(tensor), TensorDef::view)?).ok()
     }
 
-    fn is_constant(&self, tensor: usize) -> bool {
+    fn is_constant(&self, tensor: TensorId) -> bool {
         self.own(tensor).is_none() && self.inferred.is_constant(tensor)
     }
 
-    fn is_kept(&self, tensor: usize) -> bool {
+    fn is_kept(&self, tensor: TensorId) -> bool {
         self.own(tensor).is_none() && self.inferred.is_kept(tensor)
     }
 
-    fn add(&mut self, tensor: TensorDef) -> usize {
+    fn add(&mut self, tensor: TensorDef) -> TensorId {
         self.added.push(tensor);
-        self.count() - 1
+        TensorId(self.count() - 1)
     }
 }

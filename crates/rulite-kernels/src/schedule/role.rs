@@ -36,7 +36,7 @@ pub(super) enum Role {
 impl Role {
     /// The node has been prepared, so its tensors suit it.
     pub(super) fn of(node: &Node, tensors: &Tensors<'_>) -> Self {
-        let has_elements = node.inputs.iter().flatten().chain(&node.outputs).all(|&tensor| tensors.len(tensor) > 0);
+        let has_elements = node.operands().chain(node.results()).all(|tensor| tensors.len(tensor) > 0);
         has_elements.then(|| Self::special(node, tensors)).flatten().unwrap_or(Self::Opaque)
     }
 
@@ -45,10 +45,10 @@ impl Role {
             Concatenation, Conv2d, DepthwiseConv2d, ExpandDims, FullyConnected, Mean, MirrorPad, Pad, Padv2, Reshape,
             Slice, Split, SplitV, Squeeze, Sum, Transpose, Unpack,
         };
-        let (input, output) = (tensors.info(node.input(0)?), tensors.info(*node.outputs.first()?));
+        let (input, output) = (tensors.info(node.operand(0)?), tensors.info(node.results().next()?));
         let is_float = |info: &TensorInfo| info.dtype == DType::F32;
-        let integers = |position| tensors.integers(node.input(position)?);
-        let moves = |from: &TensorInfo| node.outputs.iter().all(|&to| is_same_encoding(from, tensors.info(to)));
+        let integers = |position| tensors.integers(node.operand(position)?);
+        let moves = |from: &TensorInfo| node.results().all(|to| is_same_encoding(from, tensors.info(to)));
         let pointwise = || (is_uniform(input) && is_uniform(output)).then_some(Self::Pointwise);
         match (&node.fused, node.builtin()) {
             (&Some(Fused::Activation { function, .. }), _) => Some(Self::Map(Function::Unary(activation(function)))),
@@ -70,9 +70,9 @@ impl Role {
                     SplitV => (0, integers(2)?.iter().next()?),
                     _ => (0, node.options.get::<UnpackOptions>().axis.into()),
                 };
-                let whole = Some(tensors.info(node.input(position)?)).filter(|whole| moves(whole))?;
+                let whole = Some(tensors.info(node.operand(position)?)).filter(|whole| moves(whole))?;
                 let (axis, mut next) = (resolve_axis(axis, whole.shape.rank()).ok()?, 0);
-                let parts = node.outputs.iter().map(|&part| {
+                let parts = node.results().map(|part| {
                     let (mut corner, mut size) = (Shape::from_iter(whole.shape.iter().map(|_| 0)), whole.shape.clone());
                     (corner[axis], size[axis]) = (next, if op == Unpack { 1 } else { tensors.info(part).shape[axis] });
                     next += size[axis];
@@ -80,7 +80,7 @@ impl Role {
                 });
                 Some(Self::Boxes(position, parts.collect()))
             }
-            (_, Some(Concatenation)) if node.inputs.iter().flatten().all(|&part| moves(tensors.info(part))) => {
+            (_, Some(Concatenation)) if node.operands().all(|part| moves(tensors.info(part))) => {
                 resolve_axis(node.options.get::<ConcatenationOptions>().axis, output.shape.rank()).ok().map(Self::Join)
             }
             (_, Some(Pad | Padv2 | MirrorPad)) if moves(input) => {
@@ -101,8 +101,9 @@ impl Role {
                 },
                 None => {
                     let binary = Binary::of(node).ok()?.filter(|_| is_float(input) && is_float(output))?;
-                    let function =
-                        binary.float_binary().filter(|_| node.input(1).is_some_and(|it| is_float(tensors.info(it))))?;
+                    let function = binary
+                        .float_binary()
+                        .filter(|_| node.operand(1).is_some_and(|it| is_float(tensors.info(it))))?;
                     Some(Self::Map(Function::Binary(function, binary.bounds)))
                 }
             },

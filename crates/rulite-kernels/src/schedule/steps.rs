@@ -10,19 +10,19 @@ use smallvec::SmallVec;
 use super::axes::Axes;
 use super::layers::{self, LayerWork};
 use super::maps::Maps;
-use super::{Scheduled, Task, Tensors};
+use super::{Scheduled, Task, TensorId, Tensors};
 use crate::{EvalNode, Operator, PrepareNode, Registry, Result};
 
 /// Elements of the tensor `base`, from `start` on.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct View {
-    pub(super) base: usize,
+    pub(super) base: TensorId,
     pub(super) start: usize,
     pub(super) axes: Axes,
 }
 
 impl View {
-    pub(super) fn whole(base: usize, tensors: &Tensors<'_>) -> Self {
+    pub(super) fn whole(base: TensorId, tensors: &Tensors<'_>) -> Self {
         Self { base, start: 0, axes: Axes::dense(tensors.len(base)) }
     }
 
@@ -35,7 +35,7 @@ impl View {
 /// The file's nodes that a step stands for.
 pub(super) type Sources = SmallVec<[usize; 4]>;
 
-pub(super) type TensorList = SmallVec<[usize; 6]>;
+pub(super) type TensorList = SmallVec<[TensorId; 6]>;
 
 pub(super) struct Step<'a> {
     pub(super) work: Work<'a>,
@@ -50,7 +50,7 @@ pub(super) enum Work<'a> {
     /// A node, and whether other steps may take it over.
     Node(Cow<'a, Node>, bool),
     /// Writes out a view as this tensor.
-    Copy(View, usize),
+    Copy(View, TensorId),
     Maps(Maps),
     /// Each takes the result of the one before.
     Layers(Vec<LayerWork<'a>>),
@@ -60,7 +60,7 @@ impl Step<'_> {
     /// The tensors that it reads, each once.
     pub(super) fn inputs(&self) -> TensorList {
         let mut inputs: TensorList = match &self.work {
-            Work::Node(node, _) => node.inputs.iter().flatten().copied().collect(),
+            Work::Node(node, _) => node.operands().collect(),
             Work::Copy(view, _) => [view.base][..].into(),
             Work::Maps(maps) => maps.operands.iter().map(|view| view.base).collect(),
             Work::Layers(layers) => layers.iter().flat_map(LayerWork::operands).chain([layers[0].input]).collect(),
@@ -72,7 +72,7 @@ impl Step<'_> {
 
     pub(super) fn outputs(&self) -> TensorList {
         match &self.work {
-            Work::Node(node, _) => node.outputs[..].into(),
+            Work::Node(node, _) => node.results().collect(),
             &Work::Copy(_, output) => [output][..].into(),
             Work::Maps(maps) => maps.outputs().collect(),
             Work::Layers(layers) => layers.last().map(|last| last.output).into_iter().collect(),
@@ -89,11 +89,9 @@ impl Step<'_> {
         if let Some(candidate) = self.candidate {
             return Ok(Scheduled { task: Task::Alone(candidate), reason: self.reason });
         }
-        let outputs = self.outputs().into_vec();
-        let made = |name, inputs: Vec<usize>, operator: Box<dyn Operator>| {
-            let mut node = Node::new(OpCode::Fused(name), Options::None);
-            node.inputs = inputs.into_iter().map(Some).collect();
-            (node, operator)
+        let outputs = self.outputs().iter().map(|output| output.0).collect();
+        let made = |name, inputs: Vec<TensorId>, operator: Box<dyn Operator>| {
+            (Node::new(OpCode::Fused(name), Options::None).reading(inputs), operator)
         };
         let (mut node, operator) = match self.work {
             Work::Node(node, _) => {
@@ -131,7 +129,7 @@ struct Rearrange {
 }
 
 impl Rearrange {
-    fn new(view: &View, output: usize, tensors: &Tensors<'_>) -> Result<Self> {
+    fn new(view: &View, output: TensorId, tensors: &Tensors<'_>) -> Result<Self> {
         let (info, mut inner) = (tensors.info(output), view.axes.places());
         let axes = view.axes.iter().map(|axis| {
             inner /= axis.len;

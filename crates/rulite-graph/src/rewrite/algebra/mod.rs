@@ -10,7 +10,7 @@ mod polynomial;
 use rulite_tensor::DType;
 
 pub(super) use self::polynomial::{Polynomial, Symbol};
-use super::{Editor, NodeId};
+use super::{Editor, NodeId, TensorId};
 use crate::fused::Rows;
 use crate::options::{Activation, AddOptions, DivOptions, MulOptions, ReducerOptions, SubOptions};
 use crate::{Builtin, Node};
@@ -52,27 +52,27 @@ impl Layout {
 #[derive(Clone)]
 pub(super) struct Expansion<'a> {
     editor: &'a Editor<'a>,
-    known: Vec<(usize, Value)>,
+    known: Vec<(TensorId, Value)>,
     /// What the statistics seen so far assume.
     pub(super) rows: Option<Rows>,
     /// The constants of several elements seen so far. One that cancels out would still decide the result's shape.
-    pub(super) constants: Vec<usize>,
-    input: usize,
+    pub(super) constants: Vec<TensorId>,
+    input: TensorId,
     visits: usize,
 }
 
 impl<'a> Expansion<'a> {
-    pub(super) fn new(editor: &'a Editor<'a>, input: usize) -> Self {
+    pub(super) fn new(editor: &'a Editor<'a>, input: TensorId) -> Self {
         let x = Value { polynomial: Polynomial::of(&[(1.0, &[Symbol::X])]), layout: Layout::Elements };
         Self { editor, known: vec![(input, x)], rows: None, constants: Vec::new(), input, visits: 0 }
     }
 
     /// Stops expanding at `tensor`, which holds `value`.
-    pub(super) fn define(&mut self, tensor: usize, value: Value) {
+    pub(super) fn define(&mut self, tensor: TensorId, value: Value) {
         self.known.push((tensor, value));
     }
 
-    pub(super) fn tensor(&mut self, tensor: usize) -> Option<Value> {
+    pub(super) fn tensor(&mut self, tensor: TensorId) -> Option<Value> {
         let editor = self.editor;
         (editor.info(tensor).dtype == DType::F32).then_some(())?;
         if let Some((_, value)) = self.known.iter().find(|(known, _)| *known == tensor) {
@@ -100,23 +100,23 @@ impl<'a> Expansion<'a> {
     /// The value of a node's output, were it not for its fused activation.
     pub(super) fn before_activation(&mut self, node: &Node) -> Option<Value> {
         self.visits += 1;
-        let &[output] = &node.outputs[..] else { return None };
+        let output = node.result()?;
         if self.visits > MOST_VISITS || !is_arithmetic(node) || self.editor.info(output).dtype != DType::F32 {
             return None;
         }
-        let Value { polynomial: a, layout } = self.tensor(node.input(0)?)?;
+        let Value { polynomial: a, layout } = self.tensor(node.operand(0)?)?;
         let keeping_layout = |polynomial| Some(Value { polynomial, layout });
-        match (node.builtin()?, &node.inputs[1..]) {
-            (Builtin::Neg, []) => keeping_layout(-a),
-            (Builtin::Square, []) => keeping_layout(a.times(&a)?),
-            (Builtin::Relu, []) => unless_negative(keeping_layout(a)?),
-            (Builtin::Mean | Builtin::Sum, &[Some(axes)]) if layout == Layout::Elements => self.reduce(node, &a, axes),
-            (Builtin::Reshape, &[Some(shape)]) if matches!(layout, Layout::Squeezed | Layout::Statistic) => {
+        match (node.builtin()?, node.inputs.len(), node.operand(1)) {
+            (Builtin::Neg, 1, _) => keeping_layout(-a),
+            (Builtin::Square, 1, _) => keeping_layout(a.times(&a)?),
+            (Builtin::Relu, 1, _) => unless_negative(keeping_layout(a)?),
+            (Builtin::Mean | Builtin::Sum, 2, Some(axes)) if layout == Layout::Elements => self.reduce(node, &a, axes),
+            (Builtin::Reshape, 2, Some(shape)) if matches!(layout, Layout::Squeezed | Layout::Statistic) => {
                 let shape = self.editor.integers(shape)?;
                 let is_consistent = *self.rows.as_mut()?.statistics.get_or_insert_with(|| shape.clone()) == shape;
                 is_consistent.then_some(Value { polynomial: a, layout: Layout::Statistic })
             }
-            (builtin, &[Some(second)]) => {
+            (builtin, 2, Some(second)) => {
                 let b = self.tensor(second)?;
                 Some(Value { layout: layout.broadcast(b.layout)?, polynomial: binary(builtin, a, b.polynomial)? })
             }
@@ -124,7 +124,7 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    fn reduce(&mut self, node: &Node, summand: &Polynomial, axes: usize) -> Option<Value> {
+    fn reduce(&mut self, node: &Node, summand: &Polynomial, axes: TensorId) -> Option<Value> {
         let axes = self.editor.integers(axes)?;
         let rows = self.rows.get_or_insert_with(|| Rows { axes: axes.clone(), ..Rows::default() });
         (rows.axes == axes).then_some(())?;
@@ -185,11 +185,11 @@ fn is_arithmetic(node: &Node) -> bool {
 }
 
 /// The float32 tensors that might be the input of a pattern with this anchor, farthest first.
-pub(super) fn possible_inputs(editor: &Editor<'_>, anchor: &Node) -> Vec<usize> {
+pub(super) fn possible_inputs(editor: &Editor<'_>, anchor: &Node) -> Vec<TensorId> {
     let (mut found, mut next) = (Vec::new(), 0);
     let mut node = Some(anchor);
     while found.len() < REACH {
-        for &input in node.iter().flat_map(|node| node.inputs.iter().flatten().take(2)) {
+        for input in node.iter().flat_map(|node| node.operands().take(2)) {
             if editor.info(input).dtype == DType::F32 && !editor.is_constant(input) && !found.contains(&input) {
                 found.push(input);
             }
@@ -206,7 +206,7 @@ pub(super) fn possible_inputs(editor: &Editor<'_>, anchor: &Node) -> Vec<usize> 
 pub(super) fn possible_ends(editor: &Editor<'_>, anchor: NodeId) -> Vec<NodeId> {
     let (mut found, mut next) = (vec![anchor], 0);
     while let Some(node) = found.get(next).and_then(|&id| editor.node(id)).filter(|_| found.len() < REACH) {
-        for reader in editor.readers(node.outputs[0]).take(REACH) {
+        for reader in node.results().flat_map(|result| editor.readers(result)).take(REACH) {
             if editor.node(reader).is_some_and(is_arithmetic) && !found.contains(&reader) {
                 found.push(reader);
             }

@@ -1,3 +1,4 @@
+use crate::ids::TensorId;
 use std::array;
 use std::ops::Neg;
 
@@ -24,7 +25,7 @@ pub(crate) enum Symbol {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Factors {
     powers: [i8; 4],
-    constant: Option<usize>,
+    constant: Option<TensorId>,
 }
 
 /// A sum of products, each with a coefficient that is not zero. Powers may be negative.
@@ -36,7 +37,7 @@ impl Polynomial {
         Self::of(&[(value, &[])])
     }
 
-    pub(crate) fn constant(tensor: usize) -> Self {
+    pub(crate) fn constant(tensor: TensorId) -> Self {
         Self(vec![(Factors { constant: Some(tensor), ..Factors::default() }, 1.0)])
     }
 
@@ -104,7 +105,7 @@ impl Polynomial {
     }
 
     /// A constant tensor that is a term by itself (`alone`), or else a factor of one.
-    pub(crate) fn find_constant(&self, alone: bool) -> Option<usize> {
+    pub(crate) fn find_constant(&self, alone: bool) -> Option<TensorId> {
         self.0
             .iter()
             .filter(|(factors, _)| (factors.powers == [0; 4]) == alone)
