@@ -43,9 +43,9 @@ enum Entries<'a> {
 }
 
 impl<'a> MaskRows<'a> {
-    /// `None` unless there is a mask that can close keys.
+    /// `None` unless there is a mask that can close keys, and more than a batch of them: skipping fewer saves little.
     pub(super) fn of(layout: &AttentionLayout, inputs: Inputs<'a>, head: usize, rows: &Range<usize>) -> Option<Self> {
-        let (mask, kind) = layout.mask.as_ref()?;
+        let (mask, kind) = layout.mask.as_ref().filter(|(mask, _)| mask.shape[1] > BATCH)?;
         let damping = layout.beta.min(1.0);
         let (entries, level) = match *kind {
             Masking::Add => {
