@@ -19,7 +19,7 @@ use crate::caches::Caches;
 use crate::isa::dispatch;
 use crate::{Isa, Scratch};
 
-/// Every tile's height divides this.
+/// The height of every tallest tile divides this.
 pub(super) const ROW_GRANULE: usize = 24;
 
 /// The fewest rows in a block.

@@ -180,9 +180,16 @@ unsafe fn panel<S: Simd, L: InnerLoop<S>, K: Sink, const R: usize, const V: usiz
 ) {
     // SAFETY: each call starts where the last one stopped, within the block's rows.
     unsafe {
-        let done = tiles::<S, L, K, R, V>(simd, inner, block, sink, 0);
-        let done = tiles::<S, L, K, 4, V>(simd, inner, block, sink, done);
-        let done = tiles::<S, L, K, 2, V>(simd, inner, block, sink, done);
+        let mut done = tiles::<S, L, K, R, V>(simd, inner, block, sink, 0);
+        // Float sums wait for one another, so a tile of one row takes as long as one of four.
+        if const { !K::IS_INTEGER && V <= 2 } {
+            done = tiles::<S, L, K, 5, V>(simd, inner, block, sink, done);
+        }
+        done = tiles::<S, L, K, 4, V>(simd, inner, block, sink, done);
+        if const { !K::IS_INTEGER && V <= 2 } {
+            done = tiles::<S, L, K, 3, V>(simd, inner, block, sink, done);
+        }
+        done = tiles::<S, L, K, 2, V>(simd, inner, block, sink, done);
         tiles::<S, L, K, 1, V>(simd, inner, block, sink, done);
     }
 }
