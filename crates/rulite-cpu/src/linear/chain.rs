@@ -8,9 +8,9 @@ use rulite_tensor::{Error, Result};
 use smallvec::SmallVec;
 
 use super::band::Band;
-use super::layer::require_bytes;
+use super::layer::{Layer, require_bytes};
+use super::operands::Operands;
 use super::schedule::{SharedOutput, piece, task_count};
-use super::{Layer, Operands};
 use crate::caches::Caches;
 use crate::{Cpu, Scratch};
 

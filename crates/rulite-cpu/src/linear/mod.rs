@@ -75,5 +75,3 @@ pub use geometry::Geometry;
 pub use layer::{Layer, PackedLayout};
 pub use operands::{Finish, FloatStage, IntegerStage, Operands, Residual, Stage, Tail};
 pub use requantize::{Requantizer, Rounding};
-
-use crate::isa::lanes;
