@@ -7,7 +7,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use rulite::Builtin;
-use rulite::internal::schema::options::{ConcatenationOptions, StableHLOCompositeOptions};
+use rulite::internal::schema::options::{ConcatenationOptions, IfOptions, StableHLOCompositeOptions};
 use rulite::internal::schema::{ModelWriter, Options, Subgraph, Tensor, TensorType};
 
 const WIDTH: usize = 16;
@@ -35,7 +35,7 @@ fn grown(count: usize, mut next: impl FnMut(&mut Subgraph, usize, &[i32]) -> i32
     graph
 }
 
-fn models(count: usize) -> [(&'static str, ModelWriter); 6] {
+fn models(count: usize) -> [(&'static str, ModelWriter); 7] {
     let with_constants = |op, rows, is_folded| {
         grown(count, |graph, node, results| {
             let last = if is_folded && node == 1 { constant(graph, 1, 1) } else { results[node - 1] };
@@ -55,7 +55,17 @@ fn models(count: usize) -> [(&'static str, ModelWriter); 6] {
         graph.apply(Builtin::StablehloComposite, &results[node - 1..], options, row())
     });
     let callees = (0..count / 2).map(|_| grown(1, |graph, _, input| apply(graph, Builtin::Neg, input)));
+    let depth = rulite::Limits::default().nesting();
+    let branches = (1..=depth as i32).map(|callee| {
+        grown(1, |graph, _, input| {
+            let condition = graph.tensor(Tensor { data: Some(vec![1]), ..Tensor::new(TensorType::Bool, &[1]) });
+            let options = IfOptions { then_subgraph_index: callee, else_subgraph_index: callee, ..Default::default() };
+            graph.apply(Builtin::If, &[condition, input[0]], options, row())
+        })
+    });
+    let nested = ModelWriter::new(branches.chain([with_constants(Builtin::FullyConnected, WIDTH, false)]));
     [
+        ("nested", nested),
         ("chain", with_constants(Builtin::Mul, 1, false).into()),
         ("folded", with_constants(Builtin::Mul, 1, true).into()),
         ("layers", with_constants(Builtin::FullyConnected, WIDTH, false).into()),
