@@ -147,9 +147,9 @@ fn change_element(graph: &mut Subgraph, rng: &mut Rng) -> Option<()> {
         TensorType::Int64 if rng.bool() => rng.choice([i64::MIN, i64::MAX])?,
         _ => rng.choice(INTEGERS)?.into(),
     };
-    let (mut bytes, size) = (tensor.data.as_ref()?.to_vec(), dtype(tensor.kind).size().unwrap_or(1).min(8));
+    let (mut bytes, size) = (tensor.data.as_ref()?.kept()?.to_vec(), dtype(tensor.kind).size().unwrap_or(1).min(8));
     rng.choice(bytes.chunks_exact_mut(size))?.copy_from_slice(&value.to_le_bytes()[..size]);
-    tensor.data = Some(Bytes::new(bytes));
+    tensor.data = Some(Bytes::new(bytes).into());
     Some(())
 }
 
@@ -161,7 +161,7 @@ fn toggle_constant(graph: &mut Subgraph, rng: &mut Rng) -> Option<()> {
         graph.inputs.push(index);
     } else {
         graph.inputs.remove(graph.inputs.iter().position(|&input| input == index)?);
-        tensor.data = Some(Bytes::new(vec![rng.u8(..4), 0, 0, 0]));
+        tensor.data = Some(Bytes::new(vec![rng.u8(..4), 0, 0, 0]).into());
         refit(tensor);
     }
     Some(())
@@ -248,6 +248,6 @@ fn refit(tensor: &mut Tensor) {
     let bits = dtype(tensor.kind).bits().unwrap_or(8);
     let len = tensor.shape.iter().fold(bits, |bits, &dim| bits.saturating_mul(dim as usize)).div_ceil(8);
     if let Some(data) = tensor.data.as_mut().filter(|_| len <= LARGEST_CONSTANT) {
-        *data = Bytes::new(Vec::from_iter(data.iter().copied().cycle().take(len)));
+        *data = Bytes::new(Vec::from_iter(data.kept().unwrap_or_default().iter().copied().cycle().take(len))).into();
     }
 }

@@ -102,6 +102,9 @@ impl Chain {
         Ok(())
     }
 
+    /// # Safety
+    /// The strip's layers, operands and input have passed their checks. `output` is aligned and holds the last layer's whole
+    /// result, and nothing else touches the strip's rows of it meanwhile. `scratch` is aligned to 64 bytes.
     unsafe fn run_strip(&self, strip: &Strip<'_>, output: SharedOutput, mut scratch: &mut [u8]) {
         let Strip { layers, image, .. } = *strip;
         let mut buffers = PerLayer::new();
@@ -136,7 +139,7 @@ impl Chain {
                     let output = origin.wrapping_add((rows.start - wanted.start) * row_bytes);
                     let band = Band { rows, parts: 0..layer.parts(), input, first_input_row, first_pixel, upcoming };
                     // SAFETY: the input holds the rows that `wanted` spans, and `origin` has room for `wanted`: a buffer
-                    // is sized for the tallest band, and the caller vouches for the output.
+                    // is sized for the tallest band, and the output holds the whole result.
                     unsafe { layer.compute(&band, &strip.operands[index], output, scratch) };
                     upcoming = &[];
                 }

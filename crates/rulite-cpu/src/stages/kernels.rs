@@ -1,9 +1,9 @@
 //! One stage on one tile.
 
+use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use crate::elementwise::FloatBinary;
-use crate::isa::dispatch;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 use crate::{Activation, InOut, Isa};
 
@@ -32,66 +32,68 @@ impl Rows {
 
 /// # Safety
 /// The source is readable over a tile of `size`. `result` has room for the tile, and is the source or apart from it.
-#[inline]
-pub(super) unsafe fn unary(
+#[inline(always)]
+pub(super) unsafe fn unary<S: Simd>(
+    simd: S,
     isa: Isa,
     function: Activation,
-    size @ [rows, columns]: [usize; 2],
+    size: [usize; 2],
     source: Rows,
     result: *mut f32,
 ) {
+    let len = size[0] * size[1];
     // SAFETY: each access lies within the tile. The result becomes a slice only once it is initialized.
     unsafe {
         if !ptr::eq(source.start, result) {
-            match (source.step, source.is_flat(size)) {
-                (1, true) => ptr::copy_nonoverlapping(source.start, result, rows * columns),
-                (1, false) => (0..rows)
-                    .for_each(|row| ptr::copy_nonoverlapping(source.row(row), result.add(row * columns), columns)),
-                _ => (0..rows)
-                    .for_each(|row| (0..columns).for_each(|at| result.add(row * columns + at).write(*source.row(row)))),
-            }
+            pairs(
+                simd,
+                size,
+                [source; 2],
+                result,
+                #[inline(always)]
+                |a, _| a,
+            );
         }
-        function.apply(isa, InOut::InPlace(slice::from_raw_parts_mut(result, rows * columns)));
+        function.apply(isa, InOut::InPlace(slice::from_raw_parts_mut(result, len)));
     }
 }
 
 /// # Safety
 /// As for [`unary`], of both sources.
-#[inline]
-pub(super) unsafe fn binary(
-    isa: Isa,
+#[inline(always)]
+pub(super) unsafe fn binary<S: Simd>(
+    simd: S,
     function: FloatBinary,
-    bounds: [f32; 2],
+    [min, max]: [f32; 2],
     size: [usize; 2],
     sources: [Rows; 2],
     result: *mut f32,
 ) {
-    let size = if sources.iter().all(|source| source.is_flat(size)) { [1, size[0] * size[1]] } else { size };
+    let (min, max) = (simd.splat(min), simd.splat(max));
     macro_rules! each {
-        (|$simd:ident, $a:ident, $b:ident| $body:expr) => {
-            // SAFETY: the caller's promise is the callee's.
-            dispatch!(isa, |$simd| unsafe {
+        (|$a:ident, $b:ident| $body:expr) => {
+            // SAFETY: the conditions are the same.
+            unsafe {
                 pairs(
-                    $simd,
+                    simd,
                     size,
                     sources,
                     result,
-                    bounds,
                     #[inline(always)]
-                    |$a, $b| $body,
+                    |$a, $b| Floats::clamp($body, min, max),
                 )
-            })
+            }
         };
     }
     match function {
-        FloatBinary::Add => each!(|simd, a, b| a + b),
-        FloatBinary::Sub => each!(|simd, a, b| a - b),
-        FloatBinary::Mul => each!(|simd, a, b| a * b),
-        FloatBinary::Div => each!(|simd, a, b| a / b),
-        FloatBinary::Minimum => each!(|simd, a, b| a.min(b)),
-        FloatBinary::Maximum => each!(|simd, a, b| a.max(b)),
-        FloatBinary::SquaredDifference => each!(|simd, a, b| (a - b) * (a - b)),
-        FloatBinary::Prelu => each!(|simd, a, b| Floats::select(a.less_than(simd.splat(0.0)), a * b, a)),
+        FloatBinary::Add => each!(|a, b| a + b),
+        FloatBinary::Sub => each!(|a, b| a - b),
+        FloatBinary::Mul => each!(|a, b| a * b),
+        FloatBinary::Div => each!(|a, b| a / b),
+        FloatBinary::Minimum => each!(|a, b| a.min(b)),
+        FloatBinary::Maximum => each!(|a, b| a.max(b)),
+        FloatBinary::SquaredDifference => each!(|a, b| (a - b) * (a - b)),
+        FloatBinary::Prelu => each!(|a, b| Floats::select(a.less_than(simd.splat(0.0)), a * b, a)),
     }
 }
 
@@ -100,13 +102,14 @@ pub(super) unsafe fn binary(
 #[inline(always)]
 unsafe fn pairs<S: Simd>(
     simd: S,
-    [rows, columns]: [usize; 2],
+    size: [usize; 2],
     sources: [Rows; 2],
     mut result: *mut f32,
-    [min, max]: [f32; 2],
     function: impl Fn(S::F32, S::F32) -> S::F32,
 ) {
-    let (min, max, mut repeated) = (simd.splat(min), simd.splat(max), [[0.0; MAX_LANES]; 2]);
+    let is_flat = sources[0].is_flat(size) && sources[1].is_flat(size);
+    let [rows, columns] = if is_flat { [1, size[0] * size[1]] } else { size };
+    let mut repeated = [MaybeUninit::<[f32; MAX_LANES]>::uninit(); 2];
     let steps = [sources[0].step * S::LANES, sources[1].step * S::LANES];
     for row in 0..rows {
         let mut from = [sources[0].row(row), sources[1].row(row)];
@@ -115,20 +118,21 @@ unsafe fn pairs<S: Simd>(
         unsafe {
             for side in 0..2 {
                 if steps[side] == 0 {
-                    simd.store(simd.splat(*from[side]), &mut repeated[side]);
-                    from[side] = repeated[side].as_ptr();
+                    let copies = repeated[side].as_mut_ptr().cast::<f32>();
+                    simd.write(simd.splat(*from[side]).as_ints(), copies, S::LANES);
+                    from[side] = copies;
                 }
             }
             let mut left = columns;
             while left >= S::LANES {
                 let [a, b] = [simd.read(from[0], S::LANES).as_floats(), simd.read(from[1], S::LANES).as_floats()];
-                simd.write(function(a, b).clamp(min, max).as_ints(), result, S::LANES);
+                simd.write(function(a, b).as_ints(), result, S::LANES);
                 (from, result, left) =
                     ([from[0].add(steps[0]), from[1].add(steps[1])], result.add(S::LANES), left - S::LANES);
             }
             if left > 0 {
                 let [a, b] = [simd.read(from[0], left).as_floats(), simd.read(from[1], left).as_floats()];
-                simd.write(function(a, b).clamp(min, max).as_ints(), result, left);
+                simd.write(function(a, b).as_ints(), result, left);
                 result = result.add(left);
             }
         }
@@ -139,8 +143,9 @@ unsafe fn pairs<S: Simd>(
 ///
 /// # Safety
 /// Over a tile of `size`, the values are readable, and the totals are writable and apart from them.
-pub(super) unsafe fn accumulate(isa: Isa, [rows, columns]: [usize; 2], values: Rows, totals: Rows) {
-    dispatch!(isa, |simd| for row in 0..rows {
+#[inline(always)]
+pub(super) unsafe fn accumulate<S: Simd>(simd: S, [rows, columns]: [usize; 2], values: Rows, totals: Rows) {
+    for row in 0..rows {
         // SAFETY: the slices are the row's elements, or its one element if they all are the same.
         let (values, totals) = unsafe {
             let len = |rows: Rows| if rows.step == 0 { 1 } else { columns };
@@ -150,7 +155,7 @@ pub(super) unsafe fn accumulate(isa: Isa, [rows, columns]: [usize; 2], values: R
             )
         };
         add_row(simd, values, columns, totals);
-    });
+    }
 }
 
 #[inline(always)]

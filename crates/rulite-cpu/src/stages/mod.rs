@@ -16,6 +16,8 @@ use smallvec::SmallVec;
 
 use self::kernels::Rows;
 use crate::elementwise::FloatBinary;
+use crate::isa::dispatch;
+use crate::simd::Simd;
 use crate::{Activation, Cpu, Isa};
 
 /// The floats in all registers together.
@@ -78,10 +80,9 @@ pub struct Totals {
 pub struct Stages {
     dims: SmallVec<[usize; 4]>,
     len: usize,
-    /// Each with the elements that its slice must have.
-    operands: Vec<(Walk, usize)>,
+    operands: Vec<Route>,
     stages: Vec<(Stage, Place)>,
-    totals: Option<(Totals, usize)>,
+    totals: Option<(Totals, Route)>,
     outputs: usize,
     tile: usize,
 }
@@ -108,6 +109,8 @@ impl Stages {
     pub const MOST_STAGES: usize = 16;
     /// The most operands.
     pub const MOST_OPERANDS: usize = 12;
+    /// The most dimensions.
+    pub const MOST_DIMS: usize = 8;
 
     /// # Errors
     /// If a source or a walk does not fit, or there are too many stages or operands, or no elements.
@@ -117,12 +120,8 @@ impl Stages {
 
     fn planned(dims: &[usize], operands: Vec<Walk>, stages: &[Stage], totals: Option<Totals>) -> Option<Self> {
         let len = dims.iter().try_fold(1usize, |len, &dim| len.checked_mul(dim)).filter(|&len| len > 0)?;
-        let reach = |walk: &Walk| {
-            (walk.strides.len() == dims.len() && *walk.strides.last()? <= 1).then_some(())?;
-            let mut spans = dims.iter().zip(&walk.strides).map(|(dim, &stride)| (dim - 1).checked_mul(stride));
-            spans.try_fold(walk.start.checked_add(1)?, |end, span| end.checked_add(span?))
-        };
-        (stages.len() <= Self::MOST_STAGES && operands.len() <= Self::MOST_OPERANDS).then_some(())?;
+        (stages.len() <= Self::MOST_STAGES && operands.len() <= Self::MOST_OPERANDS && dims.len() <= Self::MOST_DIMS)
+            .then_some(())?;
         let mut last_reads = [0; Self::MOST_STAGES];
         let readers = stages.iter().map(|stage| stage.sources).chain(totals.as_ref().map(|it| [it.source; 2]));
         for (reader, source) in readers.enumerate().flat_map(|(reader, sources)| sources.map(|it| (reader, it))) {
@@ -145,20 +144,20 @@ impl Stages {
             (stage, Place::Register(register))
         };
         let stages = stages.iter().enumerate().map(&mut place).collect();
-        let operands =
-            operands.into_iter().map(|walk| reach(&walk).map(|reach| (walk, reach))).collect::<Option<_>>()?;
-        let totals = totals.map_or(Some(None), |totals| reach(&totals.walk).map(|len| Some((totals, len))))?;
+        let operands = operands.into_iter().map(|walk| Route::new(walk, dims)).collect::<Option<_>>()?;
+        let totals = totals
+            .map_or(Some(None), |totals| Route::new(totals.walk.clone(), dims).map(|route| Some((totals, route))))?;
         let tile = (REGISTER_FILE / busy_until.len().max(2)) / 16 * 16;
         Some(Self { dims: dims.into(), len, operands, stages, totals, outputs, tile })
     }
 
     /// The floats of scratch that [`run`](Self::run) needs.
     pub fn scratch_len(&self) -> usize {
-        self.totals.as_ref().map_or(0, |(_, len)| len.saturating_mul(self.parts() - 1))
+        self.totals.as_ref().map_or(0, |(_, route)| route.reach.saturating_mul(self.parts() - 1))
     }
 
     fn parts(&self) -> usize {
-        self.totals.as_ref().map_or(1, |(_, len)| (self.len / (64 * len).max(1 << 15)).clamp(1, MOST_PARTS))
+        self.totals.as_ref().map_or(1, |(_, route)| (self.len / (64 * route.reach).max(1 << 15)).clamp(1, MOST_PARTS))
     }
 
     /// Computes all outputs. An operand that is `None` is the elements of the last stage's output, one for one.
@@ -175,7 +174,7 @@ impl Stages {
         let (outputs, rest) = outputs.split_at_mut_checked(self.outputs).ok_or_else(unfit)?;
         outputs.iter().all(|output| output.len() == self.len).then_some(()).ok_or_else(unfit)?;
         let memory = self.memory(operands, outputs.iter_mut().map(|output| output.as_mut_ptr()))?;
-        let Some((Totals { divisor, .. }, len)) = &self.totals else {
+        let Some((Totals { divisor, .. }, Route { reach: len, .. })) = &self.totals else {
             if cpu.threads() == 1 {
                 // SAFETY: the memory covers all places, and nothing else uses it.
                 unsafe { self.compute(cpu.isa(), &memory, 0..self.len, &mut []) };
@@ -232,74 +231,121 @@ impl Stages {
             Memory { operands: [std::ptr::null(); _], outputs: [std::ptr::null_mut(); _], borrow: PhantomData };
         memory.outputs.iter_mut().zip(outputs).for_each(|(to, from)| *to = from);
         (operands.len() == self.operands.len()).then_some(()).ok_or_else(unfit)?;
-        for ((pointer, given), (walk, reach)) in memory.operands.iter_mut().zip(operands).zip(&self.operands) {
+        for ((pointer, given), route) in memory.operands.iter_mut().zip(operands).zip(&self.operands) {
             *pointer = match (given, self.stages.last()) {
-                (Some(given), _) if given.len() >= *reach => given.as_ptr(),
-                (None, Some(&(_, Place::Output(last)))) if self.is_one_for_one(walk) => memory.outputs[last],
+                (Some(given), _) if given.len() >= route.reach => given.as_ptr(),
+                (None, Some(&(_, Place::Output(last)))) if route.is_one_for_one => memory.outputs[last],
                 _ => return Err(unfit()),
             };
         }
         Ok(memory)
     }
 
-    fn is_one_for_one(&self, walk: &Walk) -> bool {
-        let dense = |inner, (&dim, &stride): (&usize, &usize)| (stride == inner || dim == 1).then_some(inner * dim);
-        walk.start == 0 && self.dims.iter().zip(&walk.strides).rev().try_fold(1, dense).is_some()
-    }
-
     /// # Safety
     /// `places` lie within the dimensions. At each of them the operands are readable, and the outputs are writable and
     /// used by nothing else. `totals` is as long as their walk reaches.
     unsafe fn compute(&self, isa: Isa, memory: &Memory<'_>, places: Range<usize>, totals: &mut [f32]) {
+        // SAFETY: the conditions are the same.
+        dispatch!(isa, |simd| unsafe { self.compute_with(simd, isa, memory, places, totals) });
+    }
+
+    /// # Safety
+    /// As for [`compute`](Self::compute).
+    #[inline(always)]
+    unsafe fn compute_with<S: Simd>(
+        &self,
+        simd: S,
+        isa: Isa,
+        memory: &Memory<'_>,
+        places: Range<usize>,
+        totals: &mut [f32],
+    ) {
         #[repr(align(64))]
         struct Registers([MaybeUninit<f32>; REGISTER_FILE]);
         let mut registers = Registers([MaybeUninit::uninit(); _]);
         let registers = registers.0.as_mut_ptr().cast::<f32>();
 
-        let (rank, mut place) = (self.dims.len(), places.start);
-        let (width, mut index) = (self.dims[rank - 1], SmallVec::<[usize; 8]>::from_elem(0, rank));
+        let (dims, mut place) = (&self.dims[..], places.start);
+        let (last, mut index) = (dims.len() - 1, [0; Self::MOST_DIMS]);
+        let mut results = [std::ptr::null_mut::<f32>(); Self::MOST_STAGES];
         while place < places.end {
-            if place > 0 {
-                index.iter_mut().zip(&self.dims).rev().fold(place, |rest, (index, dim)| {
-                    *index = rest % dim;
-                    rest / dim
-                });
+            let mut rest = place;
+            for (index, dim) in index.iter_mut().zip(dims).rev() {
+                (*index, rest) = if rest < *dim { (rest, 0) } else { (rest % dim, rest / dim) };
             }
-            let room = self.tile.min(places.end - place);
-            let size @ [rows, columns] = match index[rank - 1] {
-                0 if rank > 1 && room >= width => [(room / width).min(self.dims[rank - 2] - index[rank - 2]), width],
+            let (room, width) = (self.tile.min(places.end - place), dims[last]);
+            let size @ [rows, columns] = match index[last] {
+                0 if last > 0 && room >= width => [(room / width).min(dims[last - 1] - index[last - 1]), width],
                 column => [1, room.min(width - column)],
             };
-            let along = |origin: *const f32, Walk { start, strides }: &Walk| {
-                let offset = index.iter().zip(strides).fold(*start, |offset, (index, stride)| offset + index * stride);
-                let pitch = if rank > 1 { strides[rank - 2] } else { 0 };
-                Rows { start: origin.wrapping_add(offset), pitch, step: strides[rank - 1] }
-            };
-            let address = |at: Place| match at {
-                Place::Output(output) => memory.outputs[output].wrapping_add(place),
-                Place::Register(register) => registers.wrapping_add(register * self.tile),
-            };
-            let find = |source: Source| match source {
-                Source::Operand(operand) => along(memory.operands[operand], &self.operands[operand].0),
-                Source::Stage(stage) => Rows { start: address(self.stages[stage].1), pitch: columns, step: 1 },
-            };
+            let index = if place == 0 { &[] } else { &index[..=last] };
+            macro_rules! find {
+                ($source:expr) => {
+                    match $source {
+                        Source::Operand(operand) => self.operands[operand].tile(memory.operands[operand], index),
+                        Source::Stage(stage) => Rows { start: results[stage], pitch: columns, step: 1 },
+                    }
+                };
+            }
             // SAFETY: the tile lies within `places` and fits a register. Each stage reads operands, or results that were
             // written before and are still there, and a result overlaps a source only place for place.
             unsafe {
-                for &(Stage { function, sources: [first, second], .. }, result) in &self.stages {
+                for (stage, &(Stage { function, sources: [first, second], .. }, result)) in
+                    self.stages.iter().enumerate()
+                {
+                    let result = match result {
+                        Place::Output(output) => memory.outputs[output].wrapping_add(place),
+                        Place::Register(register) => registers.wrapping_add(register * self.tile),
+                    };
                     match function {
-                        Function::Unary(function) => kernels::unary(isa, function, size, find(first), address(result)),
+                        Function::Unary(function) => kernels::unary(simd, isa, function, size, find!(first), result),
                         Function::Binary(function, bounds) => {
-                            kernels::binary(isa, function, bounds, size, [find(first), find(second)], address(result));
+                            kernels::binary(simd, function, bounds, size, [find!(first), find!(second)], result);
                         }
                     }
+                    results[stage] = result;
                 }
-                if let Some((Totals { source, walk, .. }, _)) = &self.totals {
-                    kernels::accumulate(isa, size, find(*source), along(totals.as_mut_ptr(), walk));
+                if let Some((Totals { source, .. }, walk)) = &self.totals {
+                    kernels::accumulate(simd, size, find!(*source), walk.tile(totals.as_mut_ptr(), index));
                 }
             }
             place += rows * columns;
         }
+    }
+}
+
+/// A [`Walk`] that has been checked against the dimensions.
+#[derive(Debug)]
+struct Route {
+    walk: Walk,
+    /// The elements that its slice must have.
+    reach: usize,
+    /// Its last two strides.
+    pitch: usize,
+    step: usize,
+    /// Whether it takes each element in turn, from the first on.
+    is_one_for_one: bool,
+}
+
+impl Route {
+    fn new(walk: Walk, dims: &[usize]) -> Option<Self> {
+        let (&step, outer) =
+            walk.strides.split_last().filter(|&(&step, outer)| step <= 1 && outer.len() + 1 == dims.len())?;
+        let mut spans = dims.iter().zip(&walk.strides).map(|(dim, &stride)| (dim - 1).checked_mul(stride));
+        let reach = spans.try_fold(walk.start.checked_add(1)?, |end, span| end.checked_add(span?))?;
+        let dense = |inner, (&dim, &stride): (&usize, &usize)| (stride == inner || dim == 1).then_some(inner * dim);
+        let is_one_for_one = walk.start == 0 && dims.iter().zip(&walk.strides).rev().try_fold(1, dense).is_some();
+        Some(Self { reach, pitch: outer.last().copied().unwrap_or(0), step, is_one_for_one, walk })
+    }
+
+    /// The tile at this index, in the slice that starts at `origin`. An empty index is all zeros.
+    #[inline(always)]
+    fn tile(&self, origin: *const f32, index: &[usize]) -> Rows {
+        let mut offset = self.walk.start;
+        for (axis, index) in index.iter().enumerate() {
+            offset += index * self.walk.strides[axis];
+        }
+        Rows { start: origin.wrapping_add(offset), pitch: self.pitch, step: self.step }
     }
 }
 

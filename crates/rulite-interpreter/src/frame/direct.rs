@@ -14,11 +14,12 @@ use crate::engine::Runtime;
 const FEW_INPUTS: usize = 4;
 const MOST_INPUTS: usize = 24;
 
-/// A plain step with at most one output. That and the scratch cut the arena in five: three parts for it to read.
+/// A plain step that writes an output and scratch, or two outputs. Those cut the arena in five: three parts for it to read.
 pub(super) struct Direct {
-    output: Option<usize>,
+    outputs: [Option<usize>; 2],
     /// Those of the first four parts.
     lens: [usize; 4],
+    /// Whether the scratch, or the second output, lies before the first output.
     is_scratch_first: bool,
     inputs: Box<[Source]>,
 }
@@ -27,23 +28,27 @@ enum Source {
     Omitted,
     /// A tensor, in a range of one of the parts that are read.
     Arena(usize, usize, Range<usize>),
-    InPlace(usize),
+    /// A tensor, and the position of the output that holds it.
+    InPlace(usize, usize),
     Elsewhere(usize),
 }
 
 impl Direct {
     pub(super) fn of(node: &Node, binding: &Binding, slots: &[Slot]) -> Option<Self> {
-        let fits = node.inputs.len() <= FEW_INPUTS || (node.inputs.len() <= MOST_INPUTS && node.callees().is_empty());
-        (binding.is_plain && node.outputs.len() <= 1 && fits).then_some(())?;
+        let fits = (node.inputs.len() <= FEW_INPUTS && node.outputs.len() <= 1)
+            || (node.inputs.len() <= MOST_INPUTS && node.callees().is_empty());
+        (binding.is_plain && node.outputs.len().max(binding.writes.len()) <= 2 && fits).then_some(())?;
         let written = |end| binding.writes.iter().find(|(_, other)| *other == end).map_or(0..0, |(it, _)| it.clone());
-        let (output, scratch) = (written(Some(0)), written(None));
+        let (output, scratch) = (written(Some(0)), written((node.outputs.len() == 2).then_some(1)));
         let is_scratch_first = scratch.end <= output.start;
         let (low, high) = if is_scratch_first { (scratch, output) } else { (output, scratch) };
         let parts = [0..low.start, low.end..high.start, high.end..usize::MAX];
         let source = |(position, &input): (usize, &Option<usize>)| {
             let Some(tensor) = input else { return Some(Source::Omitted) };
+            if let Some(&(_, output)) = binding.in_place.iter().find(|&&(input, _)| input == position) {
+                return Some(Source::InPlace(tensor, output));
+            }
             match &slots[tensor].home {
-                _ if binding.in_place.contains(&(position, 0)) => Some(Source::InPlace(tensor)),
                 Home::Arena(range) if !range.is_empty() => {
                     let part = parts.iter().position(|part| part.start <= range.start && range.end <= part.end)?;
                     Some(Source::Arena(tensor, part, range.start - parts[part].start..range.end - parts[part].start))
@@ -52,7 +57,7 @@ impl Direct {
             }
         };
         Some(Self {
-            output: node.outputs.first().copied(),
+            outputs: [0, 1].map(|position| node.outputs.get(position).copied()),
             lens: [low.start, low.len(), high.start.checked_sub(low.end)?, high.len()],
             is_scratch_first,
             inputs: node.inputs.iter().enumerate().map(source).collect::<Option<_>>()?,
@@ -93,7 +98,7 @@ impl Direct {
                 Source::Arena(tensor, part, ref range) => {
                     *input = EvalInput::Shared(planned_view(&slots[tensor].info, &parts[part][range.clone()]));
                 }
-                Source::InPlace(tensor) => *input = EvalInput::InPlace(&slots[tensor].info, 0),
+                Source::InPlace(tensor, output) => *input = EvalInput::InPlace(&slots[tensor].info, output),
                 Source::Elsewhere(tensor) => {
                     let view = slots[tensor].view(arguments, |_| None);
                     *input = view.map_or(EvalInput::InfoOnly(&slots[tensor].info), EvalInput::Shared);
@@ -101,7 +106,12 @@ impl Direct {
                 Source::Omitted => {}
             }
         }
-        let mut output = self.output.map(|tensor| EvalOutput::Planned(planned_view_mut(&slots[tensor].info, output)));
+        let planned = |tensor: usize, bytes| EvalOutput::Planned(planned_view_mut(&slots[tensor].info, bytes));
+        if let (MOST_INPUTS, [Some(first), Some(second)]) = (INPUTS, self.outputs) {
+            let outputs = &mut [planned(first, output), planned(second, scratch)];
+            return Ok(operator.eval(&mut EvalNode::of_slices(inputs, outputs, &mut [], runtime.cpu, runtime))?);
+        }
+        let mut output = self.outputs[0].map(|tensor| planned(tensor, output));
         Ok(operator.eval(&mut EvalNode::of_slices(inputs, output.as_mut_slice(), scratch, runtime.cpu, runtime))?)
     }
 }
@@ -120,8 +130,8 @@ impl Frame {
             let Some(direct) = direct else { break };
             runtime.state.interrupt.check(&mut runtime.watch)?;
             let operator = &mut *self.steps[index].operator;
-            let result = match direct.inputs.len() {
-                ..=FEW_INPUTS => direct.call::<FEW_INPUTS>(operator, (slots, arena), arguments, runtime),
+            let result = match (direct.inputs.len(), direct.outputs[1]) {
+                (..=FEW_INPUTS, None) => direct.call::<FEW_INPUTS>(operator, (slots, arena), arguments, runtime),
                 _ => direct.call_with_many(operator, (slots, arena), arguments, runtime),
             };
             if let Err(cause) = result {

@@ -14,7 +14,7 @@ use crate::shapes::broadcast_shapes;
 const TILE_BYTES: usize = 4096;
 
 /// Clearing a whole tile would take longer than the arithmetic on a few elements.
-const SMALL_TILE_BYTES: usize = 512;
+const SMALL_TILE_BYTES: usize = 1024;
 
 /// How the elements of `N` inputs line up with those of the output.
 pub(crate) struct Broadcast<const N: usize> {

@@ -163,7 +163,7 @@ impl<'a> EvalNode<'a> {
     }
 
     /// The bytes of an input that `prepare` took as [weights](super::PrepareNode::weights): none, if they were packed.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn weights(&mut self, index: usize) -> Result<&'a [u8]> {
         if matches!(self.inputs.get(index), Some(EvalInput::InfoOnly(_))) {
             Ok(&[])
@@ -201,7 +201,7 @@ impl<'a> EvalNode<'a> {
     }
 
     /// An output whose shape `prepare` fixed. Its elements are unspecified, unless it is in place.
-    #[inline]
+    #[inline(always)]
     pub fn output(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
         match self.take_output(index)? {
             EvalOutput::Planned(view) => Ok(view),

@@ -247,6 +247,8 @@ impl<'a, 't> Layouts<'a, 't> {
             Some(View { start, axes: Axes::joined(&dimensions), ..view })
         };
         let views = boxes.iter().map(narrowed).collect::<Option<Vec<_>>>()?;
+        // Runs of a tensor that is written anyway are the planner's to find, and then suit every reader.
+        (self.state(whole).is_some() || views.iter().any(|view| !view.axes.is_dense())).then_some(())?;
         let sources = self.sources(node, &[whole]);
         let mut sources = std::iter::once(sources);
         for (part, view) in node.results().zip(views) {

@@ -8,6 +8,7 @@ use super::axes::{self, Axes, Numbers};
 use super::steps::View;
 use super::{TensorId, Tensors};
 use crate::error::invalid;
+use crate::types::elements;
 use crate::{EvalNode, Operator, PrepareNode, Result};
 
 /// Where operands repeat or lie apart, shorter rows would leave lanes idle.
@@ -15,9 +16,6 @@ const SHORTEST_ROW: usize = 8;
 
 /// With this few places, the rows' length does not matter.
 const FEW_PLACES: usize = 64;
-
-/// [`Stages`] keeps an index for each loop on the stack.
-const MOST_LOOPS: usize = 8;
 
 /// Stages over the same places.
 #[derive(Clone, Default)]
@@ -86,7 +84,9 @@ impl Maps {
         axes::common(lists).filter(|(lens, strides)| {
             let has_long_rows =
                 lens.len() == 1 || lens[lens.len() - 1] >= SHORTEST_ROW || lens.iter().product::<usize>() <= FEW_PLACES;
-            has_long_rows && lens.len() <= MOST_LOOPS && strides.iter().all(|strides| strides[lens.len() - 1] <= 1)
+            has_long_rows
+                && lens.len() <= Stages::MOST_DIMS
+                && strides.iter().all(|strides| strides[lens.len() - 1] <= 1)
         })
     }
 
@@ -134,14 +134,17 @@ impl Operator for Pass {
         let (mut operands, count) = ([None; Stages::MOST_OPERANDS], node.input_count());
         for (index, operand) in operands.iter_mut().enumerate().take(count) {
             if !node.in_place(index) {
-                *operand = Some(node.input(index)?.data()?);
+                *operand = Some(elements(node.input(index)?.bytes()));
             }
         }
         let mut outputs = SmallVec::<[&mut [f32]; Stages::MOST_STAGES + 1]>::new();
         for index in 0..self.shapes.len() {
-            outputs.push(node.output(index)?.into_data()?);
+            outputs.push(bytemuck::cast_slice_mut(node.output(index)?.into_bytes()));
         }
-        let scratch = node.scratch().take(self.kernel.scratch_len())?;
+        let scratch = match self.kernel.scratch_len() {
+            0 => &mut [],
+            len => node.scratch().take(len)?,
+        };
         Ok(self.kernel.run(node.cpu(), &operands[..count], &mut outputs, scratch)?)
     }
 }

@@ -23,6 +23,9 @@ use crate::{Isa, Scratch};
 /// The most keys in a stretch.
 const STRETCH: usize = 96;
 
+/// Keys or values that span no more floats than this stay in L1 wherever they lie.
+const NEARBY: usize = 2048;
+
 #[derive(Debug)]
 pub(super) struct ManyQueries {
     isa: Isa,
@@ -51,15 +54,17 @@ struct Operand {
 impl Operand {
     fn new(&Matrices { shape: [positions, width], strides, .. }: &Matrices) -> Option<Self> {
         let len = positions.checked_mul(width).filter(|&len| len <= u32::MAX as usize / 4)?;
-        let ([pitch, step], [run, distance]) =
+        let (packed, [run, distance]) =
             if strides[1] == 1 { ([width, 1], [width, strides[0]]) } else { ([1, positions], [positions, strides[1]]) };
+        let span = (positions - 1).saturating_mul(strides[0]).saturating_add((width - 1).saturating_mul(strides[1]));
+        let ([pitch, step], len) = if span < NEARBY { (strides, span + 1) } else { (packed, len) };
         let offsets = |count, stride: usize| (0..count).map(|index: usize| (4 * index * stride) as u32).collect();
         let (along, across) = (offsets(positions.min(STRETCH), pitch), offsets(width, step));
         Some(Self {
             pitch,
             along,
             across,
-            gathered: (run != distance).then_some([run, distance]),
+            gathered: (run != distance && span >= NEARBY).then_some([run, distance]),
             is_by_key: strides[1] == 1,
             len,
         })

@@ -105,17 +105,24 @@ struct BlockOutput<'a> {
     shared: SharedOutput,
     head: usize,
     rows: Range<usize>,
+    /// The element at which its first row starts.
+    start: usize,
 }
 
-impl BlockOutput<'_> {
+impl<'a> BlockOutput<'a> {
+    fn new(layout: &'a AttentionLayout, shared: SharedOutput, head: usize, rows: Range<usize>) -> Self {
+        let AttentionLayout { queries, values, interleaved_heads: group, .. } = layout;
+        let start = ((head / group * queries.shape[0] + rows.start) * group + head % group) * values.shape[1];
+        Self { layout, shared, head, rows, start }
+    }
+
     /// # Panics
     /// If the block has no more than `index` rows.
     #[inline(always)]
     fn row(&mut self, index: usize) -> &mut [f32] {
         assert!(index < self.rows.len(), "a task writes only its own rows");
-        let AttentionLayout { queries, values, interleaved_heads: group, .. } = self.layout;
-        let (head, row, width) = (self.head, self.rows.start + index, values.shape[1]);
-        let start = ((head / group * queries.shape[0] + row) * group + head % group) * width;
+        let (width, group) = (self.layout.values.shape[1], self.layout.interleaved_heads);
+        let start = self.start + index * group * width;
         // SAFETY: as `group` divides the heads, each row of each head has its own `width` elements of the output.
         // `Attention::run` makes one value for each block, the row is this block's, and `&mut self` lends one at a time.
         unsafe { slice::from_raw_parts_mut(self.shared.at(4 * start).cast(), width) }
@@ -197,7 +204,7 @@ impl Attention {
         cpu.run_tasks(blocks.div_ceil(chunk), scratch, &|task, scratch| {
             let blocks = (task * chunk..blocks.min((task + 1) * chunk)).map(|block| {
                 let first = block % head_blocks * block_rows;
-                BlockOutput { layout, shared, head: block / head_blocks, rows: first..rows.min(first + block_rows) }
+                BlockOutput::new(layout, shared, block / head_blocks, first..rows.min(first + block_rows))
             });
             let done = match &self.method {
                 Method::Few(few) => few.run(layout, blocks, inputs, scratch),

@@ -18,7 +18,7 @@ pub(super) fn expect_handle(node: &PrepareNode<'_>) -> Result<()> {
     require_type("handle", handle.dtype, HANDLE_TYPES)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn read_handle(node: &mut EvalNode<'_>) -> Result<i32> {
     let bytes = node.input(0)?.bytes().try_into().map_err(|_| invalid!("the handle must take four bytes"))?;
     Ok(i32::from_le_bytes(bytes))

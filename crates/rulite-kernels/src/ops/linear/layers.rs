@@ -30,7 +30,7 @@ impl Layer {
     }
 
     /// Its inputs, and what its output stage adds.
-    #[inline]
+    #[inline(always)]
     fn operands<'a>(&self, node: &mut EvalNode<'a>, input: &'a [u8]) -> Result<(Inputs<'a>, Extras<'a>)> {
         let inputs =
             Inputs::new(input, node.weights(self.filter)?, self.bias.map(|bias| node.input(bias)).transpose()?);
@@ -136,7 +136,7 @@ impl Operator for Layers {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let (plan, cpu) = (prepared(&self.plan)?, node.cpu());
         let ([layer], [linear]) = (&self.layers[..], &plan.linears[..]) else { return self.eval_several(plan, node) };
