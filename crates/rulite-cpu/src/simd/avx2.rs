@@ -56,10 +56,12 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma,f16c")]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.avx2"))]
         fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
         #[target_feature(enable = "avx2,fma,f16c,avxvnni")]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.avx2_vnni"))]
         fn with_vnni<R>(work: impl FnOnce() -> R) -> R {
             work()
         }

@@ -48,6 +48,7 @@ impl Simd for Avx512 {
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi2")]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.avx512"))]
         fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
             work()
         }

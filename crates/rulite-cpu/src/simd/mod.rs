@@ -91,6 +91,9 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     type I32: Ints<Floats = Self::F32>;
 
     /// Runs `work` in a function compiled for this instruction set.
+    ///
+    /// On x86-64 Linux each set's functions have a section of their own, so that those of the others are never paged in.
+    /// That is sound: every `.text.*` section is ordinary code to the linker.
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: f32) -> Self::F32;

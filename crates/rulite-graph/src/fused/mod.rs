@@ -27,9 +27,9 @@ pub enum Fused {
         least_rank: usize,
     },
     /// Layer or RMS normalization of float32 rows. The inputs are the rows, an optional scale and an optional offset.
-    Normalize(Normalize),
+    Normalize(Box<Normalize>),
     /// Two matrix products with a softmax between them.
-    Attention(Attention),
+    Attention(Box<Attention>),
     /// A `MAX_POOL_2D` whose windows may hang over the edges of the one input.
     PaddedMaxPool {
         /// Its window and clamp.
@@ -60,7 +60,7 @@ impl Fused {
             Self::Attention(_) => "attention",
             Self::PaddedMaxPool { .. } => "max_pool",
             Self::SetRow => "set_row",
-            Self::Normalize(Normalize { centered: true, .. }) => "layer_norm",
+            Self::Normalize(normalize) if normalize.centered => "layer_norm",
             Self::Normalize(_) => "rms_norm",
         }
     }

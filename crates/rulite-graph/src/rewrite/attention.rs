@@ -24,7 +24,8 @@ pub(super) fn fuse(editor: &mut Editor<'_>, id: NodeId) -> Option<()> {
     let core = find(editor, id)?;
     // The kernel reads only some layouts, and the nodes that it would fall back on are better left as they are.
     let (last, node) = [core.with_rearrangements(editor), core].into_iter().find_map(|found| {
-        let node = Fused::Attention(found.attention).node(found.operands.map(Some).into_iter().chain([found.mask]));
+        let node =
+            Fused::Attention(found.attention.into()).node(found.operands.map(Some).into_iter().chain([found.mask]));
         let node = Node { outputs: editor.node(found.last)?.outputs.clone(), ..node };
         editor.evaluator().accepts(&node, editor.tensors()).then_some((found.last, node))
     })?;

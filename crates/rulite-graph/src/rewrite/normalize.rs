@@ -51,6 +51,6 @@ fn find(editor: &Editor<'_>, id: NodeId, root: &Polynomial, input: TensorId) -> 
             &editor.info(input).shape,
             [scale, offset].into_iter().flatten().map(|it| &editor.info(it).shape[..]),
         )?;
-        Some((last, Fused::Normalize(Normalize { centered, epsilon: epsilon as f32, rows }).node(inputs)))
+        Some((last, Fused::Normalize(Normalize { centered, epsilon: epsilon as f32, rows }.into()).node(inputs)))
     })
 }

@@ -61,6 +61,7 @@ impl Simd for Portable {
     type I32 = Array<i32>;
 
     #[inline(never)]
+    #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.portable"))]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
