@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use rulite::Builtin;
 use rulite::internal::schema::options::{ConcatenationOptions, IfOptions, StableHLOCompositeOptions};
-use rulite::internal::schema::{ModelWriter, Options, Subgraph, Tensor, TensorType};
+use rulite::internal::schema::{Bytes, ModelWriter, Options, Subgraph, Tensor, TensorType};
 
 const WIDTH: usize = 16;
 
@@ -58,7 +58,8 @@ fn models(count: usize) -> [(&'static str, ModelWriter); 7] {
     let depth = rulite::Limits::default().nesting();
     let branches = (1..=depth as i32).map(|callee| {
         grown(1, |graph, _, input| {
-            let condition = graph.tensor(Tensor { data: Some(vec![1]), ..Tensor::new(TensorType::Bool, &[1]) });
+            let condition =
+                graph.tensor(Tensor { data: Some(Bytes::new([1]).into()), ..Tensor::new(TensorType::Bool, &[1]) });
             let options = IfOptions { then_subgraph_index: callee, else_subgraph_index: callee, ..Default::default() };
             graph.apply(Builtin::If, &[condition, input[0]], options, row())
         })
