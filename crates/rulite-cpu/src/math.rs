@@ -13,6 +13,9 @@ const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 /// From here down, [`split_exponent`] gives a scale of zero.
 const EXP_UNDERFLOW: f32 = -87.3;
 
+/// 2 e^r, for `r` within half of ln 2.
+const TWICE_EXP: [f32; 6] = [2.0, 1.999_999_4, 0.999_982_9, 0.333_352_8, 0.083_796_78, 0.016_580_458];
+
 /// e^x.
 #[inline(always)]
 pub(crate) fn exp<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
@@ -23,8 +26,7 @@ pub(crate) fn exp<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
 #[inline(always)]
 pub(crate) fn exp_of_nonpositive<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     let (half_scale, r) = split_exponent(simd, simd.constant(EXP_UNDERFLOW).max(x));
-    let twice_exp = [2.0, 1.999_999_4, 0.999_982_9, 0.333_352_8, 0.083_796_78, 0.016_580_458];
-    half_scale * polynomial(simd, r, twice_exp)
+    half_scale * polynomial(simd, r, TWICE_EXP)
 }
 
 /// e^x - 1 for `x <= 0`, accurate near zero too.
@@ -62,6 +64,14 @@ pub(crate) fn ln<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
 pub(crate) fn sigmoid<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     let (e, one) = (exp_of_nonpositive(simd, negative_abs(simd, x)), simd.constant(1.0));
     S::Floats::select(x.less_than(simd.constant(0.0)), e, one) / (e + one)
+}
+
+/// `x` times the sigmoid of `gate`. One division serves both, and an exponential that overflows gives a zero.
+#[inline(always)]
+pub(crate) fn gated<S: Lanewise>(simd: S, x: S::Floats, gate: S::Floats) -> S::Floats {
+    let power = simd.constant(89.0).min(simd.constant(EXP_UNDERFLOW).max(simd.constant(0.0) - gate));
+    let (half_scale, r) = split_exponent(simd, power);
+    x / half_scale.mul_add(polynomial(simd, r, TWICE_EXP), simd.constant(1.0))
 }
 
 /// ln(1 + e^x), which is x where e^x would overflow.

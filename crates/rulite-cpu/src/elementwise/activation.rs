@@ -73,7 +73,7 @@ impl Activation {
             Self::HardSwish => each!(|simd, x| hard_swish(simd, x)),
             Self::Sigmoid => abreast!(|simd, x| math::sigmoid(simd, x)),
             Self::Tanh => abreast!(|simd, x| math::tanh(simd, x)),
-            Self::Silu => abreast!(|simd, x| x * math::sigmoid(simd, x)),
+            Self::Silu => abreast!(|simd, x| math::gated(simd, x, x)),
             Self::Gelu => abreast!(|simd, x| math::gelu(simd, x)),
             Self::GeluTanh => abreast!(|simd, x| gelu_tanh(simd, x)),
             Self::Softplus => each!(|simd, x| math::softplus(simd, x)),
@@ -109,5 +109,5 @@ fn hard_swish<S: Simd>(simd: S, x: S::F32) -> S::F32 {
 #[inline(always)]
 fn gelu_tanh<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     const SLOPE: f32 = std::f32::consts::SQRT_2 * std::f32::consts::FRAC_2_SQRT_PI;
-    x * math::sigmoid(simd, x * (x * x).mul_add(simd.constant(0.044715 * SLOPE), simd.constant(SLOPE)))
+    math::gated(simd, x, x * (x * x).mul_add(simd.constant(0.044715 * SLOPE), simd.constant(SLOPE)))
 }

@@ -34,6 +34,9 @@ fn part(data: &Data, offset: usize, len: usize) -> Result<Vec<u8>, Error> {
     data.copy_to(offset, &mut part).map(|()| part)
 }
 
+type Change<'a> = &'a dyn Fn(&PathBuf);
+type Plain = fn(&PathBuf);
+
 #[test]
 fn a_file_reads_as_its_bytes_do() {
     let (_folder, _, model, data) = loaded();
@@ -52,7 +55,7 @@ fn what_was_read_outlives_the_file_and_the_rest_is_an_error() {
         fs::write(path, file(2)).unwrap();
         File::options().write(true).open(path).unwrap().set_modified(modified).unwrap();
     };
-    let mut changes: Vec<(&str, &dyn Fn(&PathBuf))> = vec![
+    let mut changes: Vec<(&str, Change<'_>)> = vec![
         ("overwritten", &|path| fs::write(path, file(2)).unwrap()),
         ("truncated", &|path| fs::write(path, []).unwrap()),
     ];
@@ -100,7 +103,7 @@ fn released_bytes_come_back_from_a_file_that_was_written_again_alike() {
 #[cfg(unix)]
 fn a_file_that_only_loses_its_name_or_changes_its_mode_is_still_read() {
     use std::os::unix::fs::PermissionsExt;
-    let changes: [(&str, fn(&PathBuf)); 4] = [
+    let changes: [(&str, Plain); 4] = [
         ("deleted", |path| fs::remove_file(path).unwrap()),
         ("renamed", |path| fs::rename(path, path.with_extension("old")).unwrap()),
         ("made read-only", |path| fs::set_permissions(path, PermissionsExt::from_mode(0o400)).unwrap()),

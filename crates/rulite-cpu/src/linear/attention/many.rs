@@ -17,7 +17,7 @@ use crate::linear::operands::{FloatStage, Residual};
 use crate::linear::schedule::piece;
 use crate::linear::sink::{Columns, Destination, FloatSink};
 use crate::math::exp_of_nonpositive;
-use crate::simd::{Floats, Ints, MAX_LANES, Simd};
+use crate::simd::{Abreast, Floats, Ints, MAX_LANES, Simd, Three};
 use crate::{Isa, Scratch};
 
 /// The most keys in a stretch.
@@ -327,7 +327,19 @@ fn exponentiate<S: Simd>(simd: S, panels: &mut Panels<'_>, count: usize, beta: f
             peaks[0] = simd.load(&row[lanes.clone()]).max(peaks[0]);
         }
         let (peak, mut sum) = (peaks[0].max(peaks[1]).max(peaks[2].max(peaks[3])), simd.splat(0.0));
-        for row in scores.chunks_exact_mut(width) {
+        let mut threes = scores.chunks_exact_mut(3 * width);
+        for three in &mut threes {
+            let mut below = [peak; 3];
+            for row in 0..3 {
+                below[row] = (simd.load(&three[row * width + first..][..S::LANES]) - peak) * beta;
+            }
+            let Three(powers) = exp_of_nonpositive(Abreast(simd), Three(below));
+            for row in 0..3 {
+                simd.store(powers[row], &mut three[row * width + first..][..S::LANES]);
+            }
+            sum = sum + (powers[0] + powers[1] + powers[2]);
+        }
+        for row in threes.into_remainder().chunks_exact_mut(width) {
             let row = &mut row[first..][..S::LANES];
             let powers = exp_of_nonpositive(simd, (simd.load(row) - peak) * beta);
             simd.store(powers, row);

@@ -67,8 +67,10 @@ impl Depthwise {
             && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
         let most = match product {
             ProductKind::Single if lanes < 8 && geometry.columns.taps == 3 => float_vectors,
-            // Weights then come from memory, which pays once a pixel is several lines and half of each would be wasted.
-            ProductKind::Single if lanes == 8 && geometry.columns.taps <= 5 && channels >= 64 => float_vectors,
+            // Weights then come from memory, which pays where pixels share cache sets and a half-used line would be lost.
+            ProductKind::Single if lanes == 8 && geometry.columns.taps <= 5 && channels.is_multiple_of(64) => {
+                float_vectors
+            }
             _ => product.depth(),
         };
         // Whole vectors of bytes are a third cheaper to gather, if not too many channels are computed twice.
