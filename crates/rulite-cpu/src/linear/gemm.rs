@@ -68,8 +68,10 @@ impl Gemm {
         let start = |segment: usize| {
             segment / row_segments * rows.dilation * row_bytes + segment % row_segments * columns.dilation * pixel_bytes
         };
-        let offsets = |segment| (0..packing.segment_steps()).map(move |step| (start(segment) + 4 * step) as u32);
-        let steps: Vec<_> = (0..packing.segments).flat_map(offsets).collect();
+        let mut steps = Vec::with_capacity(packing.segments * packing.segment_steps());
+        for start in (0..packing.segments).map(start) {
+            steps.extend((0..packing.segment_steps()).map(|step| (start + 4 * step) as u32));
+        }
 
         let advance_bytes = (2 * pixel_bytes * rows.stride).saturating_mul(columns.stride);
         let fresh_bytes = (4 * steps.len().min(BLOCK_STEPS)).min(advance_bytes).max(1);

@@ -87,7 +87,8 @@ impl Frame {
         for tensor in &new.tensors {
             self.slots.push(Slot::new(tensor, false, &mut self.memory)?);
         }
-        let (old, mut made) = (mem::take(&mut self.schedule), Made { nodes: Vec::new(), tensors: new.tensors });
+        let (old, mut made) =
+            (mem::take(&mut self.schedule), Made { nodes: Vec::with_capacity(new.steps.len()), tensors: new.tensors });
         for Scheduled { task, reason } in new.steps {
             let index = match task {
                 Task::Alone(candidate) => old[candidate],

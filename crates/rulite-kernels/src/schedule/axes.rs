@@ -110,6 +110,10 @@ impl Axes {
 
 /// Loops that all of `lists` can be cut into, which must have equally many places: their lengths, and each list's strides.
 pub(super) fn common<'a>(lists: impl Iterator<Item = &'a Axes> + Clone) -> Option<(Numbers, Vec<Numbers>)> {
+    if lists.clone().all(|list| list.len() == 1) {
+        let len = lists.clone().next()?[0].len;
+        return Some(([len][..].into(), lists.map(|list| [list[0].stride][..].into()).collect()));
+    }
     let mut ends = Numbers::new();
     for list in lists.clone() {
         ends.extend(list.iter().rev().scan(1, |inner, axis| {

@@ -209,6 +209,7 @@ pub(super) fn into_operator(
     tensors: &Tensors<'_>,
 ) -> Result<(Vec<TensorId>, impl Operator + use<>)> {
     let (mut inputs, shape) = (vec![list[0].input], tensors.info(list[list.len() - 1].output).shape.clone());
+    inputs.reserve(3 * list.len());
     let mut position = |tensor: TensorId| {
         inputs.push(tensor);
         inputs.len() - 1

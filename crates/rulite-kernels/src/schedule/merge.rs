@@ -73,6 +73,7 @@ impl<'a, 't> Flow<'a, 't> {
 
     /// Appends a step to the layer that makes one of its inputs: the latest, since the others must be done by then.
     fn join_layer(&mut self, step: &mut Step<'a>, arithmetic: Arithmetic) -> Option<()> {
+        matches!(step.work, Work::Maps(_) | Work::Node(_, true)).then_some(())?;
         let is_layer = |(_, step): &(usize, &Step<'_>)| matches!(step.work, Work::Layers(_));
         let layers = step.inputs().into_iter().filter_map(|input| self.private_producer(input).filter(is_layer));
         let (index, Step { work: Work::Layers(layers), .. }) = layers.max_by_key(|&(index, _)| index)? else {
@@ -100,6 +101,9 @@ impl<'a, 't> Flow<'a, 't> {
 
     /// Puts the maps that make a step's operands in front of its own.
     fn join_maps(&mut self, step: &mut Step<'a>) {
+        if !matches!(step.work, Work::Maps(_)) {
+            return;
+        }
         for input in step.inputs() {
             let Work::Maps(own) = &step.work else { return };
             let Some((index, earlier)) = self.producer(input) else { continue };

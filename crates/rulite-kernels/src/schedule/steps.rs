@@ -59,12 +59,14 @@ pub(super) enum Work<'a> {
 impl Step<'_> {
     /// The tensors that it reads, each once.
     pub(super) fn inputs(&self) -> TensorList {
-        let mut inputs: TensorList = match &self.work {
-            Work::Node(node, _) => node.operands().collect(),
-            Work::Copy(view, _) => [view.base][..].into(),
-            Work::Maps(maps) => maps.operands.iter().map(|view| view.base).collect(),
-            Work::Layers(layers) => layers.iter().flat_map(LayerWork::operands).chain([layers[0].input]).collect(),
-        };
+        let mut inputs = TensorList::new();
+        let mut add = |input| inputs.push(input);
+        match &self.work {
+            Work::Node(node, _) => node.operands().for_each(add),
+            Work::Copy(view, _) => add(view.base),
+            Work::Maps(maps) => maps.operands.iter().for_each(|view| add(view.base)),
+            Work::Layers(layers) => layers.iter().flat_map(LayerWork::operands).chain([layers[0].input]).for_each(add),
+        }
         inputs.sort_unstable();
         inputs.dedup();
         inputs
