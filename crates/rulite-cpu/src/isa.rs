@@ -1,6 +1,7 @@
 //! The choice of an instruction set, and the doorway into code compiled for it.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 #[cfg(target_feature = "simd128")]
 use crate::simd::Simd128;
@@ -36,6 +37,8 @@ pub(crate) enum Vectors {
 pub(crate) enum Extension {
     #[cfg(target_arch = "x86_64")]
     AvxVnni(Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni(Avx512<true>),
     /// With `I8mm`, the GEMM has tiles of its own.
     #[cfg(target_arch = "aarch64")]
     NeonDot(Neon<true>, Option<I8mm>),
@@ -54,9 +57,13 @@ impl Isa {
         Some(Self { vectors: vectors?, extension: Some(extension?) })
     }
 
-    /// The fastest instruction set of this CPU, other than `avx-vnni`, which has never been executed and must be asked for.
+    /// The fastest instruction set of this CPU. `avx-vnni` must first get a few small layers right.
     pub fn detect() -> Self {
-        Self::available().filter(|isa| isa.name() != "avx-vnni").last().unwrap_or(Self::PORTABLE)
+        static BEST: LazyLock<Isa> = LazyLock::new(|| {
+            let is_trusted = |isa: &Isa| isa.name() != "avx-vnni" || crate::linear::gives_known_answers(*isa);
+            Vec::from_iter(Isa::available()).into_iter().rfind(is_trusted).unwrap_or(Isa::PORTABLE)
+        });
+        *BEST
     }
 
     /// The instruction sets of this CPU, slowest first.
@@ -71,6 +78,8 @@ impl Isa {
             Self::extended(Avx2::detect().map(Vectors::Avx2), Avx2::detect().map(Extension::AvxVnni)),
             #[cfg(target_arch = "x86_64")]
             Avx512::detect().map(Vectors::Avx512).map(Self::of),
+            #[cfg(target_arch = "x86_64")]
+            Self::extended(Avx512::detect().map(Vectors::Avx512), Avx512::detect().map(Extension::Avx512Vnni)),
             #[cfg(target_arch = "aarch64")]
             neon.map(Self::of),
             #[cfg(target_arch = "aarch64")]
@@ -88,12 +97,14 @@ impl Isa {
         Self::available().find(|isa| isa.name() == name)
     }
 
-    /// `portable`; on x86-64 `avx2` (with FMA and F16C), `avx-vnni` or `avx512` (with VNNI); on ARM64 `neon`,
-    /// `neon-dot` or `neon-i8mm`; in WebAssembly `simd128`.
+    /// `portable`; on x86-64 `avx2` (with FMA and F16C), `avx-vnni`, `avx512bw` or `avx512` (with VNNI);
+    /// on ARM64 `neon`, `neon-dot` or `neon-i8mm`; in WebAssembly `simd128`.
     pub fn name(self) -> &'static str {
         match (self.vectors, self.extension) {
             #[cfg(target_arch = "x86_64")]
             (_, Some(Extension::AvxVnni(_))) => "avx-vnni",
+            #[cfg(target_arch = "x86_64")]
+            (_, Some(Extension::Avx512Vnni(_))) => "avx512",
             #[cfg(target_arch = "aarch64")]
             (_, Some(Extension::NeonDot(_, None))) => "neon-dot",
             #[cfg(target_arch = "aarch64")]
@@ -102,7 +113,7 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             (Vectors::Avx2(_), _) => "avx2",
             #[cfg(target_arch = "x86_64")]
-            (Vectors::Avx512(_), _) => "avx512",
+            (Vectors::Avx512(_), _) => "avx512bw",
             #[cfg(target_arch = "aarch64")]
             (Vectors::Neon(_), _) => "neon",
             #[cfg(target_feature = "simd128")]
@@ -114,9 +125,14 @@ impl Isa {
     pub(crate) fn for_width(self, lanes: usize) -> Self {
         match (self.vectors, lanes) {
             #[cfg(target_arch = "x86_64")]
-            (Vectors::Avx512(_), ..=8) => Avx2::detect().map(Vectors::Avx2).map_or(self, Self::of),
+            (Vectors::Avx512(simd), ..=8) => Self::of(Vectors::Avx2(simd.avx2())),
             _ => self,
         }
+    }
+
+    /// The instruction set for products of bytes. Without VNNI, AVX-512 would be slower at them than AVX2's own methods.
+    pub(crate) fn for_bytes(self) -> Self {
+        if self.extension.is_some() { self } else { self.for_width(0) }
     }
 
     /// The token of AVX-512, if this is it.
@@ -172,14 +188,25 @@ macro_rules! dispatch {
 }
 
 /// [`dispatch`] for whatever multiplies bytes, or depends on how that is done: it is compiled for each [`Extension`] too.
+/// It runs what [`Isa::for_bytes`] names.
 macro_rules! dispatch_bytes {
     ($isa:expr, |$simd:ident| $body:expr) => {
-        match { $isa.extension } {
+        match ($isa.extension, $isa.for_bytes().vectors) {
             #[cfg(target_arch = "x86_64")]
-            Some($crate::isa::Extension::AvxVnni($simd)) => $crate::isa::enter!($simd, $body),
+            (Some($crate::isa::Extension::AvxVnni($simd)), _) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            (Some($crate::isa::Extension::Avx512Vnni($simd)), _) => $crate::isa::enter!($simd, $body),
             #[cfg(target_arch = "aarch64")]
-            Some($crate::isa::Extension::NeonDot($simd, _)) => $crate::isa::enter!($simd, $body),
-            None => $crate::isa::dispatch!($isa, |$simd| $body),
+            (Some($crate::isa::Extension::NeonDot($simd, _)), _) => $crate::isa::enter!($simd, $body),
+            (None, $crate::isa::Vectors::Portable($simd)) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            (None, $crate::isa::Vectors::Avx2($simd)) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            (None, $crate::isa::Vectors::Avx512(_)) => unreachable!("it leaves bytes to AVX2"),
+            #[cfg(target_arch = "aarch64")]
+            (None, $crate::isa::Vectors::Neon($simd)) => $crate::isa::enter!($simd, $body),
+            #[cfg(target_feature = "simd128")]
+            (None, $crate::isa::Vectors::Simd128($simd)) => $crate::isa::enter!($simd, $body),
         }
     };
 }
@@ -211,6 +238,6 @@ mod tests {
     #[test]
     fn tests_reach_avx_vnni_wherever_there_is_avx2() {
         assert_eq!(Isa::from_name("avx-vnni").is_some(), Isa::from_name("avx2").is_some());
-        assert_ne!(Isa::detect().name(), "avx-vnni");
+        assert_eq!(Some(Isa::detect()), Isa::available().last());
     }
 }

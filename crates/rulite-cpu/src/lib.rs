@@ -56,11 +56,11 @@ pub use sweep::Padding;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::caches::Caches;
-    pub use crate::context::{PackRequest, PackedWeights, ThreadHold, WeightKey, finish_packing};
+    pub use crate::context::{PackRequest, PackedWeights, Subnormals, ThreadHold, WeightKey, finish_packing};
     pub use crate::copy::{CopyAxis, StridedCopy, copy_cold};
     pub use crate::elementwise::{
-        FloatBinary, Operands as BinaryOperands, Quantized, QuantizedBinary, QuantizedTypes, dequantize, lookup,
-        quantize, requantize, rescale_sums, widen_halves,
+        Elementary, FloatBinary, IntegerBinary, Lines, Operands as BinaryOperands, Quantized, QuantizedBinary,
+        QuantizedTypes, convert_floats, dequantize, lookup, quantize, requantize, rescale_sums, truncate,
     };
     pub use crate::gemv::{gemv_f16, gemv_f32, gemv_i8};
     pub use crate::layer_norm::LayerNorm;

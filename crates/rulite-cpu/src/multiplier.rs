@@ -43,7 +43,9 @@ impl Multiplier {
 /// The product of two Q31 fractions, ties up, saturating where both are -1.
 #[inline(always)]
 pub fn mul_q31(a: i32, b: i32) -> i32 {
-    ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31).min(i32::MAX.into()) as i32
+    // Only that product wraps, and only to the least integer. Vectors have no minimum of 64 bits to catch it sooner.
+    let product = ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32;
+    product ^ -i32::from(product == i32::MIN)
 }
 
 /// `value / 2^shift`, ties away from zero. Shifts past 31 count as 31.

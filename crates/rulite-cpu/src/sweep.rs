@@ -116,6 +116,12 @@ impl Sweep {
         unpadded(padded.start)..unpadded(padded.end)
     }
 
+    /// The places at which the window lies wholly on the input.
+    pub(crate) fn places_inside(&self) -> Range<usize> {
+        let end = (self.before + self.input + self.stride).saturating_sub(self.extent()) / self.stride;
+        self.before.div_ceil(self.stride)..end.min(self.output)
+    }
+
     /// Whether any window hangs over an end.
     pub(crate) fn is_padded(&self) -> bool {
         self.before > 0 || self.padded_span(0..self.output).end > self.input

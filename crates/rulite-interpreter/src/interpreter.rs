@@ -3,6 +3,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Instant;
 
+use rulite_cpu::internal::Subnormals;
 use rulite_cpu::{ContextError, CpuContext};
 use rulite_kernels::internal::{Argument, Update};
 use rulite_tensor::Shape;
@@ -179,6 +180,7 @@ impl Interpreter {
             let list = &mut self.arguments;
             with_arguments(subgraph, inputs, links, list, |arguments, updates| {
                 runtime.make_ready(frame, arguments, updates)?;
+                let _mode = Subnormals::flushed();
                 frame.run(arguments, runtime)
             })?;
             if !links.is_empty() {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rulite_cpu::internal::Subnormals;
+
 use crate::{Error, Result};
 
 /// Stops an interpreter's run from any thread. Clones stop the same interpreter.
@@ -50,6 +52,9 @@ impl Interrupt {
         if self.cancelled.load(Ordering::Relaxed) {
             return Err(Error::Cancelled);
         }
-        watch.as_mut().map_or(Ok(()), |watch| watch())
+        watch.as_mut().map_or(Ok(()), |watch| {
+            let _mode = Subnormals::kept();
+            watch()
+        })
     }
 }

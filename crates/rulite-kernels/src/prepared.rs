@@ -1,6 +1,6 @@
 //! A computation from one tensor to another whose types, geometry and tables are settled.
 
-use half::slice::HalfFloatSliceExt;
+use rulite_cpu::internal::convert_floats;
 use rulite_cpu::{Cpu, InOut, Scratch};
 use rulite_tensor::internal::Buffer;
 use rulite_tensor::{DType, Element, Shape, TensorInfo, TensorView, TensorViewMut, f16};
@@ -51,9 +51,9 @@ impl Prepared {
         let scratch_len = copies.into_iter().fold(self.scratch_len, usize::saturating_add);
         Self::new(self.shape, scratch_len, move |cpu, input: &[f16], output: &mut [f16], mut scratch| {
             let (wide_input, wide_output) = (scratch.take::<f32>(input.len())?, scratch.take::<f32>(output.len())?);
-            input.convert_to_f32_slice(wide_input);
+            convert_floats(cpu.isa(), input, wide_input);
             (self.run)(cpu, Some(bytemuck::cast_slice(wide_input)), bytemuck::cast_slice_mut(wide_output), scratch)?;
-            output.convert_from_f32_slice(wide_output);
+            convert_floats(cpu.isa(), wide_output, output);
             Ok(())
         })
     }

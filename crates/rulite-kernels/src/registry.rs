@@ -5,11 +5,12 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
+use rulite_cpu::internal::Subnormals;
 use rulite_graph::{Node, OpCode};
 
 use crate::error::unsupported;
 use crate::ops::{self, Entry};
-use crate::{Operator, Result};
+use crate::{EvalNode, Operator, PrepareNode, Result};
 
 type Factory = Arc<dyn Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync>;
 
@@ -27,6 +28,26 @@ type Factory = Arc<dyn Fn(&Node) -> Result<Box<dyn Operator>> + Send + Sync>;
 pub struct Registry {
     /// Later registrations win.
     factories: HashMap<OpCode, Vec<(RangeInclusive<u32>, Factory)>>,
+}
+
+/// A user's operator, which runs with the processor in its usual mode.
+struct Foreign<O>(O);
+
+impl<O: Operator> Operator for Foreign<O> {
+    fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let _mode = Subnormals::kept();
+        self.0.prepare(node)
+    }
+
+    fn commit(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
+        let _mode = Subnormals::kept();
+        self.0.commit(node)
+    }
+
+    fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
+        let _mode = Subnormals::kept();
+        self.0.eval(node)
+    }
 }
 
 impl fmt::Debug for Registry {
@@ -60,7 +81,7 @@ impl Registry {
         versions: RangeInclusive<u32>,
         factory: impl Fn(&Node) -> Result<O> + Send + Sync + 'static,
     ) {
-        self.insert(op.into(), versions, Arc::new(move |node| Ok(Box::new(factory(node)?))));
+        self.insert(op.into(), versions, Arc::new(move |node| Ok(Box::new(Foreign(factory(node)?)))));
     }
 
     fn insert(&mut self, op: OpCode, versions: RangeInclusive<u32>, factory: Factory) {

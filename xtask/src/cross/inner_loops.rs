@@ -9,8 +9,9 @@ use serde_json::Value;
 use super::toolchain::{ARM64, LLVM, Toolchain};
 use crate::shell::{Run, command};
 
-/// The share of the multipliers' throughput that the main loop of each widest tile must reach.
-const LEAST_SHARE: f64 = 0.85;
+/// The share of the multipliers' throughput that a tile's main loop must reach: the widest, and any other of two vectors
+/// or more. One vector is only for a layer's last few channels, and needs a load for each product or two.
+const LEAST_SHARES: [f64; 2] = [0.85, 0.7];
 
 /// The tiles that are made of one kind of multiplication.
 struct Kind {
@@ -50,15 +51,16 @@ pub(super) fn check(tools: &Toolchain) -> Result<()> {
             let name = format!("{}x{}", tile.rows, 4 * tile.vectors);
             faults.extend(tile.fault(kind).map(|fault| format!("{} {name} {fault}", kind.name)));
 
-            // Lower tiles only finish the last rows, and shorter loops take depths that are not whole runs.
+            // Lower tiles only finish the last rows, and shorter loops take steps that are not whole runs.
             let is_tallest = tiles.iter().all(|other| other.vectors != tile.vectors || other.rows <= tile.rows);
             for (index, body) in tile.loops(kind).into_iter().filter(|_| is_tallest).enumerate() {
                 let shares = kind.models.iter().map(|model| share(body, kind, model, &work.join("loop.s")));
                 let shares = shares.collect::<Result<Vec<_>>>()?;
                 let figures = String::from_iter(shares.iter().map(|share| format!("{:5.0}%", 100.0 * share)));
                 println!("  {name:5} {:3} {} of {:3}{figures}", kind.count(body), kind.instruction, body.len());
-                if tile.vectors == widest.vectors && index == 0 && shares.iter().any(|&share| share < LEAST_SHARE) {
-                    faults.push(format!("{} {name} is below {}% of peak", kind.name, 100.0 * LEAST_SHARE));
+                let least = LEAST_SHARES[usize::from(tile.vectors < widest.vectors)];
+                if tile.vectors > 1 && index == 0 && shares.iter().any(|&share| share < least) {
+                    faults.push(format!("{} {name} is below {}% of peak", kind.name, 100.0 * least));
                 }
             }
         }

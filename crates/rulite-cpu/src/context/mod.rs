@@ -5,6 +5,7 @@ mod cpu;
 mod pool;
 mod signal;
 mod slab;
+mod subnormals;
 mod team;
 #[cfg(test)]
 mod tests;
@@ -19,6 +20,7 @@ use self::cache::Cache;
 pub use self::cache::{CachePolicy, CacheStatistics, PackRequest, PackedWeights};
 pub use self::cpu::Cpu;
 use self::pool::Pool;
+pub use self::subnormals::Subnormals;
 pub use self::team::ThreadHold;
 pub use self::weight_key::WeightKey;
 use crate::Isa;

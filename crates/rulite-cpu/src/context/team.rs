@@ -12,9 +12,9 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize
 use std::sync::{Arc, Mutex};
 use std::{mem, process, ptr};
 
-use super::lock;
 use super::pool::{Backlog, Pool};
 use super::signal::{Signal, spin_until};
+use super::{Subnormals, lock};
 
 /// Runs one task, given its index and the seat of the thread that took it.
 pub(super) type Job<'a> = &'a (dyn Fn(usize, usize) + Sync);
@@ -62,6 +62,8 @@ struct Step {
     /// Tasks not yet reported done.
     remaining: AtomicUsize,
     failed: AtomicBool,
+    /// The caller's mode, which helpers adopt.
+    flushes_subnormals: AtomicBool,
 }
 
 pub(super) struct Team {
@@ -139,6 +141,7 @@ impl Team {
         let step = &self.step.0;
         step.job.store(ptr::from_ref(&job).cast_mut().cast(), Relaxed);
         step.remaining.store(count, Relaxed);
+        step.flushes_subnormals.store(Subnormals::are_flushed(), Relaxed);
         let boundary = |seat: usize| (count as u64 * seat as u64).div_ceil(self.seats() as u64);
         for (seat, run) in self.runs.iter().enumerate() {
             run.0.deal(boundary(seat), boundary(seat + 1));
@@ -168,7 +171,7 @@ impl Team {
         for (seated, seat) in self.seated.iter().zip(1..) {
             if !seated.load(Acquire) {
                 seated.store(true, Relaxed);
-                let team = Arc::clone(self);
+                let (team, _inherited) = (Arc::clone(self), Subnormals::kept());
                 pool.spawn(move |backlog| team.help(seat, backlog));
             }
         }
@@ -214,6 +217,7 @@ impl Team {
         // acquire pair), and neither returns nor unwinds until `work` has reported that task done. So the pointer is
         // the current step's, and the job and all it borrows are alive. The job is `Sync`.
         let job = unsafe { *step.job.load(Relaxed).cast::<Job<'_>>() };
+        let _mode = Subnormals::new(step.flushes_subnormals.load(Relaxed));
         if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(task, seat))) {
             // Payloads after the first are leaked: a destructor that panicked here would break the promise above.
             let mut first = lock(&self.panic);

@@ -3,11 +3,17 @@
 //! A call of `memcpy` costs more than a short run does. Here the length picks a word size once, and each run is covered
 //! by whole words, the last of which overlaps its neighbour.
 
-use super::{Place, Plane};
+use super::{CopyAxis, Place, Plane};
 use crate::Isa;
 
 /// From this length on, the system's `memcpy` is ahead.
 const LONG_RUN: usize = 1024;
+
+/// The loop over a row of fewer places than this costs more than they do.
+const SHORT_ROW: usize = 8;
+
+/// So many short rows stay in the first-level cache.
+const BLOCK_ROWS: usize = 256;
 
 /// Copies `run` bytes at each place.
 ///
@@ -16,15 +22,18 @@ const LONG_RUN: usize = 1024;
 pub(super) unsafe fn copy(isa: Isa, plane: Plane, run: usize) {
     isa.vectorize(
         #[inline(always)]
-        // SAFETY: each arm copies just `run` bytes at each place, in words no longer than that.
+        // SAFETY: each arm copies just `run` bytes at each place, in words no longer than that unless it may spill.
         || unsafe {
             match run {
                 1 => copy_words::<1>(plane, 1),
                 2 => copy_words::<2>(plane, 2),
+                3 if can_spill(plane, run) => copy_spilling::<4>(plane, 3),
                 3 => copy_words::<2>(plane, 3),
                 4 => copy_words::<4>(plane, 4),
                 8 => copy_words::<8>(plane, 8),
                 16 => copy_words::<16>(plane, 16),
+                5..8 if can_spill(plane, run) => copy_spilling::<8>(plane, run),
+                9..16 if can_spill(plane, run) => copy_spilling::<16>(plane, run),
                 5..8 => copy_words::<4>(plane, run),
                 9..16 => copy_words::<8>(plane, run),
                 17..32 => copy_words::<16>(plane, run),
@@ -70,6 +79,30 @@ unsafe fn copy_words<const WORD: usize>(plane: Plane, run: usize) {
     );
 }
 
+/// Whether a run may take along the bytes after it: the next one overwrites them, and they lie before its source's end.
+fn can_spill(Plane { columns, .. }: Plane, run: usize) -> bool {
+    columns.len >= SHORT_ROW && columns.to == run && columns.from >= run as isize
+}
+
+/// Copies one word for each run but a row's last.
+///
+/// # Safety
+/// As for [`copy`]. The plane [can spill](can_spill), and `WORD` is between `run` and twice that.
+#[inline(always)]
+unsafe fn copy_spilling<const WORD: usize>(plane: Plane, run: usize) {
+    for row in 0..plane.rows.len {
+        // SAFETY: each word ends within the next run, or in the source at least before that does.
+        unsafe {
+            for column in 0..plane.columns.len - 1 {
+                let Place { from, to } = plane.at(row, column);
+                to.copy_from_nonoverlapping(from, WORD);
+            }
+            let Place { from, to } = plane.at(row, plane.columns.len - 1);
+            to.copy_from_nonoverlapping(from, run);
+        }
+    }
+}
+
 /// # Safety
 /// As for [`fill`], and a row has at least `WORD` bytes, which are at most 32.
 #[inline(always)]
@@ -93,10 +126,20 @@ unsafe fn fill_words<const WORD: usize>(plane: Plane, size: usize) {
 
 #[inline(always)]
 fn for_each_place(plane: Plane, visit: impl Fn(Place)) {
-    for row in 0..plane.rows.len {
-        for column in 0..plane.columns.len {
-            visit(plane.at(row, column));
+    // Short rows are taken across, a block of them at a time, so that the inner loop is a long one.
+    let (Plane { rows, columns, .. }, mut top) = (plane, 0);
+    let is_across = columns.len < SHORT_ROW && rows.len >= SHORT_ROW && rows.to <= 32;
+    while top < rows.len {
+        let height = if is_across { BLOCK_ROWS.min(rows.len - top) } else { rows.len };
+        let block = CopyAxis { len: height, ..rows };
+        let (outer, inner) = if is_across { (columns, block) } else { (block, columns) };
+        for line in 0..outer.len {
+            let start = plane.at(top, 0).along(outer, line);
+            for step in 0..inner.len {
+                visit(start.along(inner, step));
+            }
         }
+        top += height;
     }
 }
 

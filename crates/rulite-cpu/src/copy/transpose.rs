@@ -3,7 +3,7 @@
 use super::Plane;
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::simd::{Lane, MAX_LANES, Simd};
+use crate::simd::{Lane, MAX_LANES, Simd, unrolled, zip};
 
 /// A smaller plane is copied faster element by element.
 pub(super) const FEWEST_ELEMENTS: usize = 48;
@@ -42,6 +42,7 @@ unsafe fn copy_as<S: Simd, T: Lane>(simd: S, plane: Plane) {
             _ if interleaves(3) => interleave::<T, 3>(plane),
             _ if separates(2) => separate::<T, 2>(plane),
             _ if separates(3) => separate::<T, 3>(plane),
+            _ if size_of::<T>() < 4 && rows.len.min(columns.len) * size_of::<T>() >= 16 => zipped::<T>(plane),
             _ if rows.len.min(columns.len) >= S::LANES => tiles::<S, T>(simd, plane, S::LANES, S::LANES),
             _ => tiles::<S, T>(simd, plane, rows.len.min(S::LANES), columns.len.min(S::LANES)),
         }
@@ -77,6 +78,61 @@ unsafe fn tiles<S: Simd, T: Lane>(simd: S, plane: Plane, height: usize, width: u
             }
         }
     }
+}
+
+/// [`tiles`] for narrow elements, which need not be widened: a tile is a square of sixteen bytes a side.
+///
+/// # Safety
+/// As for [`copy`], and the plane is at least such a square.
+#[inline(always)]
+unsafe fn zipped<T: Lane>(plane: Plane) {
+    let (Plane { rows, columns, .. }, side) = (plane, 16 / size_of::<T>());
+    // Columns often lie a power of two apart, and would push each other out of the cache before a line is used up.
+    let (tall, mut lines) = (if rows.len >= 4 * side { 4 } else { 1 }, [[[0u8; 16]; 4]; 16]);
+    for block in (0..columns.len).step_by(BLOCK_COLUMNS) {
+        for row in (0..rows.len).step_by(tall * side) {
+            for column in (block..columns.len.min(block + BLOCK_COLUMNS)).step_by(side) {
+                let corner = plane.at(row.min(rows.len - tall * side), column.min(columns.len - side));
+                for (column, line) in lines[..side].iter_mut().enumerate() {
+                    let from = corner.along(columns, column).from;
+                    // SAFETY: the tiles lie in the plane, whose columns are contiguous in the source.
+                    unsafe {
+                        if tall == 1 {
+                            line[0] = from.cast::<[u8; 16]>().read()
+                        } else {
+                            *line = from.cast::<[[u8; 16]; 4]>().read()
+                        }
+                    }
+                }
+                for tile in 0..tall {
+                    for (row, &line) in transposed::<T>(&lines, tile)[..side].iter().enumerate() {
+                        // SAFETY: the tile lies in the plane, whose rows are contiguous in the target.
+                        unsafe { corner.along(rows, tile * side + row).to.cast::<[u8; 16]>().write(line) };
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// One of the tiles that lie side by side in `lines`. Zipping each line of its first half with one of its second, as
+/// often as an index has bits, transposes it.
+#[inline(always)]
+fn transposed<T>(lines: &[[[u8; 16]; 4]; 16], tile: usize) -> [[u8; 16]; 16] {
+    let (side, mut square) = (16 / size_of::<T>(), [[0; 16]; 16]);
+    for (line, tiles) in square.iter_mut().zip(lines) {
+        *line = tiles[tile % 4];
+    }
+    unrolled::<4>(
+        #[inline(always)]
+        |round| {
+            let before = square;
+            for line in 0..if 1 << round < side { side / 2 } else { 0 } {
+                [square[2 * line], square[2 * line + 1]] = zip::<T>(before[line], before[line + side / 2]);
+            }
+        },
+    );
+    square
 }
 
 /// A loop that the compiler turns into shuffles.

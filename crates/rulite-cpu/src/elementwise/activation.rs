@@ -1,8 +1,8 @@
 //! Functions of one `f32`.
 
-use super::run::{Run, vectorized};
+use super::run::{Run, abreast, vectorized};
 use crate::isa::dispatch;
-use crate::simd::{Floats, Ints, Lanewise, Simd};
+use crate::simd::{Floats, Ints, Lanewise, Real, Simd};
 use crate::{InOut, Isa, math};
 
 /// A function to apply to each element. All of them pass NaN on.
@@ -50,36 +50,35 @@ pub enum Activation {
 impl Activation {
     /// Applies the function to each element.
     #[doc(hidden)]
-    pub fn apply(self, isa: Isa, values: InOut<'_, f32>) {
+    #[expect(private_bounds, reason = "only this crate knows what vectors can load")]
+    pub fn apply<T: Real>(self, isa: Isa, values: InOut<'_, T>) {
         let run = Run::unary(values);
         macro_rules! each {
             (|$simd:ident, $x:ident| $body:expr) => {
                 vectorized!(isa, |$simd| run.map_floats() with |[$x]| $body)
             };
         }
-        macro_rules! abreast {
+        macro_rules! long {
             (|$simd:ident, $x:ident| $body:expr) => {
-                dispatch!(isa, |simd| run.map_abreast(
-                    simd,
-                    #[inline(always)]
-                    |$simd, $x| $body
-                ))
+                dispatch!(isa, |simd| abreast!(simd, run, |$simd, $x| $body))
             };
         }
         match self {
             Self::Clamp(min, max) => each!(|simd, x| x.clamp(simd.splat(min), simd.splat(max))),
             Self::LeakyRelu(slope) => each!(|simd, x| leaky_relu(simd, x, simd.splat(slope))),
-            Self::Elu => each!(|simd, x| elu(simd, x)),
+            Self::Elu => long!(|simd, x| elu(simd, x)),
             Self::HardSwish => each!(|simd, x| hard_swish(simd, x)),
-            Self::Sigmoid => abreast!(|simd, x| math::sigmoid(simd, x)),
-            Self::Tanh => abreast!(|simd, x| math::tanh(simd, x)),
-            Self::Silu => abreast!(|simd, x| math::gated(simd, x, x)),
-            Self::Gelu => abreast!(|simd, x| math::gelu(simd, x)),
-            Self::GeluTanh => abreast!(|simd, x| gelu_tanh(simd, x)),
-            Self::Softplus => each!(|simd, x| math::softplus(simd, x)),
-            Self::Erf => abreast!(|simd, x| math::erf(simd, x)),
-            Self::Exp => abreast!(|simd, x| math::exp(simd, x)),
-            Self::Log => each!(|simd, x| math::ln(simd, x)),
+            Self::Sigmoid if T::IS_HALF => long!(|simd, x| math::rough_sigmoid(simd, x)),
+            Self::Tanh if T::IS_HALF => long!(|simd, x| math::rough_tanh(simd, x)),
+            Self::Sigmoid => long!(|simd, x| math::sigmoid(simd, x)),
+            Self::Tanh => long!(|simd, x| math::tanh(simd, x)),
+            Self::Silu => long!(|simd, x| math::gated(simd, x, x)),
+            Self::Gelu => long!(|simd, x| math::gelu(simd, x)),
+            Self::GeluTanh => long!(|simd, x| gelu_tanh(simd, x)),
+            Self::Softplus => long!(|simd, x| math::softplus(simd, x)),
+            Self::Erf => long!(|simd, x| math::erf(simd, x)),
+            Self::Exp => long!(|simd, x| math::exp(simd, x)),
+            Self::Log => long!(|simd, x| math::ln(simd, x)),
             Self::Abs => each!(|simd, x| x.abs()),
             Self::Neg => each!(|simd, x| (x.as_ints() ^ simd.splat_int(i32::MIN)).as_floats()),
             Self::Square => each!(|simd, x| x * x),
@@ -95,9 +94,9 @@ pub(super) fn leaky_relu<S: Simd>(simd: S, x: S::F32, slope: S::F32) -> S::F32 {
 }
 
 #[inline(always)]
-fn elu<S: Simd>(simd: S, x: S::F32) -> S::F32 {
-    let zero = simd.splat(0.0);
-    S::F32::select(x.less_than(zero), math::expm1_of_nonpositive(simd, x.min(zero)), x)
+fn elu<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
+    let zero = simd.constant(0.0);
+    S::Floats::select(x.less_than(zero), math::expm1_of_nonpositive(simd, x.min(zero)), x)
 }
 
 #[inline(always)]

@@ -1,9 +1,9 @@
-//! Functions of two `f32`.
+//! Functions of two floats, and of two `i32`.
 
 use super::activation::leaky_relu;
-use super::run::{Operands, Run, vectorized};
+use super::run::{Operands, Run, vectorized, vectorized_lines};
 use crate::Isa;
-use crate::simd::{Floats, Simd};
+use crate::simd::{Floats, Ints, Real, Simd};
 
 /// A function to apply to each pair of elements `a` and `b`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,11 +29,11 @@ pub enum FloatBinary {
 
 impl FloatBinary {
     /// Applies the function to each pair, and limits the results to `[min, max]`, which may be infinite.
-    pub fn apply(self, isa: Isa, operands: Operands<'_, f32>, [min, max]: [f32; 2]) {
-        let run = Run::new(operands.inputs, operands.output);
+    #[expect(private_bounds, reason = "only this crate knows what vectors can load")]
+    pub fn apply<T: Real>(self, isa: Isa, operands: Operands<'_, T>, [min, max]: [f32; 2]) {
         macro_rules! each {
             (|$simd:ident, $a:ident, $b:ident| $body:expr) => {
-                vectorized!(isa, |$simd| run.map_floats() with |[$a, $b]| $body.clamp($simd.splat(min), $simd.splat(max)))
+                vectorized_lines!(isa, |$simd| operands.map_floats() with |[$a, $b]| $body.clamp($simd.splat(min), $simd.splat(max)))
             };
         }
         match self {
@@ -45,6 +45,35 @@ impl FloatBinary {
             Self::Maximum => each!(|simd, a, b| a.max(b)),
             Self::SquaredDifference => each!(|simd, a, b| (a - b) * (a - b)),
             Self::Prelu => each!(|simd, a, b| leaky_relu(simd, a, b)),
+        }
+    }
+}
+
+/// One of the [`FloatBinary`] functions, for integers. They wrap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IntegerBinary(FloatBinary);
+
+impl IntegerBinary {
+    /// `None` for a function that vectors of integers lack.
+    pub fn new(function: FloatBinary) -> Option<Self> {
+        (!matches!(function, FloatBinary::Div | FloatBinary::Prelu)).then_some(Self(function))
+    }
+
+    /// Applies the function to each pair, and limits the results to `[min, max]`.
+    pub fn apply(self, isa: Isa, operands: Operands<'_, i32>, [min, max]: [i32; 2]) {
+        macro_rules! each {
+            (|$a:ident, $b:ident| $body:expr) => {
+                vectorized_lines!(isa, |simd| operands.map() with |[$a, $b]| $body.max(simd.splat_int(min)).min(simd.splat_int(max)))
+            };
+        }
+        match self.0 {
+            FloatBinary::Add => each!(|a, b| a + b),
+            FloatBinary::Sub => each!(|a, b| a - b),
+            FloatBinary::Mul => each!(|a, b| a * b),
+            FloatBinary::Minimum => each!(|a, b| a.min(b)),
+            FloatBinary::Maximum => each!(|a, b| a.max(b)),
+            FloatBinary::SquaredDifference => each!(|a, b| (a - b) * (a - b)),
+            FloatBinary::Div | FloatBinary::Prelu => unreachable!("`new` refuses them"),
         }
     }
 }

@@ -1,12 +1,11 @@
 //! Conversions between `f32` and narrower types, and among quantized ones.
 
-use rulite_tensor::{Affine, f16};
+use rulite_tensor::Affine;
 
 use super::quantized::{Quantized, rescale, with_lane};
 use super::run::{Run, vectorized};
-use crate::isa::dispatch;
 use crate::multiplier::Multiplier;
-use crate::simd::{Floats, Ints, Simd};
+use crate::simd::{Floats, Ints, Lane, Real, Simd};
 use crate::{Arithmetic, Isa};
 
 /// Writes the nearest integer to each `real / scale + zero_point` into the bytes of `output`, saturating. NaN becomes the
@@ -66,17 +65,22 @@ pub fn rescale_sums(isa: Isa, sums: &[i32], offset: i32, ratio: Multiplier, to: 
     });
 }
 
-/// Converts half-precision values to `f32`.
-pub fn widen_halves(isa: Isa, input: &[f16], output: &mut [f32]) {
-    #[inline(always)]
-    fn widen<S: Simd>(simd: S, input: &[f16], output: &mut [f32]) {
-        let (mut inputs, mut outputs) = (input.chunks_exact(S::LANES), output.chunks_exact_mut(S::LANES));
-        for (input, output) in inputs.by_ref().zip(&mut outputs) {
-            simd.store(simd.load_half(input), output);
-        }
-        simd.store(simd.load_half(inputs.remainder()), outputs.into_remainder());
-    }
-    dispatch!(isa, |simd| widen(simd, input, output));
+/// Converts between `f32` and `f16`, to the nearest.
+#[expect(private_bounds, reason = "only this crate knows what vectors can load")]
+pub fn convert_floats<T: Real, U: Real>(isa: Isa, input: &[T], output: &mut [U]) {
+    let run = Run::converting(input, output);
+    vectorized!(isa, |simd| run.map() with |[x]| x);
+}
+
+/// Rounds toward zero, and saturates at `bounds`, which `U` can hold. NaN becomes the upper one, as in LiteRT.
+#[expect(private_bounds, reason = "only this crate knows what vectors can load")]
+pub fn truncate<U: Lane>(isa: Isa, input: &[f32], output: &mut [U], [min, max]: [i32; 2]) {
+    let run = Run::converting(input, output);
+    vectorized!(isa, |simd| run.map() with |[x]| {
+        let whole = (simd.floor(x.as_floats().abs()).as_ints() | (x & simd.splat_int(i32::MIN))).as_floats();
+        let (fits, max) = (whole.less_than(simd.splat(i32::MAX as f32)), simd.splat_int(max));
+        Floats::select(fits, whole.round_to_ints().as_floats(), max.as_floats()).as_ints().max(simd.splat_int(min)).min(max)
+    });
 }
 
 /// The nearest integers, with everything far above 16 bits taken as one value, and NaN as the least.

@@ -76,30 +76,35 @@ mod x86 {
         len
     }
 
-    /// A shuffle reads a row of 16 entries, or zero for a negative index. Lowering the index by 16 for each row thus reads
-    /// all rows up to the byte's own, and if each holds its difference from the one before, they add up to the entry.
+    /// A shuffle reads a row of 16 entries, or zero for a negative index. Lowering the index by 16 for each row of a quarter
+    /// thus reads all up to the byte's own, and if each holds its difference from the one before, they add up to the entry.
+    /// The two top bits then choose among the quarters.
     #[target_feature(enable = "avx2")]
     pub(super) fn by_shuffles(table: &[u8; 256], input: Option<&[u8]>, output: &mut [u8]) -> usize {
         let rows: [__m128i; 16] = bytemuck::cast(*table);
         let mut differences = [_mm256_setzero_si256(); 16];
         for (row, difference) in differences.iter_mut().enumerate() {
-            let before = if row % 8 == 0 { _mm_setzero_si128() } else { rows[row - 1] };
+            let before = if row % 4 == 0 { _mm_setzero_si128() } else { rows[row - 1] };
             *difference = _mm256_broadcastsi128_si256(_mm_xor_si128(rows[row], before));
         }
         let mut done = 0;
         for (vector, output) in output.as_chunks_mut::<32>().0.iter_mut().enumerate() {
             let Some(bytes) = input.map_or(Some(&*output), |input| input.as_chunks().0.get(vector)) else { break };
-            let mut low: __m256i = bytemuck::cast(*bytes);
-            let mut high = _mm256_xor_si256(low, _mm256_set1_epi8(i8::MIN));
-            let mut entries = _mm256_setzero_si256();
-            for row in 0..8 {
-                let (first, second) = (differences[row], differences[row + 8]);
-                let both = _mm256_xor_si256(_mm256_shuffle_epi8(first, low), _mm256_shuffle_epi8(second, high));
-                entries = _mm256_xor_si256(entries, both);
-                (low, high) =
-                    (_mm256_subs_epi8(low, _mm256_set1_epi8(16)), _mm256_subs_epi8(high, _mm256_set1_epi8(16)));
+            let bytes: __m256i = bytemuck::cast(*bytes);
+            let (mut indices, mut quarters) =
+                (_mm256_and_si256(bytes, _mm256_set1_epi8(63)), [_mm256_setzero_si256(); 4]);
+            for row in 0..4 {
+                for (quarter, entries) in quarters.iter_mut().enumerate() {
+                    *entries = _mm256_xor_si256(*entries, _mm256_shuffle_epi8(differences[4 * quarter + row], indices));
+                }
+                indices = _mm256_subs_epi8(indices, _mm256_set1_epi8(16));
             }
-            *output = bytemuck::cast(entries);
+            let ([a, b, c, d], is_odd) = (quarters, _mm256_add_epi8(bytes, bytes));
+            *output = bytemuck::cast(_mm256_blendv_epi8(
+                _mm256_blendv_epi8(a, b, is_odd),
+                _mm256_blendv_epi8(c, d, is_odd),
+                bytes,
+            ));
             done += 32;
         }
         done

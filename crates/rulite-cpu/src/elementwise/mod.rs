@@ -6,6 +6,7 @@
 mod activation;
 mod binary;
 mod convert;
+mod elementary;
 mod lookup;
 mod quantized;
 mod run;
@@ -13,8 +14,9 @@ mod run;
 mod tests;
 
 pub use activation::Activation;
-pub use binary::FloatBinary;
-pub use convert::{dequantize, quantize, requantize, rescale_sums, widen_halves};
+pub use binary::{FloatBinary, IntegerBinary};
+pub use convert::{convert_floats, dequantize, quantize, requantize, rescale_sums, truncate};
+pub use elementary::Elementary;
 pub use lookup::lookup;
 pub use quantized::{Quantized, QuantizedBinary, QuantizedTypes};
-pub use run::Operands;
+pub use run::{Lines, Operands};

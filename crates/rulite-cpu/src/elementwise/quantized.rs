@@ -2,7 +2,7 @@
 
 use rulite_tensor::{Affine, DType};
 
-use super::run::{Operands, Run, vectorized};
+use super::run::{Operands, Run, vectorized, vectorized_lines};
 use crate::multiplier::Multiplier;
 use crate::simd::{Floats, Ints, Lane, Simd};
 use crate::{Arithmetic, Isa};
@@ -142,6 +142,11 @@ impl QuantizedBinary {
         Self::new(types, Formula::Prelu { positive, negative })
     }
 
+    /// Whether [`apply`](Self::apply) takes operands in lines.
+    pub fn takes_lines(&self) -> bool {
+        matches!(self.formula, Formula::FastSum { .. } | Formula::FastProduct { .. })
+    }
+
     /// Applies the function to the elements in these bytes.
     pub fn apply(&self, isa: Isa, operands: Operands<'_, u8>) {
         with_lane!(self.element, T => self.apply_to::<T>(isa, operands.cast()));
@@ -182,26 +187,32 @@ impl QuantizedBinary {
     }
 
     fn apply_to<T: Lane>(&self, isa: Isa, operands: Operands<'_, T>) {
-        let run = Run::new(operands.inputs, operands.output);
         let Self { zero_points: [a_zero, b_zero, zero_point], bounds, formula, .. } = *self;
         macro_rules! centered {
-            (|$simd:ident, $a:ident, $b:ident| $body:expr) => {
+            (|$simd:ident, $a:ident, $b:ident| $body:expr) => {{
+                let run = Run::new(operands.inputs, operands.output);
                 vectorized!(isa, |$simd| run.map_quantized(zero_point, bounds) with |[a, b]| {
                     let ($a, $b) = (a - $simd.splat_int(a_zero), b - $simd.splat_int(b_zero));
                     $body
                 })
-            };
+            }};
         }
         match formula {
+            Formula::FastSum { .. } | Formula::FastProduct { .. } if const { size_of::<T>() > 1 } => {
+                unreachable!("only bytes have fast formulas")
+            }
             Formula::FastSum { weights, bias, shift } => {
                 let [a_weight, b_weight] = weights.map(i32::from);
-                vectorized!(isa, |simd| run.map_quantized(zero_point, bounds) with |[a, b]| {
-                    let sum = simd.splat_int(bias).add_product_i16(a, simd.splat_int(a_weight));
-                    sum.add_product_i16(b, simd.splat_int(b_weight)).shift_right(simd.splat_int(shift))
+                vectorized_lines!(isa, |simd| operands.map_quantized(zero_point, bounds) with |[a, b]| {
+                    let sum = simd.splat_int(bias).add_product_i16(b, simd.splat_int(b_weight));
+                    sum.add_product_i16(a, simd.splat_int(a_weight)).shift_right(simd.splat_int(shift))
                 });
             }
             Formula::FastProduct { scale } => {
-                centered!(|simd, a, b| (a.to_floats() * b.to_floats() * simd.splat(scale)).round_to_ints());
+                vectorized_lines!(isa, |simd| operands.map_quantized(zero_point, bounds) with |[a, b]| {
+                    let (a, b) = (a - simd.splat_int(a_zero), b - simd.splat_int(b_zero));
+                    (a.to_floats() * b.to_floats() * simd.splat(scale)).round_to_ints()
+                });
             }
             Formula::Aligned { headroom, inputs, combination, output } => centered!(|simd, a, b| {
                 let a = rescale(simd, a.shift_left(simd.splat_int(headroom)), inputs[0]);

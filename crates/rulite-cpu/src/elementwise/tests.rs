@@ -59,6 +59,68 @@ fn activations_are_accurate_across_all_floats() {
 }
 
 #[test]
+fn saturated_tangents_are_exactly_one() {
+    for isa in Isa::available() {
+        assert_eq!(activated(Activation::Tanh, isa, &[9.5, 20.0, f32::NEG_INFINITY]), [1.0, 1.0, -1.0], "{isa}");
+    }
+}
+
+#[test]
+fn elementary_functions_hold_at_every_magnitude() {
+    let halves = (-9..9).map(|step| step as f32 / 2.0);
+    let near_zeros = (1..60_000).step_by(7).map(|quarters| (f64::from(quarters) * std::f64::consts::FRAC_PI_2) as f32);
+    let all = (0..u32::MAX).step_by(2_000_003).map(f32::from_bits).chain([f32::INFINITY, -0.0, 8_388_607.5]);
+    let input = Vec::from_iter(all.chain(halves).chain(near_zeros));
+    let cases: [(_, _, OfOne<'_>); 5] = [
+        (Elementary::Floor, 0.0, &f64::floor),
+        (Elementary::Ceil, 0.0, &f64::ceil),
+        (Elementary::Round, 0.0, &f64::round_ties_even),
+        (Elementary::Sin, 3e-7, &f64::sin),
+        (Elementary::Cos, 3e-7, &f64::cos),
+    ];
+    for (function, tolerance, exact) in cases {
+        for isa in Isa::available() {
+            let mut results = input.clone();
+            function.apply(isa, InOut::InPlace(&mut results));
+            for (&x, y) in input.iter().zip(results) {
+                let expected = exact(x.into());
+                let close = (f64::from(y) - expected).abs() < tolerance * expected.abs();
+                let same = y.to_bits() == (expected as f32).to_bits() || y.is_nan() && expected.is_nan();
+                assert!(close || same, "{function:?}({x:e}) is {y:e} on {isa}, not {expected:e}");
+            }
+        }
+    }
+}
+
+#[test]
+fn truncating_saturates() {
+    let input = [1.9, -1.9, 300.0, -300.0, 3e9, -3e9, f32::NAN, -0.5, 2_147_483_520.0];
+    for isa in Isa::available() {
+        let (mut bytes, mut words) = ([0i8; 9], [0i32; 9]);
+        truncate(isa, &input, &mut bytes, [-128, 127]);
+        truncate(isa, &input, &mut words, [i32::MIN, i32::MAX]);
+        assert_eq!(bytes, [1, -1, 127, -128, 127, -128, 127, 0, 127], "{isa}");
+        assert_eq!(words, [1, -1, 300, -300, i32::MAX, i32::MIN, i32::MAX, 0, 2_147_483_520], "{isa}");
+    }
+}
+
+#[test]
+fn an_input_may_stand_still_along_each_line() {
+    let (column, row) = ([100, 200, 300], Vec::from_iter(0..21));
+    let subtract = IntegerBinary::new(FloatBinary::Sub).unwrap();
+    for (repeated, sign) in [(0, 1), (1, -1)] {
+        let (mut inputs, mut pitches) = ([Some(&row[..]); 2], [0; 2]);
+        (inputs[repeated], pitches[repeated]) = (Some(&column[..]), 1);
+        let expected = Vec::from_iter(column.iter().flat_map(|a| row.iter().map(move |b| (sign * (a - b)).min(290))));
+        for isa in Isa::available() {
+            let (mut output, lines) = ([0; 63], Some(Lines { len: 21, repeated, pitches }));
+            subtract.apply(isa, Operands { inputs, output: &mut output, lines }, [i32::MIN, 290]);
+            assert_eq!(output[..], expected, "{isa}");
+        }
+    }
+}
+
+#[test]
 fn quantizing_rounds_ties_by_the_arithmetic_and_saturates() {
     let input = [0.25, -0.25, 1.25, 0.249_999_99, 1e30, f32::INFINITY, f32::NEG_INFINITY, f32::NAN].repeat(9);
     for (arithmetic, expected) in
@@ -95,7 +157,7 @@ fn quantized_types() -> impl Strategy<Value = QuantizedTypes> {
 fn combined(binary: QuantizedBinary, element: Quantized, a: &[i16], b: &[i16]) -> Vec<i32> {
     let on = |isa| {
         let mut output = a.to_vec();
-        binary.apply(isa, Operands { inputs: [None, Some(b)], output: &mut output }.cast());
+        binary.apply(isa, Operands { inputs: [None, Some(b)], output: &mut output, lines: None }.cast());
         output
     };
     let portable = on(Isa::PORTABLE);
@@ -134,7 +196,7 @@ proptest! {
             let expected: Vec<_> = pairs.iter().map(|&(a, b)| plain(a, b).clamp(-5.0, 6.0)).collect();
             for isa in Isa::available() {
                 let mut output = b.clone();
-                binary.apply(isa, Operands { inputs: [Some(&a), None], output: &mut output }, [-5.0, 6.0]);
+                binary.apply(isa, Operands { inputs: [Some(&a), None], output: &mut output, lines: None }, [-5.0, 6.0]);
                 prop_assert_eq!(&output, &expected, "{:?} on {}", binary, isa);
             }
         }
@@ -211,8 +273,27 @@ proptest! {
     fn halves_widen_exactly(halves in vec((0..0x7C00u16).prop_map(f16::from_bits), 0..40)) {
         for isa in Isa::available() {
             let mut floats = vec![0.0; halves.len()];
-            widen_halves(isa, &halves, &mut floats);
+            convert_floats::<_, f32>(isa, &halves, &mut floats);
             prop_assert!(floats.into_iter().eq(halves.iter().map(|half| half.to_f32())), "{isa}");
+        }
+    }
+}
+
+#[test]
+fn sigmoid_and_tanh_of_every_half_are_within_one_step() {
+    let input = Vec::from_iter((0..=u16::MAX).map(half::f16::from_bits));
+    let cases: [(_, OfOne<'_>); 2] =
+        [(Activation::Sigmoid, &|x| 1.0 / (1.0 + (-x).exp())), (Activation::Tanh, &f64::tanh)];
+    for (function, exact) in cases {
+        for isa in Isa::available() {
+            let mut results = input.clone();
+            function.apply(isa, InOut::InPlace(&mut results));
+            for (x, y) in input.iter().zip(results) {
+                let expected = half::f16::from_f64(exact(x.to_f64()));
+                let steps = if x.is_infinite() { 0 } else { 1 };
+                let is_close = y.to_bits().abs_diff(expected.to_bits()) <= steps || y.is_nan() && x.is_nan();
+                assert!(is_close, "{function:?}({x}) is {y} on {isa}, not {expected}");
+            }
         }
     }
 }

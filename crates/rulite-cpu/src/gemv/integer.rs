@@ -1,4 +1,4 @@
-//! Rows of bytes and of nibbles.
+//! Rows of bytes.
 
 use bytemuck::cast_slice;
 
@@ -25,54 +25,17 @@ impl Multiplicand for Bytes<'_> {
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, sums: Sums<S>, rest: &[u8], at: usize) -> i32 {
-        let mut sums = join(simd, sums);
+    fn last_step<S: Simd>(&self, simd: S, [mut sums, high]: Sums<S>, rest: &[u8], at: usize) -> Sums<S> {
         for (weights, x) in rest.chunks(S::LANES).zip(self.0[at..].chunks(S::LANES)) {
             // Taken as unsigned, `x` leaves the upper half of each lane zero.
             sums = sums.add_dot_i16(simd.load_int::<i8>(cast_slice(weights)), simd.load_int::<u16>(cast_slice(x)));
         }
-        sums.sum()
-    }
-}
-
-/// Works on 16 times the products, which spares shifting the upper nibbles down, and on lower nibbles raised by 8,
-/// which spares extending their signs.
-pub(super) struct Nibbles<'a> {
-    pub(super) even_16: &'a [i16],
-    pub(super) odd: &'a [i16],
-    /// What raising the lower nibbles adds to each row.
-    pub(super) excess: i32,
-}
-
-impl Multiplicand for Nibbles<'_> {
-    type Sum = i32;
-
-    fn step_bytes<S: Simd>() -> usize {
-        integer_step::<S>()
-    }
-
-    fn row_bytes(&self) -> usize {
-        self.odd.len()
+        [sums, high]
     }
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S> {
-        let in_each = |bits: i32| simd.splat_int(bits * if S::SIGNED_BYTE_DOT { 0x0101_0101 } else { 0x0001_0001 });
-        // SAFETY: the step lies within the row, which has a byte for each element of either half of the vector.
-        unsafe {
-            let bytes = read_integers(simd, weights);
-            let lower = bytes & in_each(0xF);
-            let sums = add_products(simd, sums, lower ^ in_each(8), self.even_16, at);
-            add_products(simd, sums, bytes ^ lower, self.odd, at)
-        }
-    }
-
-    #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, sums: Sums<S>, rest: &[u8], at: usize) -> i32 {
-        let products = rest.iter().zip(&self.even_16[at..]).zip(&self.odd[at..]).map(|((&byte, &even_16), &odd)| {
-            i32::from(byte & 0xF ^ 8) * i32::from(even_16) + i32::from(byte.cast_signed() & !0xF) * i32::from(odd)
-        });
-        products.fold(join(simd, sums).sum(), i32::wrapping_add).wrapping_sub(self.excess) >> 4
+    fn total<S: Simd>(&self, simd: S, [low, high]: Sums<S>) -> i32 {
+        if S::SIGNED_BYTE_DOT { low + high.shift_left(simd.splat_int(8)) } else { low }.sum()
     }
 }
 
@@ -109,10 +72,4 @@ unsafe fn add_products<S: Simd>(simd: S, sums: Sums<S>, weights: S::I32, x: &[i1
             [sums[0].add_dot_pairs(weights, simd.read(x, S::LANES)), sums[1]]
         }
     }
-}
-
-/// What [`add_products`] has summed.
-#[inline(always)]
-fn join<S: Simd>(simd: S, [low, high]: Sums<S>) -> S::I32 {
-    if S::SIGNED_BYTE_DOT { low + high.shift_left(simd.splat_int(8)) } else { low }
 }

@@ -2,12 +2,15 @@
 //!
 //! Each weight is used once, so memory sets the pace and packing would only add a copy.
 
+mod fields;
 mod integer;
 
 use bytemuck::cast_slice;
 use half::f16;
 
-use self::integer::{Bytes, Nibbles};
+use self::fields::Fields;
+pub(crate) use self::fields::planes_len;
+use self::integer::Bytes;
 use crate::Isa;
 use crate::isa::{dispatch, dispatch_bytes};
 use crate::math::without_subnormals;
@@ -45,16 +48,16 @@ pub fn gemv_i8(isa: Isa, weights: &[i8], x: &[i16], out: &mut [i32]) {
     dispatch_bytes!(isa, |simd| rows_times(simd, cast_slice(weights), &Bytes(x), out));
 }
 
-/// [`gemv_i8`] with two weights in each byte. The vector comes as its even elements times 16 and its odd elements;
-/// none of the originals may exceed 255 in magnitude.
-pub(crate) fn gemv_i4(isa: Isa, weights: &[u8], even_16: &[i16], odd: &[i16], out: &mut [i32]) {
-    let excess = even_16.iter().fold(0i32, |sum, &x| sum.wrapping_add(8 * i32::from(x)));
-    dispatch_bytes!(isa, |simd| rows_times(
-        simd,
-        weights,
-        &Nibbles { even_16, odd: &odd[..even_16.len()], excess },
-        out
-    ));
+/// [`gemv_i8`] with weights of `BITS` bits, 4 or 2, in rows of whole words. The vector's elements are unsigned bytes
+/// less a zero point. `planes` is working memory, of [`planes_len`] elements.
+pub(crate) fn gemv_fields<const BITS: usize>(
+    isa: Isa,
+    weights: &[u8],
+    x: (&[u8], u8),
+    planes: &mut [i32],
+    out: &mut [i32],
+) {
+    dispatch_bytes!(isa, |simd| rows_times(simd, weights, &Fields::<BITS>::new(simd, x, planes), out));
 }
 
 /// Sets `out` to the sum of the rows of `weights`, each times its element of `x`. Rows start `stride` elements apart.
@@ -77,9 +80,10 @@ fn weighted_strip<S: Simd>(simd: S, x: &[f32], weights: &[f32], stride: usize, o
     for (index, &x) in x.iter().enumerate() {
         let row = &weights[index * stride..][..out.len()];
         for (vector, sum) in sums.iter_mut().enumerate() {
-            let part = row.get(vector * S::LANES..).unwrap_or_default();
-            let lanes = if row.len() == STRIP * S::LANES { simd.load(&part[..S::LANES]) } else { simd.load(part) };
-            *sum = without_subnormals(simd, lanes).mul_add(simd.splat(x), *sum);
+            if vector * S::LANES < row.len() {
+                let lanes = simd.load_int_at(row, vector * S::LANES).as_floats();
+                *sum = without_subnormals(simd, lanes).mul_add(simd.splat(x), *sum);
+            }
         }
     }
     for (vector, out) in out.chunks_mut(S::LANES).enumerate() {
@@ -106,8 +110,11 @@ trait Multiplicand {
     /// `weights` is a whole step, and ends within a row.
     unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S>;
 
-    /// The row's result, given the `rest` of its weights, less than a step.
-    fn finish<S: Simd>(&self, simd: S, sums: Sums<S>, rest: &[u8], at: usize) -> Self::Sum;
+    /// Likewise for the `rest` of a row's weights, which is less than a step.
+    fn last_step<S: Simd>(&self, simd: S, sums: Sums<S>, rest: &[u8], at: usize) -> Sums<S>;
+
+    /// The row's result.
+    fn total<S: Simd>(&self, simd: S, sums: Sums<S>) -> Self::Sum;
 }
 
 #[inline(always)]
@@ -148,8 +155,17 @@ fn dot_rows<S: Simd, M: Multiplicand, const N: usize>(
         }
     }
     let whole = row_bytes / step * step;
-    for (index, row) in rows.iter().enumerate() {
-        out[first + index * pitch] = x.finish(simd, sums[index], &row[whole..], whole);
+    if whole < row_bytes {
+        // Indexing `sums` itself by a variable would keep it out of registers.
+        let mut completed = sums;
+        for (sums, row) in completed.iter_mut().zip(rows) {
+            *sums = x.last_step(simd, *sums, &row[whole..], whole);
+        }
+        sums = completed;
+    }
+    let out = &mut out[first..=first + (N - 1) * pitch];
+    for (index, &sums) in sums.iter().enumerate() {
+        out[index * pitch] = x.total(simd, sums);
     }
 }
 
@@ -183,11 +199,14 @@ impl<const FLUSHES: bool> Multiplicand for Singles<'_, FLUSHES> {
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, [sums, _]: Sums<S>, rest: &[u8], at: usize) -> f32 {
-        if rest.is_empty() {
-            return sums.as_floats().sum();
-        }
-        Self::weights(simd, simd.load(cast_slice(rest))).mul_add(simd.load(&self.0[at / 4..]), sums.as_floats()).sum()
+    fn last_step<S: Simd>(&self, simd: S, [sums, spare]: Sums<S>, rest: &[u8], at: usize) -> Sums<S> {
+        let weights = Self::weights(simd, simd.load(cast_slice(rest)));
+        [weights.mul_add(simd.load(&self.0[at / 4..]), sums.as_floats()).as_ints(), spare]
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(&self, _: S, [sums, _]: Sums<S>) -> f32 {
+        sums.as_floats().sum()
     }
 }
 
@@ -207,15 +226,18 @@ impl Multiplicand for Halves<'_> {
     #[inline(always)]
     unsafe fn step<S: Simd>(&self, simd: S, sums: Sums<S>, weights: &[u8], at: usize) -> Sums<S> {
         let x = simd.load(&self.0[at / 2..][..S::LANES]);
-        [simd.load_half(cast_slice(weights)).mul_add(x, sums[0].as_floats()).as_ints(), sums[1]]
+        [simd.load_real::<f16>(cast_slice(weights)).mul_add(x, sums[0].as_floats()).as_ints(), sums[1]]
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, [sums, _]: Sums<S>, rest: &[u8], at: usize) -> f32 {
-        if rest.is_empty() {
-            return sums.as_floats().sum();
-        }
-        simd.load_half(cast_slice(rest)).mul_add(simd.load(&self.0[at / 2..]), sums.as_floats()).sum()
+    fn last_step<S: Simd>(&self, simd: S, [sums, spare]: Sums<S>, rest: &[u8], at: usize) -> Sums<S> {
+        let weights = simd.load_real::<f16>(cast_slice(rest));
+        [weights.mul_add(simd.load(&self.0[at / 2..]), sums.as_floats()).as_ints(), spare]
+    }
+
+    #[inline(always)]
+    fn total<S: Simd>(&self, _: S, [sums, _]: Sums<S>) -> f32 {
+        sums.as_floats().sum()
     }
 }
 
@@ -270,15 +292,19 @@ mod tests {
         }
 
         #[test]
-        fn nibbles_match_a_plain_loop((rows, bytes, odd) in matrix_and_vector()) {
-            let even: Vec<_> = odd.iter().rev().copied().collect();
-            let weights: Vec<_> = bytes.iter().flat_map(|&byte| [byte << 4 >> 4, byte >> 4]).collect();
-            let x: Vec<_> = even.iter().zip(&odd).flat_map(|(&even, &odd)| [even, odd]).collect();
-            let even_16: Vec<_> = even.iter().map(|x| 16 * x).collect();
-            for isa in Isa::available() {
-                let mut sums = vec![7; rows];
-                gemv_i4(isa, cast_slice(&bytes), &even_16, &odd, &mut sums);
-                prop_assert_eq!(sums, plain(rows, &weights, &x));
+        fn narrow_weights_match_a_plain_loop((rows, bytes, x) in matrix_and_vector(), zero_point in prop_oneof![Just(0), Just(255), any::<u8>()]) {
+            let row_bytes = x.len() / 4 * 4;
+            for bits in [4, 2] {
+                let fields = |byte: i8| (0..8 / bits).map(move |field| byte << (8 - bits - field * bits) >> (8 - bits));
+                let weights = Vec::from_iter(bytes.iter().copied().flat_map(fields));
+                let x = Vec::from_iter(x.iter().cycle().take(row_bytes * 8 / bits).map(|&x| (2 * x).clamp(0, 255) as u8));
+                let centered = Vec::from_iter(x.iter().map(|&x| i16::from(x) - i16::from(zero_point)));
+                for isa in Isa::available() {
+                    let (mut sums, mut planes) = (vec![7; rows], vec![7; planes_len(x.len())]);
+                    let multiply = if bits == 4 { gemv_fields::<4> } else { gemv_fields::<2> };
+                    multiply(isa, cast_slice(&bytes), (&x, zero_point), &mut planes, &mut sums);
+                    prop_assert_eq!(sums, plain(rows, &weights, &centered), "{} bits on {}", bits, isa);
+                }
             }
         }
     }

@@ -26,16 +26,16 @@ pub(super) const SIDE: usize = 2;
 const SPAN: usize = SIDE + 2;
 const POINTS: usize = SPAN * SPAN;
 
-/// The vectors in the widest panel.
-const VECTORS: usize = 2;
-
 /// In units of one product's time: transforming a patch's input channel, its output channel, and a window of weights.
 const COSTS: [f64; 3] = [30.0, 80.0, 30.0];
 
-/// Shorter vectors would need other tiles, and longer ones come with a product of bytes.
+/// Longer vectors come with a product of bytes, and the portable ones have no fast sums of `i16`.
 const fn is_compiled<S: Simd>() -> bool {
-    S::LANES == 8 && S::REGISTERS / 8 == VECTORS
+    S::LANES == 8 || S::MULTIPLIES_BY_LANE
 }
+
+/// The lanes in the widest panel of those instruction sets.
+const PANEL_LANES: usize = 16;
 
 #[derive(Clone, Debug)]
 pub(super) struct ByteWinograd {
@@ -110,8 +110,8 @@ impl ByteWinograd {
         let (lanes, patches) = (self.packing.lanes(), self.block_patches);
         [
             (Planes::new(patches, self.steps.next_multiple_of(lanes)), POINTS),
-            (Planes::new(self.steps, VECTORS * lanes), SPAN),
-            (Planes::new(patches, VECTORS * lanes), POINTS),
+            (Planes::new(self.steps, PANEL_LANES), SPAN),
+            (Planes::new(patches, PANEL_LANES), POINTS),
         ]
     }
 
@@ -137,7 +137,7 @@ impl ByteWinograd {
         scratch: &mut [u8],
     ) {
         let (isa, packed) = (self.packing.isa, operands.weights);
-        let sink = sink.into_integer().with_weight_sums(self.packing.sums(packed), 0);
+        let sink = sink.into_integer().with_weight_sums(self.packing.sums(packed), [0; 2]);
         let (staged, mut rest) = scratch.split_at_mut(self.staged_bytes(geometry, band.rows.len()));
         stage(isa, ProductKind::Pairs, geometry, band, &operands.stage, staged);
         let planes = self.planes().map(|(planes, count)| {
@@ -176,17 +176,23 @@ impl ByteWinograd {
         sink: &IntegerSink<'_>,
     ) {
         if const { is_compiled::<S>() } {
+            const { assert!(!is_compiled::<S>() || S::REGISTERS / 8 * S::LANES == PANEL_LANES) };
             let size = [band.rows.len(), geometry.columns.output];
             // SAFETY: the planes have room for a block and the widest panel, and each stage reads what the last one wrote.
             unsafe {
                 self.transform_inputs(simd, staged.as_ptr().cast(), geometry.padded_width(), patches, inputs);
                 for panel in band.parts.clone().map(|index| self.packing.panel(index)) {
-                    if panel.vectors == VECTORS {
-                        self.multiply::<S, VECTORS>(simd, &panel, packed, patches.count, planes);
-                        emit::<S, VECTORS>(simd, &panel, size, patches, products, sink);
-                    } else {
-                        self.multiply::<S, 1>(simd, &panel, packed, patches.count, planes);
-                        emit::<S, 1>(simd, &panel, size, patches, products, sink);
+                    macro_rules! of_width {
+                        ($vectors:literal) => {{
+                            self.multiply::<S, $vectors>(simd, &panel, packed, patches.count, planes);
+                            emit::<S, $vectors>(simd, &panel, size, patches, products, sink);
+                        }};
+                    }
+                    match panel.vectors {
+                        4 if const { S::LANES == 4 } => of_width!(4),
+                        3 if const { S::LANES == 4 } => of_width!(3),
+                        2 => of_width!(2),
+                        _ => of_width!(1),
                     }
                 }
             }
@@ -391,7 +397,7 @@ unsafe fn transform_filter<S: Simd>(
 /// Multiplies `R` rows of inputs, which come as their start and their pitch, by `V` vectors of weights.
 ///
 /// # Safety
-/// Each row has `steps` lanes, and the weights have `V` vectors for each step. `R` rows of [`VECTORS`] vectors are writable.
+/// Each row has `steps` lanes, and the weights `V` vectors for each step. `R` rows of a panel are writable.
 #[inline(always)]
 unsafe fn tile<S: Simd, const R: usize, const V: usize>(
     simd: S,
@@ -403,36 +409,59 @@ unsafe fn tile<S: Simd, const R: usize, const V: usize>(
     let mut sums = [[simd.splat_int(0); V]; R];
     // SAFETY: `step` stays below `steps`, `row` below `R` and `vector` below `V`.
     unsafe {
-        let mut add = {
-            #[inline(always)]
-            |step: usize| {
-                let mut lanes = [simd.splat_int(0); V];
-                for vector in 0..V {
-                    lanes[vector] = simd.read(weights.add((step * V + vector) * S::LANES), S::LANES);
-                }
-                for row in 0..R {
-                    let input = simd.splat_int(inputs.add(row * pitch + step).read());
-                    for vector in 0..V {
-                        sums[row][vector] = sums[row][vector].add_dot_i16(input, lanes[vector]);
-                    }
-                }
+        let turn = if S::MULTIPLIES_BY_LANE { 4 } else { 2 };
+        for first in (0..steps / turn).map(|index| index * turn) {
+            if const { S::MULTIPLIES_BY_LANE } {
+                add_steps::<S, R, V, 4>(simd, (inputs, pitch), weights, first, &mut sums);
+            } else {
+                add_steps::<S, R, V, 2>(simd, (inputs, pitch), weights, first, &mut sums);
             }
-        };
-        for turn in 0..steps / 2 {
-            unrolled::<2>(
-                #[inline(always)]
-                |step| add(2 * turn + step),
-            );
         }
-        if steps % 2 == 1 {
-            add(steps - 1);
+        for step in steps / turn * turn..steps {
+            add_steps::<S, R, V, 1>(simd, (inputs, pitch), weights, step, &mut sums);
         }
         for row in 0..R {
             for vector in 0..V {
-                simd.write(sums[row][vector], products.add((row * VECTORS + vector) * S::LANES), S::LANES);
+                simd.write(sums[row][vector], products.add(row * PANEL_LANES + vector * S::LANES), S::LANES);
             }
         }
     }
+}
+
+/// # Safety
+/// As for [`tile`], of which these are `STEPS` steps from `first` on. They are at most a vector.
+#[inline(always)]
+unsafe fn add_steps<S: Simd, const R: usize, const V: usize, const STEPS: usize>(
+    simd: S,
+    (inputs, pitch): (*mut i32, usize),
+    weights: *const i32,
+    first: usize,
+    sums: &mut [[S::I32; V]; R],
+) {
+    let mut held = [simd.splat_int(0); R];
+    for row in 0..if S::MULTIPLIES_BY_LANE { R } else { 0 } {
+        // SAFETY: the steps are the row's.
+        held[row] = unsafe { simd.read(inputs.add(row * pitch + first), STEPS) };
+    }
+    unrolled::<STEPS>(
+        #[inline(always)]
+        // SAFETY: `step` is below `STEPS`, `row` below `R` and `vector` below `V`.
+        |step| unsafe {
+            let mut lanes = [simd.splat_int(0); V];
+            for vector in 0..V {
+                lanes[vector] = simd.read(weights.add(((first + step) * V + vector) * S::LANES), S::LANES);
+                for row in 0..if S::MULTIPLIES_BY_LANE { R } else { 0 } {
+                    sums[row][vector] = simd.add_dot_pairs_by_lane(sums[row][vector], held[row], step, lanes[vector]);
+                }
+            }
+            for row in 0..if S::MULTIPLIES_BY_LANE { 0 } else { R } {
+                let input = simd.splat_int(inputs.add(row * pitch + first + step).read());
+                for vector in 0..V {
+                    sums[row][vector] = sums[row][vector].add_dot_i16(input, lanes[vector]);
+                }
+            }
+        },
+    );
 }
 
 /// Turns the products of a panel of `V` vectors into the outputs of a band of this height and width.

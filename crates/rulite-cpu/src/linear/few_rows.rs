@@ -115,7 +115,7 @@ impl FewRows {
                 *term = sum.wrapping_mul(zero_point);
             }
         }
-        let mut sink = sink.with_weight_sums(self.packing.sums(packed), offset);
+        let mut sink = sink.with_weight_sums(self.packing.sums(packed), [offset; 2]);
         sink.row_terms = if zero_point == 0 { &[] } else { &row_terms };
         let activations = Activations { start: scratch.as_ptr(), rows, steps };
         // SAFETY: each row's steps were just staged, for the product that `S` packs its weights for.

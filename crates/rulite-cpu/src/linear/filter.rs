@@ -5,7 +5,7 @@ use half::f16;
 use rulite_tensor::DType;
 
 use crate::Isa;
-use crate::elementwise::widen_halves;
+use crate::elementwise::convert_floats;
 use crate::math::without_subnormals;
 use crate::simd::Simd;
 
@@ -70,7 +70,7 @@ impl Filter {
                 let weights = run(4).as_chunks().0.iter().map(|&bytes| i32::from_ne_bytes(bytes));
                 lanes.iter_mut().zip(weights).for_each(|(lane, bits)| *lane = unless_subnormal(bits));
             }
-            (DType::F16, 1) => widen_halves(isa, cast_slice(run(2)), cast_slice_mut(lanes)),
+            (DType::F16, 1) => convert_floats::<f16, f32>(isa, cast_slice(run(2)), cast_slice_mut(lanes)),
             (DType::I8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = byte.cast_signed().into()),
             (DType::U8, 1) => lanes.iter_mut().zip(run(1)).for_each(|(lane, &byte)| *lane = i32::from(byte) - 128),
             _ => (0..count).for_each(|index| lanes[index] = self.lane_at(bytes, start + index * self.channel_stride)),
@@ -81,7 +81,7 @@ impl Filter {
     #[inline(always)]
     pub(super) fn load_floats<S: Simd>(&self, simd: S, weights: &[u8]) -> S::F32 {
         match self.dtype {
-            DType::F16 => simd.load_half(bytemuck::try_cast_slice(weights).unwrap_or_default()),
+            DType::F16 => simd.load_real::<f16>(bytemuck::try_cast_slice(weights).unwrap_or_default()),
             _ => without_subnormals(simd, simd.load(bytemuck::try_cast_slice(weights).unwrap_or_default())),
         }
     }

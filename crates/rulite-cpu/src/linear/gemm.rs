@@ -45,7 +45,7 @@ pub(super) struct Gemm {
     pixel_bytes: usize,
     group_bytes: usize,
     row_bytes: usize,
-    block_rows: usize,
+    pub(super) block_rows: usize,
     /// Whether the weights stay in L2 while rows stream past them.
     pub(super) is_resident: bool,
 }
@@ -114,8 +114,7 @@ impl Gemm {
             true => pixels,
             false => pixels.div_ceil(pixels.div_ceil(self.block_rows)).next_multiple_of(ROW_GRANULE),
         };
-        let mut starts =
-            WindowStarts::new(columns.output, columns.stride * self.pixel_bytes, rows.stride * self.row_bytes);
+        let mut starts = self.window_starts(geometry, 0);
         // Clearing the long table would take a small layer's time.
         let (mut few, mut many);
         let offsets: &mut [u32] = if block_rows <= ROW_GRANULE {
@@ -148,6 +147,24 @@ impl Gemm {
                 }
             }
         }
+    }
+
+    /// The offsets of a band's windows, from that of pixel `first` on.
+    #[inline]
+    pub(super) fn window_starts(&self, &Geometry { rows, columns, .. }: &Geometry, first: usize) -> WindowStarts {
+        let mut starts =
+            WindowStarts::new(columns.output, columns.stride * self.pixel_bytes, rows.stride * self.row_bytes);
+        if first > 0 {
+            (starts.row_start, starts.column) =
+                (((first / starts.width) as u32).wrapping_mul(starts.row_step), first % starts.width);
+        }
+        starts
+    }
+
+    /// The offset of each segment from the start of its window.
+    #[inline(always)]
+    pub(super) fn segment_starts(&self) -> impl Iterator<Item = usize> {
+        (0..self.packing.segments).map(|segment| self.steps[segment * self.packing.segment_steps()] as usize)
     }
 
     /// The band's input as tiles read it: where it is, or else in `scratch`.
@@ -251,7 +268,7 @@ impl Gemm {
     /// As for [`floats`](Self::floats), with integer weights.
     unsafe fn integers<'a>(&self, rows: &Windows<'_>, panels: Range<usize>, packed: &'a [u8], sink: IntegerSink<'a>) {
         let Packing { isa, input_offset, .. } = self.packing;
-        let mut sink = sink.with_weight_sums(self.packing.sums(packed), input_offset);
+        let mut sink = sink.with_weight_sums(self.packing.sums(packed), [input_offset; 2]);
         sink.first_term = rows.first_row;
         // Left uninitialized where it is not needed, as that would take a small layer's time.
         let mut row_terms;
@@ -295,7 +312,7 @@ impl Gemm {
             rows: rows.offsets,
             weights: weights.as_ptr(),
             steps: &self.steps[steps],
-            in_runs: self.packing.segment_steps().is_multiple_of(RUN),
+            in_runs: self.packing.segments == 1 || self.packing.segment_steps().is_multiple_of(RUN),
             vectors: panel.vectors,
             order: self.packing.order,
             first_row: rows.first_row,
@@ -329,7 +346,7 @@ enum Fetching {
 }
 
 /// The offsets of a band's windows, in order. Those past the band may wrap.
-struct WindowStarts {
+pub(super) struct WindowStarts {
     width: usize,
     pixel_step: u32,
     row_step: u32,
@@ -348,7 +365,7 @@ impl WindowStarts {
         Self { width, pixel_step: pixel_step as u32, row_step: row_step as u32, row_start: 0, column: 0 }
     }
 
-    fn fill(&mut self, mut offsets: &mut [u32]) {
+    pub(super) fn fill(&mut self, mut offsets: &mut [u32]) {
         while !offsets.is_empty() {
             let (run, rest) = offsets.split_at_mut(offsets.len().min(self.width - self.column));
             let mut next = self.row_start.wrapping_add((self.column as u32).wrapping_mul(self.pixel_step));

@@ -76,9 +76,9 @@ impl Geometry {
         is_plain(self.rows) && is_plain(self.columns) && self.groups == 1
     }
 
-    /// Whether each channel has a filter of its own.
+    /// Whether each channel has a filter of its own, or a few. More would fill the vectors of a grouped convolution.
     pub fn is_depthwise(&self) -> bool {
-        self.groups > 1 && self.groups == self.input_channels && self.groups == self.output_channels
+        self.groups > 1 && self.groups == self.input_channels && (1..=4).contains(&(self.output_channels / self.groups))
     }
 
     pub(super) fn is_padded(&self) -> bool {
@@ -97,13 +97,6 @@ impl Geometry {
         if is_covered(rows) && is_covered(columns) && self.groups == 1 {
             // A window that is the whole image is one row of a matrix.
             return Self::matrix(self.batch, self.depth(), self.output_channels).unwrap_or(self);
-        }
-        if is_covered(rows) && is_covered(columns) && self.is_depthwise() {
-            // Such a window's pixels follow one another, as those of one column do.
-            let whole = |len| Sweep::new(len, len, 1, 1, Padding::Valid);
-            if let (Ok(rows), Ok(columns)) = (whole(self.depth()), whole(1)) {
-                return Self { rows, columns, ..self };
-            }
         }
         if rows.input == 1 && rows.taps == 1 && !rows.is_padded() {
             return Self { rows: columns, columns: rows, ..self }.stacked();

@@ -8,12 +8,12 @@ use rulite_tensor::DType;
 use super::band::Band;
 use super::filter::Filter;
 use super::geometry::Geometry;
-use super::operands::{Operands, Stage};
+use super::operands::Operands;
 use super::schedule::piece;
-use super::sink::AnySink;
+use super::sink::{AnySink, IntegerSink};
 use crate::Isa;
 use crate::caches::Caches;
-use crate::gemv::{gemv_f16, gemv_flushed, gemv_i4, gemv_i8, gevm_f32};
+use crate::gemv::{gemv_f16, gemv_fields, gemv_flushed, gemv_i8, gevm_f32, planes_len};
 use crate::isa::dispatch;
 
 /// Threads take multiples of this many channels.
@@ -21,9 +21,6 @@ pub(super) const PART_CHANNELS: usize = 64;
 
 /// The most channels that are computed together, for one row after another.
 const MOST_CHANNELS: usize = 1024;
-
-/// Sums of nibbles are computed 16 times too large, and must not wrap.
-const DEEPEST_NIBBLES: usize = 1 << 15;
 
 #[derive(Clone, Debug)]
 pub(super) struct InPlace {
@@ -42,8 +39,10 @@ impl InPlace {
     pub(super) fn new(isa: Isa, geometry: &Geometry, filter: Filter) -> Option<Self> {
         let (dtype, depth) = (filter.dtype, geometry.input_channels);
         let is_readable = match dtype {
-            DType::F32 | DType::F16 | DType::I8 => true,
-            DType::I4 => depth.is_multiple_of(2) && depth <= DEEPEST_NIBBLES,
+            DType::F32 | DType::F16 => true,
+            // A second row would find the multipliers busy, and tiles share more of their work.
+            DType::I8 => geometry.pixels() == 1,
+            DType::I4 | DType::I2 => depth.is_multiple_of(32 / dtype.bits()?),
             _ => false,
         };
         let by_channel = filter == Filter::by_channel(dtype, depth);
@@ -59,8 +58,9 @@ impl InPlace {
         })
     }
 
-    pub(super) fn scratch_bytes(&self, pixels: usize) -> usize {
-        (2 * self.depth).saturating_mul(pixels)
+    /// A row of integers, as its kernel takes it and as unsigned bytes.
+    pub(super) fn scratch_bytes(&self) -> usize {
+        4 * planes_len(self.depth) + self.depth
     }
 
     pub(super) fn channels(&self, parts: &Range<usize>) -> Range<usize> {
@@ -81,13 +81,6 @@ impl InPlace {
         let (width, pixel_bytes) = (geometry.columns.output, depth * operands.stage.input_bytes());
         let input = &band.input[(band.rows.start - band.first_input_row) * width * pixel_bytes..];
         let pixels = input.chunks_exact(pixel_bytes).take(band.rows.len() * width);
-        let widened: &mut [i16] = cast_slice_mut(scratch);
-        if let (Stage::Integer(stage), AnySink::Integer(sink)) = (operands.stage, sink) {
-            for (row, (bytes, widened)) in pixels.clone().zip(widened.chunks_exact_mut(depth)).enumerate() {
-                self.widen(bytes, stage.flip(), sink.input(row).zero_point as i16, widened);
-            }
-        }
-
         let row_bytes = depth * dtype.bits().unwrap_or(8) / 8;
         let most = if pixels.len() > 1 {
             (self.shared_bytes / row_bytes).clamp(PART_CHANNELS, MOST_CHANNELS)
@@ -103,15 +96,13 @@ impl InPlace {
             };
             for (row, pixel) in pixels.clone().enumerate() {
                 let sums = &mut sums[..channels.len()];
-                let widened = || &widened[row * depth..][..depth];
                 match (dtype, self.depth_stride) {
                     (_, Some(stride)) => {
                         gevm_f32(isa, cast_slice(pixel), cast_slice(weights), stride, cast_slice_mut(sums))
                     }
                     (DType::F32, _) => gemv_flushed(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
                     (DType::F16, _) => gemv_f16(isa, cast_slice(weights), cast_slice(pixel), cast_slice_mut(sums)),
-                    (DType::I4, _) => gemv_i4(isa, weights, &widened()[..depth / 2], &widened()[depth / 2..], sums),
-                    _ => gemv_i8(isa, cast_slice(weights), widened(), sums),
+                    _ => self.integers(weights, pixel, (&sink.into_integer(), row), scratch, sums),
                 }
                 // SAFETY: the row is one of the band's pixels, and the channels are some of its parts'.
                 dispatch!(isa, |simd| unsafe { sink.finish_row(simd, sums, row, channels.start) });
@@ -119,16 +110,27 @@ impl InPlace {
         }
     }
 
-    /// Takes the zero point out of a row of bytes, and orders it as the weights' kernel wants.
-    fn widen(&self, bytes: &[u8], flip: u8, zero_point: i16, widened: &mut [i16]) {
-        let centred = |byte: u8| i16::from(byte ^ flip) - zero_point;
-        if self.dtype == DType::I4 {
-            let (even_16, odd) = widened.split_at_mut(self.depth / 2);
-            for ((even_16, odd), pair) in even_16.iter_mut().zip(odd).zip(bytes.as_chunks::<2>().0) {
-                (*even_16, *odd) = (16 * centred(pair[0]), centred(pair[1]));
-            }
-        } else {
-            widened.iter_mut().zip(bytes).for_each(|(wide, &byte)| *wide = centred(byte));
+    /// Sets `sums` to the products of integer weights and the sink's `row`.
+    fn integers(
+        &self,
+        weights: &[u8],
+        bytes: &[u8],
+        (sink, row): (&IntegerSink<'_>, usize),
+        scratch: &mut [u8],
+        sums: &mut [i32],
+    ) {
+        let (isa, flip, zero_point) = (self.isa, sink.flip(), sink.input(row).zero_point as u8);
+        let (planes, unsigned) = scratch[..self.scratch_bytes()].split_at_mut(4 * planes_len(self.depth));
+        if self.dtype == DType::I8 {
+            let widened = &mut cast_slice_mut::<_, i16>(planes)[..self.depth];
+            widened
+                .iter_mut()
+                .zip(bytes)
+                .for_each(|(wide, byte)| *wide = i16::from(byte ^ flip) - i16::from(zero_point));
+            return gemv_i8(isa, cast_slice(weights), widened, sums);
         }
+        unsigned.iter_mut().zip(bytes).for_each(|(unsigned, byte)| *unsigned = byte ^ flip);
+        let multiply = if self.dtype == DType::I4 { gemv_fields::<4> } else { gemv_fields::<2> };
+        multiply(isa, weights, (unsigned, zero_point), cast_slice_mut(planes), sums);
     }
 }

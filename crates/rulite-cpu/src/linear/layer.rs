@@ -8,6 +8,7 @@ use rulite_tensor::{DType, Error, Result};
 
 use super::band::Band;
 use super::byte_winograd::{self, ByteWinograd};
+use super::clipped::Clipped;
 use super::depthwise::Depthwise;
 use super::few_rows::FewRows;
 use super::filter::Filter;
@@ -64,6 +65,7 @@ enum Layout {
 #[derive(Clone, Debug)]
 enum Kernel {
     Gemm(Gemm),
+    Clipped(Clipped),
     Depthwise(Depthwise),
     FewRows(FewRows),
     InPlace(InPlace),
@@ -86,6 +88,7 @@ impl Layer {
         let filter_bytes = filter.bytes_for(geometry.output_channels, geometry.depth()).filter(|_| is_supported);
         let filter_bytes =
             filter_bytes.ok_or_else(|| Error::invalid(format!("a layer cannot read the weights {filter:?}")))?;
+        let isa = if filter.is_float() { isa } else { isa.for_bytes() };
         let across = if filter.is_float() { isa.for_width(geometry.output_channels) } else { isa };
         let kernel = match Thin::new(isa, &geometry, filter) {
             Some(thin) => Kernel::Thin(thin),
@@ -94,7 +97,10 @@ impl Layer {
                 let packing = Gemm::packing(across, &geometry, filter);
                 let special = FewRows::new(&geometry, packing).map(Kernel::FewRows);
                 let special = special.or_else(|| ByteWinograd::new(&geometry, packing).map(Kernel::ByteWinograd));
-                special.unwrap_or_else(|| Kernel::Gemm(Gemm::new(&geometry, packing)))
+                special.unwrap_or_else(|| {
+                    let gemm = Gemm::new(&geometry, packing);
+                    Clipped::new(&geometry, &gemm).map_or(Kernel::Gemm(gemm), Kernel::Clipped)
+                })
             }
         };
         Ok(Self {
@@ -160,7 +166,9 @@ impl Layer {
         let fewest = match &self.kernel {
             Kernel::Winograd(winograd) => return winograd.band_rows().min(rows.output),
             Kernel::ByteWinograd(winograd) => return winograd.band_rows().min(rows.output),
-            Kernel::Gemm(gemm) if !gemm.is_resident => MANY_ROWS.div_ceil(columns.output.max(1)),
+            Kernel::Gemm(gemm) | Kernel::Clipped(Clipped { direct: gemm, .. }) if !gemm.is_resident => {
+                MANY_ROWS.div_ceil(columns.output.max(1))
+            }
             _ => 1,
         };
         // A band's input and output stay in L2 beside the weights.
@@ -176,7 +184,7 @@ impl Layer {
     /// Bands of a multiple of this many rows fill their tiles, where that matters.
     pub(super) fn row_granule(&self) -> usize {
         match self.kernel {
-            Kernel::Gemm(_) if self.geometry.columns.output == 1 => ROW_GRANULE,
+            Kernel::Gemm(_) | Kernel::Clipped(_) if self.geometry.columns.output == 1 => ROW_GRANULE,
             Kernel::Winograd(_) => winograd::SIDE,
             Kernel::ByteWinograd(_) => byte_winograd::SIDE,
             _ => 1,
@@ -197,7 +205,9 @@ impl Layer {
     /// The layout of the weights, if they are packed in panels.
     fn panels(&self) -> Option<&Packing> {
         match &self.kernel {
-            Kernel::Gemm(gemm) | Kernel::Winograd(Winograd { direct: gemm, .. }) => Some(&gemm.packing),
+            Kernel::Gemm(gemm)
+            | Kernel::Clipped(Clipped { direct: gemm, .. })
+            | Kernel::Winograd(Winograd { direct: gemm, .. }) => Some(&gemm.packing),
             Kernel::FewRows(FewRows { packing, .. }) | Kernel::ByteWinograd(ByteWinograd { packing, .. }) => {
                 Some(packing)
             }
@@ -263,9 +273,10 @@ impl Layer {
         match &self.kernel {
             Kernel::Gemm(gemm) if gemm.may_stage(&self.geometry) => gemm.window_bytes(&self.geometry, rows),
             Kernel::Gemm(_) => 0,
-            Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry),
+            Kernel::Clipped(clipped) => clipped.scratch_bytes(&self.geometry, rows),
+            Kernel::Depthwise(depthwise) => depthwise.scratch_bytes(&self.geometry, rows),
             Kernel::FewRows(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
-            Kernel::InPlace(kernel) => kernel.scratch_bytes(rows * self.geometry.columns.output),
+            Kernel::InPlace(kernel) => kernel.scratch_bytes(),
             Kernel::Thin(thin) => thin.scratch_bytes(&self.geometry, rows),
             Kernel::Winograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
             Kernel::ByteWinograd(winograd) => winograd.scratch_bytes(&self.geometry, rows),
@@ -325,6 +336,7 @@ impl Layer {
         unsafe {
             match &self.kernel {
                 Kernel::Gemm(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
+                Kernel::Clipped(kernel) => kernel.compute(geometry, band, operands, sink, scratch),
                 Kernel::Depthwise(kernel) => kernel.compute(geometry, band, operands, &sink, scratch),
                 Kernel::FewRows(kernel) => kernel.compute(geometry, band, operands, &sink, scratch),
                 Kernel::InPlace(kernel) => kernel.compute(geometry, band, operands, sink, scratch),

@@ -19,7 +19,7 @@
 //! | Step | The 32 bits of a segment that one multiply-add takes: a float, two `i16` or four bytes. |
 //! | Piece | One of the nearly equal cuts of a range. A depth too long for the cache is multiplied a piece at a time. |
 //! | Patch, point | In Winograd's method, a square of outputs, and one element of its transformed input. |
-//! | Tier | The rows of a depthwise window that one multiply-add takes: one, two or four. |
+//! | Tier | The taps of a depthwise window that one multiply-add takes: one, two or four. |
 //! | Sink | Where a tile's sums start and end: bias, residual, requantization, clamp. |
 //!
 //! # Modules
@@ -31,9 +31,10 @@
 //! - `pack` lays the weights out, once, in the order in which tiles read them;
 //! - `staging` copies a band's input where it needs padding or another type. There is no im2col: tiles read windows
 //!   through offsets;
-//! - the kernels compute a band: `gemm`, `depthwise`, `few_rows`, `thin` for very few channels, `in_place` for weights
+//! - the kernels compute a band: `gemm`, `depthwise`, `few_rows`, `thin` for very few channels, `clipped` for bytes on AVX2, `in_place` for weights
 //!   that are not worth packing, and `winograd` and `byte_winograd`, which turn a 3×3 convolution into fewer products;
 //! - `layer` chooses among them, `run` takes a layer through its bands, and `chain` takes bands through several layers;
+//! - `small` multiplies batches of matrices without a layer;
 //! - `dynamic` quantizes float inputs, `blockwise` multiplies weights with a scale for each few, and `attention` is two
 //!   products with a softmax between them.
 
@@ -44,6 +45,7 @@ mod band;
 mod blockwise;
 mod byte_winograd;
 mod chain;
+mod clipped;
 mod depthwise;
 mod dynamic;
 mod few_rows;
@@ -52,6 +54,7 @@ mod gemm;
 mod gemm_tile;
 mod geometry;
 mod in_place;
+mod known_answers;
 mod layer;
 mod operands;
 mod pack;
@@ -60,6 +63,7 @@ mod requantize;
 mod run;
 mod schedule;
 mod sink;
+mod small;
 mod staging;
 #[cfg(test)]
 mod tests;
@@ -72,6 +76,8 @@ pub use chain::Chain;
 pub use dynamic::{DynamicRange, quantize_dynamically, quantize_rows};
 pub use filter::Filter;
 pub use geometry::Geometry;
+pub(crate) use known_answers::gives_known_answers;
 pub use layer::{Layer, PackedLayout};
 pub use operands::{Finish, FloatStage, IntegerStage, Operands, Residual, Stage, Tail};
 pub use requantize::{Requantizer, Rounding};
+pub use small::{Batch, SmallProduct};

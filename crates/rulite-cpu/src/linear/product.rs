@@ -60,6 +60,12 @@ pub(super) trait Product: Copy {
     /// The same with one lane of `activations` for all, where the instruction set multiplies by lane.
     fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32;
 
+    /// What has been accumulated from zero, as one sum in each lane.
+    #[inline(always)]
+    fn settle<S: Simd>(_: S, sums: S::I32) -> S::I32 {
+        sums
+    }
+
     /// Makes an operand of lanes that each hold their own elements.
     #[inline(always)]
     fn operand<S: Simd>(lanes: S::I32) -> S::I32 {
@@ -84,13 +90,17 @@ pub(super) trait Product: Copy {
 #[derive(Clone, Copy)]
 pub(super) struct Single;
 
-/// Two `i16` by two `i16`. Multiplying bytes directly would saturate on processors without VNNI.
+/// Two `i16` by two `i16`. Without VNNI, multiplying bytes directly saturates, which only `clipped` gets round.
 #[derive(Clone, Copy)]
 pub(super) struct Pairs;
 
 /// Four bytes, [signed or not](Simd::SIGNED_BYTE_DOT), by four `i8`.
 #[derive(Clone, Copy)]
 pub(super) struct Quads;
+
+/// [`Quads`] into two `i16`, which hold only a few products with small weights.
+#[derive(Clone, Copy)]
+pub(super) struct ShortQuads;
 
 impl Product for Single {
     const KIND: ProductKind = ProductKind::Single;
@@ -131,5 +141,24 @@ impl Product for Quads {
     #[inline(always)]
     fn accumulate_lane<S: Simd>(simd: S, sums: S::I32, activations: S::I32, lane: usize, weights: S::I32) -> S::I32 {
         simd.add_dot_bytes_by_lane(sums, activations, lane, weights)
+    }
+}
+
+impl Product for ShortQuads {
+    const KIND: ProductKind = ProductKind::Quads;
+
+    #[inline(always)]
+    fn accumulate<S: Simd>(simd: S, sums: S::I32, activations: S::I32, weights: S::I32) -> S::I32 {
+        simd.add_i16(sums, simd.dot_byte_pairs(activations, weights))
+    }
+
+    #[inline(always)]
+    fn accumulate_lane<S: Simd>(_: S, _: S::I32, _: S::I32, _: usize, _: S::I32) -> S::I32 {
+        unreachable!("no instruction set has both this product and those by lane")
+    }
+
+    #[inline(always)]
+    fn settle<S: Simd>(simd: S, sums: S::I32) -> S::I32 {
+        simd.splat_int(0).add_dot_i16(sums, simd.splat_int(0x0001_0001))
     }
 }

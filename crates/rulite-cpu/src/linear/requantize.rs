@@ -3,7 +3,7 @@
 use crate::Isa;
 use crate::isa::dispatch;
 use crate::multiplier::Multiplier;
-use crate::simd::{Ints, Simd};
+use crate::simd::{Floats, Ints, Simd};
 
 /// How a sum is multiplied by its channel's factor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +78,7 @@ impl Requantizer {
         bounds: [i32; 2],
     ) -> Self {
         let factors = match rounding {
-            Rounding::Single => match Vec::from_iter(factors.map(|factor| factor as f32)) {
+            Rounding::Single => match Vec::from_iter(factors.map(|factor| (factor as f32).min(f32::MAX))) {
                 factors if factors.iter().all(|factor| factor.abs() < 1.0) => Factors::Fractions(factors),
                 factors => Factors::Single(factors),
             },
@@ -123,13 +123,9 @@ impl Requantizer {
         dispatch!(isa, |simd| for (sums, out) in sums.chunks(width.max(1)).zip(out.chunks_mut(width.max(1))) {
             match &self.factors {
                 Factors::Fractions(factors) | Factors::Single(factors) => {
-                    self.map(sums, &factors[first..], out, |sum, factor| {
-                        (sum as f32 * factor).round_ties_even() as i32
-                    });
+                    self.single(simd, sums, &factors[first..], out);
                 }
-                Factors::Double(factors) => {
-                    self.map(sums, &factors[first..], out, |sum, factor| (f64::from(sum) * factor).round() as i32);
-                }
+                Factors::Double(factors) => self.double(sums, &factors[first..], out),
                 Factors::FixedPoint { mantissas, shifts, .. } => {
                     self.fixed_point(simd, sums, &mantissas[first..], &shifts[first..], out);
                 }
@@ -138,11 +134,32 @@ impl Requantizer {
     }
 
     #[inline(always)]
-    fn map<F: Copy>(&self, sums: &[i32], factors: &[F], out: &mut [u8], scale: impl Fn(i32, F) -> i32) {
+    fn double(&self, sums: &[i32], factors: &[f64], out: &mut [u8]) {
         let [min, max] = self.range.bounds;
         for ((byte, &sum), &factor) in out.iter_mut().zip(sums).zip(factors) {
-            *byte = scale(sum, factor).saturating_add(self.range.zero_point).max(min).min(max) as u8 ^ self.range.flip;
+            let scaled = (f64::from(sum) * factor).round() as i32;
+            *byte = scaled.saturating_add(self.range.zero_point).max(min).min(max) as u8 ^ self.range.flip;
         }
+    }
+
+    #[inline(always)]
+    fn single<S: Simd>(&self, simd: S, sums: &[i32], factors: &[f32], out: &mut [u8]) {
+        let [min, max] = self.range.bounds.map(|bound| (bound - self.range.zero_point) as f32);
+        for at in (0..out.len().div_ceil(S::LANES)).map(|vector| vector * S::LANES) {
+            let scaled = simd.load_int_at(sums, at).to_floats() * simd.load_int_at(factors, at).as_floats();
+            simd.store_int_at(
+                self.offset(simd, scaled.clamp(simd.splat(min), simd.splat(max)).round_in_range()),
+                out,
+                at,
+            );
+        }
+    }
+
+    /// The output's bytes, for steps from its zero point that are within its bounds.
+    #[inline(always)]
+    fn offset<S: Simd>(&self, simd: S, steps: S::I32) -> S::I32 {
+        ((steps + simd.splat_int(self.range.zero_point)) ^ simd.splat_int(self.range.flip.into()))
+            & simd.splat_int(0xFF)
     }
 
     #[inline(always)]
@@ -160,8 +177,7 @@ impl Requantizer {
             let threshold = mask.shift_right(one) - product.shift_right(sign);
             let rounded = product.shift_right(right) - (threshold - (product & mask)).shift_right(sign);
 
-            let signed = rounded.max(min).min(max) + simd.splat_int(self.range.zero_point);
-            simd.store_int((signed ^ simd.splat_int(self.range.flip.into())) & simd.splat_int(0xFF), out);
+            simd.store_int(self.offset(simd, rounded.max(min).min(max)), out);
         }
     }
 }

@@ -80,7 +80,13 @@ pub(super) fn cpus() -> Vec<Cpu> {
 }
 
 /// The output of each way to compute a layer.
-fn outputs(geometry: Geometry, filter: Filter, weights: &Buffer, stage: Stage<'_>, input: &Buffer) -> Vec<Buffer> {
+pub(super) fn outputs(
+    geometry: Geometry,
+    filter: Filter,
+    weights: &Buffer,
+    stage: Stage<'_>,
+    input: &Buffer,
+) -> Vec<Buffer> {
     let run = |cpu: &Cpu, layer: Layer| {
         let (mut output, mut scratch) =
             (dirty(geometry.outputs() * stage.output_bytes()), dirty(layer.scratch_bytes(cpu)));
@@ -148,6 +154,7 @@ fn geometries() -> impl Strategy<Value = Geometry> {
         2 => (1usize..3, sweeps(5), sweeps(9), Just(1), 8usize..40, 1usize..5).prop_map(convolution),
         2 => (Just(1), sweeps(5), sweeps(9), 1usize..3, 3usize..13, 9usize..17).prop_map(convolution),
         4 => (Just(1), sweeps(6), sweeps(40), 2usize..36, Just(1), Just(1)).prop_map(convolution),
+        1 => (1usize..3, sweeps(6), sweeps(12), 2usize..20, Just(1), 2usize..6).prop_map(convolution),
         1 => (1usize..3, sweeps(12), sweeps(3), 2usize..140).prop_map(column),
         1 => (1usize..3, [1usize..6, 1usize..6], 2usize..140).prop_map(covered),
         1 => (1usize..12, 1usize..20, 2usize..40).prop_map(|(rows, columns, channels)| square([rows, columns], 7, 1, [channels; 3])),
@@ -155,7 +162,7 @@ fn geometries() -> impl Strategy<Value = Geometry> {
             .prop_map(|(rows, columns, taps, stride, channels)| square([rows, columns], taps, stride, [channels; 3])),
         2 => (4usize..14, 4usize..14, 6usize..12, 9usize..30)
             .prop_map(|(rows, columns, pairs, outputs)| square([rows, columns], 3, 1, [2 * pairs, outputs, 1])),
-        2 => (1usize..5, 0usize..70, 1usize..140).prop_map(matrix),
+        2 => (1usize..5, prop_oneof![0usize..70, Just(48), Just(144)], 1usize..140).prop_map(matrix),
         3 => (1usize..20, 0usize..20, 1usize..140).prop_map(matrix),
         1 => (1usize..4, 380usize..800, 1usize..20).prop_map(matrix),
     ]

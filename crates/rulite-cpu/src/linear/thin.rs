@@ -13,10 +13,11 @@ use super::sink::{AnySink, Columns, FloatSink, Rows, Sink};
 use super::staging::stage;
 use crate::Isa;
 use crate::isa::{dispatch, lanes};
+use crate::reduce::fold::LANE_INDICES;
 use crate::simd::{Floats, Ints, MAX_LANES, Simd, opaque};
 
 /// Adding up one sum's lanes takes about as long as this many multiply-adds.
-const FOLDING_COST: usize = 12;
+const FOLDING_COST: usize = 4;
 
 /// Everything that decides the packed bytes, but for the weights themselves.
 ///
@@ -104,7 +105,7 @@ impl Thin {
         });
     }
 
-    /// Fills a square with the sums of a few pixels, and transposes it to add up all their lanes at once.
+    /// Takes as many pixels abreast as make a vector of sums, and adds up all their lanes at once.
     ///
     /// # Safety
     /// The windows are readable, `self` packed the weights with `SLOTS` slots, and the sink has a row for each window.
@@ -116,69 +117,74 @@ impl Thin {
         weights: &[f32],
         sink: FloatSink<'_>,
     ) {
-        let (columns, [height, width]) = (Columns { first: 0, last: self.channels }, windows.size);
-        let (mut square, mut row, mut column) = ([simd.splat_int(0); MAX_LANES], 0, 0);
-        for first in (0..height * width).step_by(S::LANES / SLOTS) {
-            let count = (S::LANES / SLOTS).min(height * width - first);
-            for pixel in 0..count {
-                let start = windows.input.wrapping_add(row * windows.steps[0] + column * windows.steps[1]);
-                // SAFETY: it is the window of one of the band's pixels.
-                let sums = unsafe { self.multiply::<S, SLOTS>(simd, start, windows.tap_step, weights) };
-                square[pixel * SLOTS..][..SLOTS].copy_from_slice(&sums);
-                (row, column) = if column + 1 < width { (row, column + 1) } else { (row + 1, 0) };
-            }
-            let (mut lanes, mut totals) = (square, [0.0; 2 * MAX_LANES]);
-            simd.transpose(&mut lanes);
-            let mut total = lanes[0].as_floats();
-            for lane in 1..S::LANES {
-                total = total + lanes[lane].as_floats();
-            }
-            simd.store(total, &mut totals);
-            // SAFETY: the pixels are below `height * width`, so they are the band's, and the columns are the layer's.
-            unsafe {
-                let [bias] = sink.start(simd, columns);
-                for pixel in 0..count {
-                    let sums = simd.load(&totals[pixel * SLOTS..][..S::LANES]) + bias.as_floats();
-                    sink.finish(simd, [[sums.as_ints()]], Rows { first: first + pixel, pitch: 1 }, columns);
+        let (columns, [height, width]) =
+            (Columns { first: 0, last: if SLOTS < 4 { SLOTS } else { self.channels } }, windows.size);
+        // SAFETY: the columns are the layer's.
+        let [bias] = unsafe { sink.start(simd, columns) };
+        let slots = simd.load(&LANE_INDICES).round_in_range() & simd.splat_int(SLOTS as i32 - 1);
+        let (bias, abreast) = (simd.permute(bias, slots).as_floats(), S::LANES / SLOTS);
+        for row in 0..height {
+            for column in (0..width.div_ceil(abreast)).map(|group| group * abreast) {
+                let (count, mut starts) = (abreast.min(width - column), [windows.input; MAX_LANES]);
+                for pixel in 0..abreast {
+                    // Spare pixels repeat the last.
+                    let offset = row * windows.steps[0] + (column + pixel.min(count - 1)) * windows.steps[1];
+                    starts[pixel] = windows.input.wrapping_add(offset);
+                }
+                // SAFETY: the windows and the rows are those of the band's pixels.
+                unsafe {
+                    let totals =
+                        simd.sum_each(&self.multiply::<S, SLOTS>(simd, &starts, windows.tap_step, weights)) + bias;
+                    let first = row * width + column;
+                    if let Some(flat) = sink.side_by_side(first, self.channels).filter(|_| self.channels == SLOTS) {
+                        let all = Columns { first: 0, last: count * SLOTS };
+                        flat.finish(simd, [[totals.as_ints()]], Rows { first: 0, pitch: 1 }, all);
+                        continue;
+                    }
+                    for pixel in 0..count {
+                        let sums = simd.permute(totals.as_ints(), slots + simd.splat_int((pixel * SLOTS) as i32));
+                        sink.finish(simd, [[sums]], Rows { first: first + pixel, pitch: 1 }, columns);
+                    }
                 }
             }
         }
     }
 
-    /// One window's products, summed lane by lane.
+    /// The products of `LANES / SLOTS` windows with each slot, summed lane by lane.
     ///
     /// # Safety
-    /// The window's rows are readable from `start` on, and the weights were packed by `self`.
+    /// Each window's rows are readable from its start on, and the weights were packed by `self`.
     #[inline(always)]
     unsafe fn multiply<S: Simd, const SLOTS: usize>(
         &self,
         simd: S,
-        start: *const f32,
+        starts: &[*const f32; MAX_LANES],
         tap_step: usize,
         weights: &[f32],
-    ) -> [S::I32; SLOTS] {
-        let ([rows, len], mut packed, mut sums) = (self.window, weights.as_ptr(), [simd.splat_int(0); SLOTS]);
-        for row in 0..rows {
-            let start = start.wrapping_add(row * tap_step);
-            let mut add = {
-                #[inline(always)]
-                |at: usize, count: usize| {
-                    // SAFETY: the elements lie within the row, and each of its vectors has weights for each slot.
-                    unsafe {
-                        let inputs = simd.read(start.add(at), count).as_floats();
+    ) -> [S::F32; MAX_LANES] {
+        let ([rows, len], mut packed, mut sums) = (self.window, weights.as_ptr(), [simd.splat(0.0); MAX_LANES]);
+        let mut add = {
+            #[inline(always)]
+            |at: usize, count: usize| {
+                // SAFETY: the elements lie within a row, and each of its vectors has weights for each slot.
+                unsafe {
+                    for pixel in 0..S::LANES / SLOTS {
+                        let inputs = simd.read(starts[pixel].add(at), count).as_floats();
                         for slot in 0..SLOTS {
-                            let weights = simd.read(packed, S::LANES).as_floats();
-                            sums[slot] = inputs.mul_add(weights, sums[slot].as_floats()).as_ints();
-                            packed = packed.add(S::LANES);
+                            let weights = simd.read(packed.add(slot * S::LANES), S::LANES).as_floats();
+                            sums[pixel * SLOTS + slot] = inputs.mul_add(weights, sums[pixel * SLOTS + slot]);
                         }
                     }
+                    packed = packed.add(SLOTS * S::LANES);
                 }
-            };
+            }
+        };
+        for row in 0..rows {
             for vector in 0..len / S::LANES {
-                add(opaque(vector * S::LANES), S::LANES);
+                add(opaque(row * tap_step + vector * S::LANES), S::LANES);
             }
             if len % S::LANES > 0 {
-                add(len - len % S::LANES, len % S::LANES);
+                add(opaque(row * tap_step + len - len % S::LANES), len % S::LANES);
             }
         }
         sums

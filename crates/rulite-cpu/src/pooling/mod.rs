@@ -1,20 +1,21 @@
 //! Max and average pooling over the height and width of NHWC images.
 //!
-//! A window is separable. Its rows are first stacked into one row of totals, a long contiguous loop whatever the number
-//! of channels, and the window's columns are then combined from that row while it is in the first-level cache.
+//! Small windows are read straight from the image. Where they overlap much or have few channels, their rows are first
+//! stacked into one row of totals, and their columns are then combined from that while it is in the first-level cache.
 
-mod small;
 #[cfg(test)]
 mod tests;
+mod windows;
 
 use rulite_tensor::{DType, Error, Result};
 
-use crate::isa::dispatch;
-use crate::reduce::fold::stack_rows;
+use self::windows::{NARROW, Windows};
+use crate::math::ROUNDER;
+use crate::reduce::fold::fold;
 use crate::reduce::{Combine, Max, Number, Reduction, Sum};
-use crate::simd::{Floats, Ints, Lane, MAX_LANES, Simd};
+use crate::simd::Lane;
 use crate::sweep::Sweep;
-use crate::{Cpu, Isa, Padding, Scratch};
+use crate::{Cpu, Isa, Scratch};
 
 /// Up to this sum, [`TIES_AWAY`] carries a tie, and nothing else, over to the next integer.
 const GREATEST_FLOAT_SUM: usize = 1 << 20;
@@ -28,16 +29,10 @@ pub struct Pooling {
     rows: Sweep,
     columns: Sweep,
     channels: usize,
+    /// Whether the rows of a window are combined before its columns.
+    stacks: bool,
     /// Present if the one window covers the whole image.
     global: Option<Reduction>,
-}
-
-/// Totals over some rows of an image, and the windows that go across them.
-struct Band<'a, U> {
-    totals: &'a [U],
-    height: usize,
-    columns: &'a Sweep,
-    channels: usize,
 }
 
 #[expect(private_bounds, reason = "only this crate knows what vectors can load")]
@@ -56,7 +51,13 @@ impl Pooling {
         let covers_all = |sweep: Sweep| sweep.output == 1 && sweep.span(0..1).len() == sweep.input;
         let global = (covers_all(rows) && covers_all(columns))
             .then(|| Reduction::new([(batches, false), (rows.input * columns.input, true), (channels, false)]));
-        Ok(Self { rows, columns, channels, global })
+        // An image of one column is a row as well.
+        let is_column = columns.input == 1 && columns.output == 1;
+        let (rows, columns) = if is_column { (columns, rows) } else { (rows, columns) };
+        let [height, width] = [rows, columns].map(|sweep| sweep.taps.min(sweep.input) as u64);
+        let overlaps_much = height * width > 2 * (height * columns.stride as u64 + width);
+        let stacks = overlaps_much || (height > 1 && columns.stride > 1 && channels < NARROW);
+        Ok(Self { rows, columns, channels, stacks, global })
     }
 
     /// The scratch that any pooling of elements of type `T` takes.
@@ -73,15 +74,7 @@ impl Pooling {
         bounds: [T; 2],
         scratch: Scratch<'_>,
     ) -> Result<()> {
-        if self.rows.taps.max(self.columns.taps) <= small::MOST_TAPS && self.channels >= small::fewest_channels::<T>() {
-            self.for_each_row(cpu, input, output, &mut [], |rows, output, _| {
-                small::max(cpu.isa(), rows, &self.columns, bounds, output);
-            });
-            return Ok(());
-        }
-        self.run::<Max, T, T>(cpu, input, output, scratch, &|isa, band, output| {
-            dispatch!(isa, |simd| across::<_, Max, T, T, false>(simd, band, bounds, output));
-        })
+        self.run::<Max, T, T, _>(cpu, input, output, scratch, |_| move |greatest| clamped(greatest, bounds))
     }
 
     /// The mean of each window, within `bounds`.
@@ -93,8 +86,9 @@ impl Pooling {
         bounds: [f32; 2],
         scratch: Scratch<'_>,
     ) -> Result<()> {
-        self.run::<Sum, f32, f32>(cpu, input, output, scratch, &|isa, band, output| {
-            dispatch!(isa, |simd| across::<_, Sum, f32, f32, true>(simd, band, bounds, output));
+        self.run::<Sum, f32, f32, _>(cpu, input, output, scratch, |count| {
+            let reciprocal = (count as f32).recip();
+            move |sum| clamped(sum * reciprocal, bounds)
         })
     }
 
@@ -111,11 +105,15 @@ impl Pooling {
         i32: From<T>,
         i64: From<T>,
     {
+        let bounds = bounds.map(Lane::to_lane);
         if !self.has_small_sums::<T>() {
-            return self.run::<Sum, T, i64>(cpu, input, output, scratch, &|_, band, out| divide(band, bounds, out));
+            return self.run::<Sum, T, i64, _>(cpu, input, output, scratch, |count| {
+                move |sum: i64| T::from_lane(clamped(((sum + sum.signum() * (count / 2)) / count) as i32, bounds))
+            });
         }
-        self.run::<Sum, T, i32>(cpu, input, output, scratch, &|isa, band, output| {
-            dispatch!(isa, |simd| across::<_, Sum, T, i32, true>(simd, band, bounds, output));
+        self.run::<Sum, T, i32, _>(cpu, input, output, scratch, |count| {
+            let reciprocal = TIES_AWAY / count as f32;
+            move |sum| T::from_lane(clamped((sum as f32 * reciprocal + ROUNDER).to_lane() - ROUNDER.to_lane(), bounds))
         })
     }
 
@@ -124,119 +122,85 @@ impl Pooling {
         T::DTYPE == DType::F32 || window <= GREATEST_FLOAT_SUM.unbounded_shr(8 * size_of::<T>() as u32)
     }
 
-    /// The totals of a row, and a vector more so that every load is a whole one.
-    fn totals_len(&self) -> usize {
-        self.columns.input * self.channels + MAX_LANES
-    }
-
     fn scratch_for<U>(&self, cpu: &Cpu) -> usize {
         match &self.global {
             Some(reduction) => reduction.scratch_len::<U>(cpu),
-            None => cpu.scratch_len(Scratch::bytes_for::<U>(self.totals_len())),
+            None if self.stacks => cpu.scratch_len(Scratch::bytes_for::<U>(self.columns.input * self.channels)),
+            None => 0,
         }
     }
 
-    fn run<C: Combine, T: Number, U: Number + From<T>>(
+    /// `finisher` takes the number of elements in a window, and gives what turns their total into output.
+    fn run<C: Combine, T: Number, U: Number + From<T>, F: Fn(U) -> T + Copy>(
         &self,
         cpu: &Cpu,
         input: &[T],
         output: &mut [T],
         mut scratch: Scratch<'_>,
-        finish: &(impl Fn(Isa, &Band<'_, U>, &mut [T]) + Sync),
+        finisher: impl Fn(i64) -> F + Sync,
     ) -> Result<()> {
-        let Self { columns, channels, .. } = self;
+        let (Self { rows, columns, channels, .. }, isa) = (self, cpu.isa());
         if let Some(reduction) = &self.global {
             let totals = reduction.run::<C, T, U>(cpu, input, &mut scratch)?;
-            let columns = &Sweep::new(1, 1, 1, 1, Padding::Valid)?;
-            finish(cpu.isa(), &Band { totals, height: reduction.terms(), columns, channels: totals.len() }, output);
+            let all = Windows { places: [1, 0], rows: [1, 0], columns: [1, 0], len: totals.len() };
+            all.pool::<C, U, U, T>(isa, totals, output, finisher(reduction.terms() as i64));
             return Ok(());
         }
-        let (scratch, input_row) = (scratch.take(self.scratch_for::<U>(cpu))?, columns.input * channels);
-        self.for_each_row(cpu, input, output, scratch, |rows, output, scratch| {
-            let totals = &mut bytemuck::cast_slice_mut::<u8, U>(scratch)[..self.totals_len()];
-            totals.fill(C::identity());
-            stack_rows::<C, T, U>(cpu.isa(), rows, &mut totals[..input_row]);
-            finish(cpu.isa(), &Band { totals, height: rows.len() / input_row, columns, channels: *channels }, output);
-        });
+        let (input_row, output_row) = (columns.input * channels, columns.output * channels);
+        let chunk_len = cpu.chunk_len(output.len(), output_row, rows.taps.saturating_mul(columns.stride) / 4);
+        cpu.for_each_chunk_with(
+            output,
+            chunk_len,
+            scratch.take(self.scratch_for::<U>(cpu))?,
+            |start, output, scratch| {
+                for (row, output) in (start / output_row..).zip(output.chunks_exact_mut(output_row)) {
+                    let (image, place) = (row / rows.output, row % rows.output);
+                    let span = rows.span(place..place + 1);
+                    let (height, covered) = (span.len(), &input[(image * rows.input + span.start) * input_row..]);
+                    let finisher = |width: usize| finisher((height * width) as i64);
+                    if self.stacks {
+                        let totals = &mut bytemuck::cast_slice_mut::<u8, U>(scratch)[..input_row];
+                        fold::<C, T, U>(isa, &covered[..height * input_row], [height, input_row], totals);
+                        self.across::<C, U, U, T, F>(isa, totals, 1, output, finisher);
+                    } else {
+                        self.across::<C, T, U, T, F>(isa, covered, height, output, finisher);
+                    }
+                }
+            },
+        );
         Ok(())
     }
 
-    /// Calls `task`, in parallel, on each row of the output with the rows of the input that its windows cover.
-    fn for_each_row<T: Number>(
+    /// Makes a row of output from `height` rows of input. `finisher` takes a window's width.
+    fn across<C: Combine, T: Copy, U: Number + From<T>, V, F: Fn(U) -> V + Copy>(
         &self,
-        cpu: &Cpu,
+        isa: Isa,
         input: &[T],
-        output: &mut [T],
-        scratch: &mut [u8],
-        task: impl Fn(&[T], &mut [T], &mut [u8]) + Sync,
+        height: usize,
+        output: &mut [V],
+        finisher: impl Fn(usize) -> F,
     ) {
-        let Self { rows, columns, channels, .. } = self;
-        let (input_row, output_row) = (columns.input * channels, columns.output * channels);
-        let chunk_len = cpu.chunk_len(output.len(), output_row, rows.taps.saturating_mul(columns.stride) / 4);
-        cpu.for_each_chunk_with(output, chunk_len, scratch, |start, output, scratch| {
-            for (row, output) in (start / output_row..).zip(output.chunks_exact_mut(output_row)) {
-                let (image, place) = (row / rows.output, row % rows.output);
-                let span = rows.span(place..place + 1);
-                task(
-                    &input[(image * rows.input + span.start) * input_row..][..span.len() * input_row],
-                    output,
-                    scratch,
-                );
-            }
-        });
-    }
-}
-
-/// Combines the totals under each window. A pixel's last vector spills into the next pixel, which then overwrites it.
-#[inline(always)]
-fn across<S: Simd, C: Combine, T: Lane, U: Number + Lane, const AVERAGE: bool>(
-    simd: S,
-    &Band { totals, height, columns, channels }: &Band<'_, U>,
-    [min, max]: [T; 2],
-    output: &mut [T],
-) {
-    let is_float = U::DTYPE == DType::F32;
-    let (min, max) = (simd.splat_int(min.to_lane()), simd.splat_int(max.to_lane()));
-    let (columns, numerator) = (*columns, if is_float { 1.0 } else { TIES_AWAY });
-    for place in 0..columns.output {
-        let start = place * columns.stride;
-        let first = start.saturating_sub(columns.before);
-        let width = (start + columns.taps - columns.before).min(columns.input) - first;
-        let reciprocal = simd.splat(numerator / (height * width) as i64 as f32);
-        let mut channel = 0;
-        while channel < channels {
-            let mut at = first * channels + channel;
-            let mut total = simd.load_int_at(totals, at);
-            for _ in 1..width {
-                at += channels;
-                let next = simd.load_int_at(totals, at);
-                total = if is_float {
-                    C::floats(total.as_floats(), next.as_floats()).as_ints()
-                } else {
-                    C::ints(total, next)
-                };
-            }
-            let result = if is_float {
-                let result = if AVERAGE { total.as_floats() * reciprocal } else { total.as_floats() };
-                result.clamp(min.as_floats(), max.as_floats()).as_ints()
-            } else {
-                (if AVERAGE { (total.to_floats() * reciprocal).round_to_ints() } else { total }).max(min).min(max)
+        let (Self { columns, channels, .. }, mut place) = (self, 0);
+        while place < columns.output {
+            // Whole windows go together, and each that an edge cuts short goes by itself.
+            let span = columns.span(place..place + 1);
+            let count = if span.len() == columns.taps { columns.places_inside().end - place } else { 1 };
+            let windows = Windows {
+                places: [count, columns.stride.saturating_mul(*channels)],
+                rows: [height, columns.input * channels],
+                columns: [span.len(), *channels],
+                len: *channels,
             };
-            simd.store_int_at(result, output, place * channels + channel);
-            channel += S::LANES;
+            let (input, output) = (&input[span.start * channels..], &mut output[place * channels..]);
+            windows.pool::<C, T, U, V>(isa, input, output, finisher(span.len()));
+            place += count;
         }
     }
 }
 
-/// [`across`] for averages of sums that floats cannot divide exactly.
-fn divide<T: Lane>(&Band { totals, height, columns, channels }: &Band<'_, i64>, bounds: [T; 2], output: &mut [T]) {
-    let [min, max] = bounds.map(Lane::to_lane);
-    for (place, pixel) in output.chunks_exact_mut(channels).enumerate() {
-        let span = columns.span(place..place + 1);
-        let count = (height * span.len()) as i64;
-        for (channel, result) in pixel.iter_mut().enumerate() {
-            let sum: i64 = span.clone().map(|column| totals[column * channels + channel]).sum();
-            *result = T::from_lane((((sum + sum.signum() * (count / 2)) / count) as i32).max(min).min(max));
-        }
-    }
+/// NaN stays NaN.
+#[inline(always)]
+fn clamped<N: PartialOrd>(value: N, [min, max]: [N; 2]) -> N {
+    let value = if value < min { min } else { value };
+    if value > max { max } else { value }
 }

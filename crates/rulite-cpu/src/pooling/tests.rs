@@ -1,19 +1,20 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::Padding;
 use crate::reduce::tests::{cpus, dirty, noise, whole_floats};
 
 type Kernel<T> = fn(&Pooling, &Cpu, &[T], &mut [T], [T; 2], Scratch<'_>) -> Result<()>;
 
 /// Holds a kernel against `of_window`, which is given the elements of each window.
 fn check<T: Number + Into<f64>>(
-    pooling: &Pooling,
+    (pooling, rows, columns): (&Pooling, Sweep, Sweep),
     input: &[T],
     bounds: [T; 2],
     kernel: Kernel<T>,
     of_window: fn(&[f64]) -> f64,
 ) {
-    let Pooling { rows, columns, channels, .. } = *pooling;
+    let channels = pooling.channels;
     let mut expected = Vec::new();
     for image in input.chunks(rows.input * columns.input * channels) {
         for at in 0..rows.output * columns.output * channels {
@@ -40,7 +41,7 @@ fn check_all(batches: usize, rows: Sweep, columns: Sweep, channels: usize, seed:
     fn mean(window: &[f64]) -> f64 {
         window.iter().sum::<f64>() / window.len() as f64
     }
-    let pooling = &Pooling::new(batches, rows, columns, channels).unwrap();
+    let pooling = (&Pooling::new(batches, rows, columns, channels).unwrap(), rows, columns);
     let count = batches * rows.input * columns.input * channels;
     check(pooling, &whole_floats(seed, count), [-50.0, 120.0], Pooling::max, max);
     check(pooling, &whole_floats(seed, count), [-50.0, 120.0], Pooling::average, mean);
@@ -67,7 +68,7 @@ fn global_and_shared_poolings_match_a_plain_loop() {
 fn small_windows_match_a_plain_loop() {
     for (taps, stride, padding) in [(2, 2, Padding::Same), (3, 2, Padding::Explicit(1, 1)), (3, 1, Padding::Valid)] {
         let sweep = Sweep::new(5, taps, stride, 1, padding).unwrap();
-        [4, 7, 16, 21, 64, 70].into_iter().for_each(|channels| check_all(2, sweep, sweep, channels, 1));
+        [1, 3, 7, 16, 21, 64, 70].into_iter().for_each(|channels| check_all(2, sweep, sweep, channels, 1));
     }
 }
 

@@ -23,6 +23,8 @@ pub trait Number: Element + PartialOrd {
     /// What nothing is above.
     const GREATEST: Self;
 
+    /// The same number, which must be in range.
+    fn from_i16(value: i16) -> Self;
     /// The sum.
     fn plus(self, other: Self) -> Self;
     /// The product.
@@ -36,6 +38,11 @@ macro_rules! numbers {
             const ONE: Self = 1 as Self;
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
+
+            #[inline(always)]
+            fn from_i16(value: i16) -> Self {
+                value as Self
+            }
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {

@@ -11,8 +11,8 @@ use crate::simd::{Floats, Ints, Lane, MAX_LANES, Simd};
 /// Indices below this are exact as floats.
 const EXACT_INDICES: usize = 1 << f32::MANTISSA_DIGITS;
 
-/// Indices below this fit in a float beside a byte.
-const PACKED_INDICES: usize = EXACT_INDICES >> 9;
+/// Indices below this go in a float beside a byte. Longer rows of bytes are faster to read twice.
+const PACKED_INDICES: usize = 256;
 
 /// Rows up to this length, such as the classes of a pixel, are searched several at a time.
 const SHORT_ROW: usize = 64;
@@ -89,7 +89,9 @@ fn find_in_lanes<S: Simd, T: Lane>(simd: S, sign: f32, Along { len, stride }: Al
                 let found = in_columns(simd, sign, Along { len, stride }, &input[column..]);
                 simd.store_int_at(found, indices, column);
             }
-        } else if size_of::<T>() == 1 && len <= PACKED_INDICES {
+        } else if size_of::<T>() == 1 && len > PACKED_INDICES {
+            indices[0] = in_long_row(flip_for::<T>(sign), bytemuck::cast_slice(&input[..len]));
+        } else if size_of::<T>() == 1 {
             indices[0] = in_short_row(simd, sign, len, input);
         } else {
             indices[0] = in_row(simd, sign, len, input);
@@ -153,7 +155,7 @@ fn in_float_rows<S: Simd>(simd: S, sign: f32, len: usize, rows: &[u8]) -> S::I32
 /// A byte goes at the top of a lane and its index, counted from the end, below it: one maximum then finds both.
 #[inline(always)]
 fn in_byte_rows<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, rows: &[u8]) -> S::I32 {
-    let flip = if T::SIGNED { 0 } else { 0x80 } ^ if sign < 0.0 { 0xFF } else { 0 };
+    let flip = i32::from(flip_for::<T>(sign) ^ 0x80);
     let (mut best, mut rank) = (simd.splat_int(i32::MIN), simd.splat_int(flip << 24 | 0xFF));
     for first in (0..len).step_by(4 * S::LANES) {
         let (square, count) = (words_of_rows(simd, &rows[first..], len), (4 * S::LANES).min(len - first));
@@ -194,6 +196,29 @@ fn in_short_row<S: Simd, T: Lane>(simd: S, sign: f32, len: usize, input: &[T]) -
     }
     best = best.max(first_lanes(simd, len - whole, load_scaled(simd, &input[whole..], scale) - indices, best));
     -(best.greatest() as i32) & (PACKED_INDICES as i32 - 1)
+}
+
+/// What turns a byte into an unsigned one that is greater the more extreme it is.
+#[inline(always)]
+fn flip_for<T: Lane>(sign: f32) -> u8 {
+    (if T::SIGNED { 0x80 } else { 0 }) ^ if sign < 0.0 { 0xFF } else { 0 }
+}
+
+/// Finds the first stretch with the extreme byte, and then that byte in it.
+#[inline(always)]
+fn in_long_row(flip: u8, row: &[u8]) -> i32 {
+    const STRETCH: usize = 512;
+    let (mut best, mut start) = (0, 0);
+    for (index, stretch) in row.chunks(STRETCH).enumerate() {
+        let mut greatest = 0;
+        for byte in stretch {
+            greatest = greatest.max(byte ^ flip);
+        }
+        if greatest > best {
+            (best, start) = (greatest, index * STRETCH);
+        }
+    }
+    (start + row[start..].iter().position(|byte| byte ^ flip == best).unwrap_or(0)) as i32
 }
 
 /// Loads floats or bytes, as floats.

@@ -32,7 +32,7 @@ pub(crate) fn dirty(len: usize) -> Buffer {
     buffer
 }
 
-fn check_totals<C: Combine, T: Number, U: Number + From<T>>(axes: &[(usize, bool)], input: &[T]) {
+fn check_totals<C: Combine, T: Element, U: Number + From<T>>(axes: &[(usize, bool)], input: &[T]) {
     let reduction = Reduction::new(axes.iter().copied());
     let mut members = vec![Vec::new(); axes.iter().map(|&(len, combined)| if combined { 1 } else { len }).product()];
     for offset in 0..input.len() {
@@ -78,6 +78,14 @@ fn large_reductions_are_shared_among_threads() {
 }
 
 #[test]
+fn sums_of_extreme_bytes_do_not_wrap() {
+    for axes in [[(300, true), (64, false)], [(2, false), (9600, true)]] {
+        check_totals::<Sum, u8, i32>(&axes, &[u8::MAX; 19_200]);
+        check_totals::<Sum, i8, i32>(&axes, &[i8::MIN; 19_200]);
+    }
+}
+
+#[test]
 fn the_first_extreme_wins_and_nan_never_does() {
     let values = [f32::NAN, 2.0, -1.0, 2.0, -1.0];
     for cpu in cpus() {
@@ -89,7 +97,7 @@ fn the_first_extreme_wins_and_nan_never_does() {
 }
 
 #[test]
-fn a_row_too_long_to_pack_is_searched_to_its_end() {
+fn a_long_row_is_searched_to_its_end() {
     let mut row = vec![0u8; 40_000];
     row[39_999] = 1;
     check_extremes(Along { len: row.len(), stride: 1 }, &row);
@@ -102,13 +110,14 @@ proptest! {
     fn totals_match_a_plain_loop(
         mut axes in prop::collection::vec((1..4usize, any::<bool>()), 0..4),
         long in (1..90usize, any::<bool>()),
-        last in (prop_oneof![Just(1), 1..40usize], any::<bool>()),
+        last in (prop_oneof![Just(1), 1..40usize, 60..150usize], any::<bool>()),
         seed in any::<u64>(),
     ) {
         axes.extend([long, last]);
         let count = axes.iter().map(|&(len, _)| len).product();
         check_totals::<Sum, f32, f32>(&axes, &whole_floats(seed, count));
         check_totals::<Min, f32, f32>(&axes, &whole_floats(seed, count));
+        check_totals::<Sum, _, f32>(&axes, &Vec::from_iter(whole_floats(seed, count).into_iter().map(half::f16::from_f32)));
         check_totals::<Sum, u8, i32>(&axes, &noise(seed, count));
         check_totals::<Max, i8, i8>(&axes, &noise(seed, count));
     }

@@ -10,14 +10,12 @@ use bytemuck::{Pod, Zeroable};
 use rulite_tensor::{DType, Element, Result};
 
 use crate::isa::dispatch;
+use crate::math::ROUNDER;
 use crate::simd::{Floats, Ints, Lane, MAX_LANES, Simd};
 use crate::{Cpu, Scratch};
 
 /// The fraction bits in the weights of integer images: as many as two blends of a byte leave room for.
 const WEIGHT_BITS: i32 = 11;
-
-/// Adding this rounds a small float to an integer and leaves that in the lowest bits, in fewer steps than a cast takes.
-const ROUNDER: f32 = (3 << 22) as f32;
 
 /// Where an output row or column falls between two of the input's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -156,21 +154,36 @@ impl Bilinear<'_> {
     /// Resizes the row at the start of `input`. A pixel's last vector spills into the next, which then overwrites it.
     #[inline(always)]
     fn stretch<S: Simd, T: Blend>(self, simd: S, input: &[T], stretched: &mut [i32]) {
-        let channels = self.input[2];
-        for (column, tap) in self.columns.iter().enumerate() {
-            let (left, right) = (tap.lower as usize * channels, tap.upper as usize * channels);
-            let (weight, fixed_weight) = (simd.splat(tap.weight), simd.splat_int(tap.fixed_weight()));
-            let mut channel = 0;
-            while channel < channels {
-                let (left, right) = (simd.load_int_at(input, left + channel), simd.load_int_at(input, right + channel));
-                let blend = if T::DTYPE == DType::F32 {
-                    (right.as_floats() - left.as_floats()).mul_add(weight, left.as_floats()).as_ints()
-                } else {
-                    left.shift_left(simd.splat_int(WEIGHT_BITS)) + (right - left) * fixed_weight
-                };
-                simd.store_int_at(blend, stretched, column * channels + channel);
-                channel += S::LANES;
+        let [_, width, channels] = self.input;
+        let whole = channels.next_multiple_of(S::LANES);
+        assert!(self.output_row() - channels + whole <= stretched.len(), "there is room for the spill");
+        let (from, to) = (input.as_ptr(), stretched.as_mut_ptr());
+        // Only in the last row can a pixel's whole vectors reach past the input.
+        let is_safe = (width - 1) * channels + whole <= input.len();
+        let stretch_with = {
+            #[inline(always)]
+            |vectors: usize, is_safe: bool| {
+                for (column, &tap) in self.columns.iter().enumerate() {
+                    let [left, right] = [tap.lower, tap.upper].map(|pixel| (pixel as usize).min(width - 1) * channels);
+                    for at in (0..vectors).map(|vector| vector * S::LANES) {
+                        // SAFETY: the pixels are within the row, whose vectors were checked above, as was the spill.
+                        unsafe {
+                            let ends = match is_safe {
+                                true => [
+                                    simd.read(from.add(left + at), S::LANES),
+                                    simd.read(from.add(right + at), S::LANES),
+                                ],
+                                false => [simd.load_int(&input[left + at..]), simd.load_int(&input[right + at..])],
+                            };
+                            simd.write(between::<S, T>(simd, ends, tap), to.add(column * channels + at), S::LANES);
+                        }
+                    }
+                }
             }
+        };
+        match (whole / S::LANES, is_safe) {
+            (1, true) => stretch_with(1, true),
+            (vectors, _) => stretch_with(vectors, is_safe),
         }
     }
 
@@ -195,6 +208,16 @@ impl Bilinear<'_> {
             }
         }
     }
+}
+
+/// The lanes of a stretched row, between those of two pixels.
+#[inline(always)]
+fn between<S: Simd, T: Blend>(simd: S, [left, right]: [S::I32; 2], tap: Tap) -> S::I32 {
+    if T::DTYPE == DType::F32 {
+        return (right.as_floats() - left.as_floats()).mul_add(simd.splat(tap.weight), left.as_floats()).as_ints();
+    }
+    let (start, weight) = (left.shift_left(simd.splat_int(WEIGHT_BITS)), simd.splat_int(tap.fixed_weight()));
+    start + (right - left) * weight
 }
 
 /// Room for a row and the spill of its last pixel, in whole vectors.

@@ -31,33 +31,33 @@ impl<S: Simd> Lanewise for S {
     }
 }
 
-/// Makes [`Three`] of a token's vectors at a time. More would not fit in sixteen registers.
+/// Makes [`Four`] of a token's vectors at a time. More would not fit in sixteen registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Abreast<S>(pub(crate) S);
 
 impl<S: Simd> Lanewise for Abreast<S> {
-    type Floats = Three<S::F32>;
-    type Ints = Three<S::I32>;
+    type Floats = Four<S::F32>;
+    type Ints = Four<S::I32>;
 
     #[inline(always)]
     fn constant(self, value: f32) -> Self::Floats {
-        Three([self.0.splat(value); 3])
+        Four([self.0.splat(value); 4])
     }
 
     #[inline(always)]
     fn integer(self, value: i32) -> Self::Ints {
-        Three([self.0.splat_int(value); 3])
+        Four([self.0.splat_int(value); 4])
     }
 }
 
-/// Three vectors as one.
+/// Four vectors as one.
 #[derive(Clone, Copy)]
-pub(crate) struct Three<V>(pub(crate) [V; 3]);
+pub(crate) struct Four<V>(pub(crate) [V; 4]);
 
-/// Calls a function on the first vector of each operand, then on the second, then on the third.
+/// Calls a function on the first vector of each operand, then on the second, and so on.
 macro_rules! each {
     ($function:path: $($operand:ident),+) => {
-        Three([$function($($operand.0[0]),+), $function($($operand.0[1]),+), $function($($operand.0[2]),+)])
+        Four([$function($($operand.0[0]),+), $function($($operand.0[1]),+), $function($($operand.0[2]),+), $function($($operand.0[3]),+)])
     };
 }
 
@@ -73,7 +73,7 @@ macro_rules! methods {
 
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
-        impl<V: Copy + $operator<Output = V>> $operator for Three<V> {
+        impl<V: Copy + $operator<Output = V>> $operator for Four<V> {
             type Output = Self;
 
             methods!($method(other) -> Self;);
@@ -83,12 +83,11 @@ macro_rules! operators {
 
 operators!(Add add, Sub sub, Mul mul, Div div, BitAnd bitand, BitOr bitor, BitXor bitxor);
 
-impl<V: Floats<Ints: Copy>> Floats for Three<V> {
-    type Ints = Three<V::Ints>;
-    type Mask = Three<V::Mask>;
+impl<V: Floats<Ints: Copy>> Floats for Four<V> {
+    type Ints = Four<V::Ints>;
+    type Mask = Four<V::Mask>;
 
     methods! {
-        mul_add(factor, addend) -> Self;
         min(other) -> Self;
         max(other) -> Self;
         abs() -> Self;
@@ -99,23 +98,28 @@ impl<V: Floats<Ints: Copy>> Floats for Three<V> {
     }
 
     #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(V::in_step(each!(V::mul_add: self, factor, addend).0))
+    }
+
+    #[inline(always)]
     fn select(mask: Self::Mask, if_set: Self, if_clear: Self) -> Self {
         each!(V::select: mask, if_set, if_clear)
     }
 
     #[inline(always)]
     fn sum(self) -> f32 {
-        (self.0[0] + self.0[1] + self.0[2]).sum()
+        (self.0[0] + self.0[1] + self.0[2] + self.0[3]).sum()
     }
 
     #[inline(always)]
     fn greatest(self) -> f32 {
-        self.0[0].max(self.0[1]).max(self.0[2]).greatest()
+        self.0[0].max(self.0[1]).max(self.0[2].max(self.0[3])).greatest()
     }
 }
 
-impl<V: Ints> Ints for Three<V> {
-    type Floats = Three<V::Floats>;
+impl<V: Ints> Ints for Four<V> {
+    type Floats = Four<V::Floats>;
 
     methods! {
         min(other) -> Self;
@@ -130,6 +134,6 @@ impl<V: Ints> Ints for Three<V> {
 
     #[inline(always)]
     fn sum(self) -> i32 {
-        (self.0[0] + self.0[1] + self.0[2]).sum()
+        (self.0[0] + self.0[1] + self.0[2] + self.0[3]).sum()
     }
 }

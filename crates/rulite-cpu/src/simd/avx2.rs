@@ -32,15 +32,42 @@ impl<const VNNI: bool> Avx2<VNNI> {
     /// `len` is at most 16, and that many bytes are readable at `from`.
     #[inline(always)]
     unsafe fn read_bytes(self, from: *const u8, len: usize) -> __m128i {
-        // SAFETY: each read ends at or before `len`.
-        let bytes = unsafe {
-            match len {
+        // SAFETY: `self` proves AVX2, and each read ends at or before `len`.
+        unsafe {
+            let long = |at: usize| from.add(at).cast::<u64>().read_unaligned();
+            let word = |at: usize| u64::from(from.add(at).cast::<u32>().read_unaligned()) << (8 * at);
+            let byte = |at: usize| u64::from(*from.add(at)) << (8 * at);
+            let [low, high] = match len {
                 16 => return _mm_loadu_si128(from.cast()),
                 8 => return _mm_loadl_epi64(from.cast()),
-                _ => (0..len).rfold(0u128, |bytes, index| bytes << 8 | u128::from(*from.add(index))),
+                4 => return _mm_cvtsi32_si128(from.cast::<i32>().read_unaligned()),
+                9.. => [long(0), long(len - 8) >> (8 * (16 - len))],
+                5.. => [word(0) | word(len - 4), 0],
+                1.. => [byte(0) | byte(len / 2) | byte(len - 1), 0],
+                0 => [0; 2],
+            };
+            bytemuck::cast([low, high])
+        }
+    }
+}
+
+/// Writes the first `len` bytes of a word.
+///
+/// # Safety
+/// `len` is at most 8, and that many bytes are writable at `to`.
+#[inline(always)]
+unsafe fn write_bytes(word: u64, to: *mut u8, len: usize) {
+    // SAFETY: each write ends at or before `len`.
+    unsafe {
+        match len {
+            8 => to.cast::<u64>().write_unaligned(word),
+            4.. => {
+                to.cast::<u32>().write_unaligned(word as u32);
+                to.add(len - 4).cast::<u32>().write_unaligned((word >> (8 * (len - 4))) as u32);
             }
-        };
-        bytemuck::cast(bytes)
+            1.. => [0, len / 2, len - 1].into_iter().for_each(|at| *to.add(at) = (word >> (8 * at)) as u8),
+            0 => {}
+        }
     }
 }
 
@@ -48,6 +75,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     const LANES: usize = 8;
     const REGISTERS: usize = 16;
     const HAS_BYTE_DOT: bool = VNNI;
+    const HAS_SHORT_BYTE_DOT: bool = !VNNI;
 
     type F32 = F32x8;
     type I32 = I32x8;
@@ -84,6 +112,10 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
         // SAFETY: `self` proves AVX2, and only the `count` readable elements are read.
         I32x8(unsafe {
             match (size_of::<T>(), T::SIGNED) {
+                // Left to itself, the compiler would round halves as such, one at a time.
+                _ if T::IS_HALF => {
+                    settled(_mm256_castps_si256(_mm256_cvtph_ps(self.read_bytes(from.cast(), 2 * count))))
+                }
                 (1, true) => _mm256_cvtepi8_epi32(self.read_bytes(from.cast(), count)),
                 (1, false) => _mm256_cvtepu8_epi32(self.read_bytes(from.cast(), count)),
                 (2, true) => _mm256_cvtepi16_epi32(self.read_bytes(from.cast(), 2 * count)),
@@ -101,6 +133,7 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
             let (low, high) = (_mm256_castsi256_si128(lanes.0), _mm256_extracti128_si256::<1>(lanes.0));
             let words = if T::SIGNED { _mm_packs_epi32(low, high) } else { _mm_packus_epi32(low, high) };
             let narrow = match (size_of::<T>(), T::SIGNED) {
+                _ if T::IS_HALF => _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes.as_floats().0),
                 (1, true) => _mm_packs_epi16(words, words),
                 (1, false) => _mm_packus_epi16(words, words),
                 _ => words,
@@ -124,7 +157,13 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
                         to.cast::<i32>().write_unaligned(_mm_cvtsi128_si32(rest));
                     }
                 }
-                _ => to.cast::<u8>().copy_from_nonoverlapping((&raw const narrow).cast(), count * size_of::<T>()),
+                _ => {
+                    let ([first, second], len) = (bytemuck::cast(narrow), count * size_of::<T>());
+                    write_bytes(first, to.cast(), len.min(8));
+                    if size_of::<T>() == 2 && len > 8 {
+                        write_bytes(second, to.cast::<u8>().add(8), len - 8);
+                    }
+                }
             }
         }
     }
@@ -158,6 +197,34 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
+    fn dot_byte_pairs(self, unsigned: I32x8, signed: I32x8) -> I32x8 {
+        proven!(I32x8(_mm256_maddubs_epi16(unsigned.0, signed.0)))
+    }
+
+    #[inline(always)]
+    fn center_bytes<const WORDS: usize>(self, I32x8(bytes): I32x8, center: u8) -> ([I32x8; 2], u32) {
+        proven!({
+            let (center, ones) = (_mm256_set1_epi8(center.cast_signed()), _mm256_set1_epi8(1));
+            let mut above = _mm256_maddubs_epi16(_mm256_subs_epu8(bytes, center), ones);
+            let mut below = _mm256_maddubs_epi16(_mm256_subs_epu8(center, bytes), ones);
+            let results = [I32x8(_mm256_sub_epi8(bytes, center)), I32x8(_mm256_sub_epi16(above, below))];
+            if WORDS == 2 {
+                above = _mm256_add_epi16(above, _mm256_shuffle_epi32::<0b10_11_00_01>(above));
+                below = _mm256_add_epi16(below, _mm256_shuffle_epi32::<0b10_11_00_01>(below));
+            }
+            let beyond = _mm256_and_si256(_mm256_or_si256(above, below), _mm256_set1_epi16(0x7F80));
+            let unfit = _mm256_cmpgt_epi32(beyond, _mm256_setzero_si256());
+            (results, _mm256_movemask_ps(_mm256_castsi256_ps(unfit)).cast_unsigned())
+        })
+    }
+
+    #[inline(always)]
+    fn signed_nibbles(self, bytes: I32x8) -> I32x8 {
+        const VALUES: [i8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1];
+        proven!(I32x8(_mm256_shuffle_epi8(bytemuck::cast([VALUES; 2]), (bytes & self.splat_int(0x0F0F_0F0F)).0)))
+    }
+
+    #[inline(always)]
     fn add_i16(self, a: I32x8, b: I32x8) -> I32x8 {
         proven!(I32x8(_mm256_add_epi16(a.0, b.0)))
     }
@@ -182,19 +249,8 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
 
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: I32x8, quarter: usize, to: *mut u8, count: usize) {
-        let word = bytemuck::cast::<_, [u64; 4]>(bytes.0)[quarter];
-        // SAFETY: each write ends at or before `count`.
-        unsafe {
-            match count {
-                8 => to.cast::<u64>().write_unaligned(word),
-                4.. => {
-                    to.cast::<u32>().write_unaligned(word as u32);
-                    to.add(count - 4).cast::<u32>().write_unaligned((word >> (8 * (count - 4))) as u32);
-                }
-                1.. => [0, count / 2, count - 1].into_iter().for_each(|at| *to.add(at) = (word >> (8 * at)) as u8),
-                0 => {}
-            }
-        }
+        // SAFETY: a quarter is eight bytes, and `count` of them are writable.
+        unsafe { write_bytes(bytemuck::cast::<_, [u64; 4]>(bytes.0)[quarter], to, count) }
     }
 
     #[inline(always)]
@@ -203,9 +259,23 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    fn load_half(self, values: &[half::f16]) -> F32x8 {
-        // SAFETY: `self` proves F16C, and the length is within the slice.
-        F32x8(unsafe { _mm256_cvtph_ps(self.read_bytes(values.as_ptr().cast(), 2 * values.len().min(Self::LANES))) })
+    fn round(self, x: F32x8) -> F32x8 {
+        proven!(F32x8(_mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(x.0)))
+    }
+
+    #[inline(always)]
+    fn floor(self, x: F32x8) -> F32x8 {
+        proven!(F32x8(_mm256_floor_ps(x.0)))
+    }
+
+    #[inline(always)]
+    fn sum_each(self, [a, b, c, d, e, f, g, h, ..]: &[F32x8; MAX_LANES]) -> F32x8 {
+        proven!({
+            let first = _mm256_hadd_ps(_mm256_hadd_ps(a.0, b.0), _mm256_hadd_ps(c.0, d.0));
+            let second = _mm256_hadd_ps(_mm256_hadd_ps(e.0, f.0), _mm256_hadd_ps(g.0, h.0));
+            let crossed = _mm256_permute2f128_ps::<0x21>(first, second);
+            F32x8(_mm256_add_ps(_mm256_blend_ps::<0xF0>(first, second), crossed))
+        })
     }
 
     #[inline(always)]
@@ -291,6 +361,24 @@ impl Floats for F32x8 {
             let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
         })
+    }
+
+    #[inline(always)]
+    fn in_step([a, b, c, d]: [Self; 4]) -> [Self; 4] {
+        #[inline]
+        #[target_feature(enable = "avx")]
+        fn together([mut a, mut b, mut c, mut d]: [__m256; 4]) -> [F32x8; 4] {
+            // SAFETY: there is no instruction.
+            unsafe {
+                std::arch::asm!(
+                    "/* {0} {1} {2} {3} */",
+                    inout(ymm_reg) a, inout(ymm_reg) b, inout(ymm_reg) c, inout(ymm_reg) d,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            [F32x8(a), F32x8(b), F32x8(c), F32x8(d)]
+        }
+        proven!(together([a.0, b.0, c.0, d.0]))
     }
 
     #[inline(always)]

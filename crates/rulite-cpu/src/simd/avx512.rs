@@ -1,11 +1,12 @@
-//! AVX-512 with VNNI: sixteen lanes, thirty-two registers.
+//! AVX-512: sixteen lanes, thirty-two registers.
 
 use std::arch::x86_64::*;
 
-use super::{Floats, Ints, Lane, MAX_LANES, Simd, operators, proven};
+use super::{Avx2, Floats, Ints, Lane, MAX_LANES, Simd, operators, proven};
 
+/// With `VNNI`, also its products of bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Avx512(());
+pub(crate) struct Avx512<const VNNI: bool = false>(Avx2);
 
 #[derive(Clone, Copy)]
 pub(crate) struct F32x16(__m512);
@@ -13,15 +14,20 @@ pub(crate) struct F32x16(__m512);
 #[derive(Clone, Copy)]
 pub(crate) struct I32x16(pub(super) __m512i);
 
-impl Avx512 {
+impl<const VNNI: bool> Avx512<VNNI> {
     pub(crate) fn detect() -> Option<Self> {
         let found = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512bw")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512vnni")
+            && (!VNNI || is_x86_feature_detected!("avx512vnni"))
             && is_x86_feature_detected!("bmi2");
-        found.then_some(Self(()))
+        Avx2::detect().filter(|_| found).map(Self)
+    }
+
+    /// Vectors of half the length.
+    pub(crate) fn avx2(self) -> Avx2 {
+        self.0
     }
 
     /// The two halves of `bits`, in alternate lanes.
@@ -36,10 +42,19 @@ fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as u16
 }
 
-impl Simd for Avx512 {
+/// The same lanes, which the compiler can no longer regroup with what follows.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn settled(mut lanes: __m512i) -> __m512i {
+    // SAFETY: there is no instruction.
+    unsafe { std::arch::asm!("/* {0} */", inout(zmm_reg) lanes, options(pure, nomem, nostack, preserves_flags)) };
+    lanes
+}
+
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
-    const HAS_BYTE_DOT: bool = true;
+    const HAS_BYTE_DOT: bool = VNNI;
 
     type F32 = F32x16;
     type I32 = I32x16;
@@ -47,13 +62,18 @@ impl Simd for Avx512 {
     // Kernels stay separate functions even when one enters another: this one lacks the features to inline them.
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi2")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,bmi2")]
         #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.avx512"))]
         fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,bmi2")]
+        #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.avx512_vnni"))]
+        fn with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
         // SAFETY: `detect`, the only maker of `self`, found these features.
-        unsafe { with_avx512(work) }
+        unsafe { if const { VNNI } { with_vnni(work) } else { with_avx512(work) } }
     }
 
     #[inline(always)]
@@ -72,6 +92,10 @@ impl Simd for Avx512 {
         // SAFETY: `self` proves AVX-512, and the mask spares all but the `count` readable elements.
         I32x16(unsafe {
             match (size_of::<T>(), T::SIGNED) {
+                // Left to itself, the compiler would round halves as such, one at a time.
+                _ if T::IS_HALF => {
+                    settled(_mm512_castps_si512(_mm512_cvtph_ps(_mm256_maskz_loadu_epi16(mask, from.cast()))))
+                }
                 (1, true) => _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(mask, from.cast())),
                 (1, false) => _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask, from.cast())),
                 (2, true) => _mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(mask, from.cast())),
@@ -87,6 +111,10 @@ impl Simd for Avx512 {
         // SAFETY: `self` proves AVX-512, and the mask spares all but the `count` writable elements.
         unsafe {
             match size_of::<T>() {
+                _ if T::IS_HALF => {
+                    let halves = _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(lanes.as_floats().0);
+                    _mm256_mask_storeu_epi16(to.cast(), mask, halves);
+                }
                 1 => _mm_mask_storeu_epi8(to.cast(), mask, _mm512_cvtepi32_epi8(lanes.0)),
                 2 => _mm256_mask_storeu_epi16(to.cast(), mask, _mm512_cvtepi32_epi16(lanes.0)),
                 _ => _mm512_mask_storeu_epi32(to.cast(), mask, lanes.0),
@@ -122,6 +150,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn add_dot_bytes(self, sums: I32x16, inputs: I32x16, weights: I32x16) -> I32x16 {
+        assert!(VNNI, "kernels that multiply bytes are chosen only for instruction sets that can");
         proven!(I32x16(_mm512_dpbusd_epi32(sums.0, inputs.0, weights.0)))
     }
 
@@ -157,10 +186,13 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn load_half(self, values: &[half::f16]) -> F32x16 {
-        let mask = first_lanes(values.len().min(Self::LANES));
-        // SAFETY: `self` proves AVX-512, and the mask spares whatever lies past the slice.
-        F32x16(unsafe { _mm512_cvtph_ps(_mm256_maskz_loadu_epi16(mask, values.as_ptr().cast())) })
+    fn round(self, x: F32x16) -> F32x16 {
+        proven!(F32x16(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(x.0)))
+    }
+
+    #[inline(always)]
+    fn floor(self, x: F32x16) -> F32x16 {
+        proven!(F32x16(_mm512_roundscale_ps::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(x.0)))
     }
 
     #[inline(always)]
@@ -290,7 +322,8 @@ impl Ints for I32x16 {
 
     #[inline(always)]
     fn add_dot_i16(self, a: Self, b: Self) -> Self {
-        proven!(Self(_mm512_dpwssd_epi32(self.0, a.0, b.0)))
+        // With VNNI, the compiler makes one instruction of the two.
+        proven!(Self(settled(_mm512_add_epi32(self.0, _mm512_madd_epi16(a.0, b.0)))))
     }
 
     #[inline(always)]

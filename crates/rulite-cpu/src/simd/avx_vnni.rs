@@ -1,7 +1,7 @@
 //! What AVX-VNNI adds to AVX2: the product of bytes that AVX-512 has, on eight lanes.
 //!
-//! Neither the machines that rulite is tested on nor QEMU have it, so [`Isa::detect`](crate::Isa::detect) never chooses
-//! it. Where it is missing, this crate's tests run the same kernels with its one instruction emulated.
+//! Neither the machines that rulite is tested on nor QEMU have it, so [`Isa::detect`](crate::Isa::detect) checks its
+//! answers first. Where it is missing, this crate's tests run the same kernels with its one instruction emulated.
 
 use std::arch::x86_64::*;
 

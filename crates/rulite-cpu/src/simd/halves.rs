@@ -2,11 +2,12 @@
 
 use super::{Floats, Ints, Simd};
 
-/// [`Simd::load_half`] by arithmetic on the bits.
+const EXPONENT: i32 = 1 << 23;
+
+/// From the bits of halves to those of the same singles.
 #[inline(always)]
-pub(super) fn widen<S: Simd>(simd: S, values: &[half::f16]) -> S::F32 {
-    const EXPONENT: i32 = 1 << 23;
-    let bits = simd.load_int::<u16>(bytemuck::cast_slice(values)).shift_left(simd.splat_int(13));
+pub(super) fn widen<S: Simd>(simd: S, halves: S::I32) -> S::I32 {
+    let bits = halves.shift_left(simd.splat_int(13));
     let (sign, magnitude) = (bits & simd.splat_int(1 << 28), bits & simd.splat_int((1 << 28) - 1));
 
     // With its exponent at the top of the range, an infinity or a NaN stays one.
@@ -15,5 +16,21 @@ pub(super) fn widen<S: Simd>(simd: S, values: &[half::f16]) -> S::F32 {
     let least_normal = simd.splat_int(113 * EXPONENT);
     let subnormal = (magnitude + least_normal).as_floats() - least_normal.as_floats();
     let wide = S::F32::select(normal.less_than(least_normal.as_floats()), subnormal, normal);
-    (wide.as_ints() | sign.shift_left(simd.splat_int(3))).as_floats()
+    wide.as_ints() | sign.shift_left(simd.splat_int(3))
+}
+
+/// From the bits of singles to those of the nearest halves, ties to even.
+#[inline(always)]
+pub(super) fn narrow<S: Simd>(simd: S, singles: S::I32) -> S::I32 {
+    let (infinity, least_normal) = (simd.splat_int(255 * EXPONENT), simd.splat_int(113 * EXPONENT));
+    let magnitude = singles & simd.splat_int(i32::MAX);
+    let is_nan = (infinity - magnitude).shift_right(simd.splat_int(31));
+    let magnitude = magnitude.min(simd.splat(65536.0).as_ints());
+
+    // Adding a power of two that is thirteen places higher rounds to a half's last place, and counts in it.
+    let exponent = (magnitude & infinity).max(least_normal);
+    let rounder = exponent + simd.splat_int(13 * EXPONENT);
+    let places = (magnitude.as_floats() + rounder.as_floats()).as_ints() - rounder;
+    let finite = places + (exponent - least_normal).shift_right(simd.splat_int(13));
+    finite | (is_nan & simd.splat_int(0x200)) | (singles.shift_right(simd.splat_int(16)) & simd.splat_int(0x8000))
 }

@@ -3,6 +3,8 @@
 //! A vector can be made only through a [`Simd`] token, and a token only by a check of the CPU. Holding a vector thus
 //! proves that its instructions exist, and arithmetic on it is safe.
 
+#![allow(clippy::needless_range_loop, reason = "iterator adapters are not reliably inlined")]
+
 mod abreast;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -19,20 +21,22 @@ mod portable;
 mod simd128;
 #[cfg(test)]
 mod tests;
+mod zip;
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 
-pub(crate) use abreast::{Abreast, Lanewise, Three};
+pub(crate) use abreast::{Abreast, Four, Lanewise};
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx2::Avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use avx512::Avx512;
-pub(crate) use lane::Lane;
+pub(crate) use lane::{Lane, Real};
 #[cfg(target_arch = "aarch64")]
 pub(crate) use neon::{I8mm, Neon};
 pub(crate) use portable::Portable;
 #[cfg(target_feature = "simd128")]
 pub(crate) use simd128::Simd128;
+pub(crate) use zip::zip;
 
 /// The most lanes that any instruction set has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -82,6 +86,9 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const HAS_BYTE_DOT: bool = false;
     /// Whether its inputs are signed, like its weights. Kernels then take 128 from each input and from the zero point.
     const SIGNED_BYTE_DOT: bool = false;
+    /// Whether [`dot_byte_pairs`](Self::dot_byte_pairs) exists: the fastest product where there is no better one, but
+    /// only for bytes that are known to be small.
+    const HAS_SHORT_BYTE_DOT: bool = false;
     /// Whether the methods that multiply by a lane exist. One load then serves four steps of a product.
     const MULTIPLIES_BY_LANE: bool = false;
     /// Whether a vector of [pairs](Ints::to_pairs) holds all the first elements and then all the second.
@@ -100,13 +107,13 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     fn splat_int(self, value: i32) -> Self::I32;
 
     /// Reads `count` elements into the first lanes, extending narrow integers; the other lanes are zero.
-    /// `f32` lanes keep their bits.
+    /// Floats give the bits of an `f32`.
     ///
     /// # Safety
     /// `count` is at most `LANES`, and that many elements are readable at `from`.
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> Self::I32;
 
-    /// Writes the first `count` lanes. Lanes that a narrow `T` cannot hold give unspecified values.
+    /// Writes the first `count` lanes. Halves are rounded; what a narrow integer cannot hold is unspecified.
     ///
     /// # Safety
     /// `count` is at most `LANES`, and that many elements are writable at `to`.
@@ -142,6 +149,27 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// It exists only where [`HAS_BYTE_DOT`](Self::HAS_BYTE_DOT) says so.
     #[inline(always)]
     fn add_dot_bytes(self, _sums: Self::I32, _inputs: Self::I32, _weights: Self::I32) -> Self::I32 {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
+
+    /// Multiplies bytes, and adds each two neighbouring products into an `i16`, which saturates.
+    /// It exists only where [`HAS_SHORT_BYTE_DOT`](Self::HAS_SHORT_BYTE_DOT) says so, as do the next two.
+    #[inline(always)]
+    fn dot_byte_pairs(self, _unsigned: Self::I32, _signed: Self::I32) -> Self::I32 {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
+
+    /// Takes `center` from each unsigned byte, and gives the signed bytes, each lane's two sums of neighbours as `i16`, and
+    /// a bit for each lane. That is clear if, for each pair's place in `WORDS` lanes (1 or 2), the positive bytes add up
+    /// to less than 128, and so do the negative ones.
+    #[inline(always)]
+    fn center_bytes<const WORDS: usize>(self, _bytes: Self::I32, _center: u8) -> ([Self::I32; 2], u32) {
+        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
+    }
+
+    /// The lower nibble of each byte, with its sign extended.
+    #[inline(always)]
+    fn signed_nibbles(self, _bytes: Self::I32) -> Self::I32 {
         unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
     }
 
@@ -245,8 +273,11 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         }
     }
 
-    /// The first `LANES` half-precision values, or all of a shorter slice followed by zeros.
-    fn load_half(self, values: &[half::f16]) -> Self::F32;
+    /// [`load`](Self::load) for either width of float.
+    #[inline(always)]
+    fn load_real<T: Real>(self, values: &[T]) -> Self::F32 {
+        self.load_int(values).as_floats()
+    }
 
     /// Writes as many lanes as fit.
     #[inline(always)]
@@ -268,6 +299,36 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
         self.store_int::<i32>(lanes, &mut values);
         self.store_int::<i32>(indices, &mut chosen);
         self.load_int(&chosen.map(|index| values[index as usize % Self::LANES]))
+    }
+
+    /// The nearest whole numbers, ties to even.
+    #[inline(always)]
+    fn round(self, x: Self::F32) -> Self::F32 {
+        let (magnitude, whole) = (x.abs(), self.splat((1 << 23) as f32));
+        let rounded = Self::F32::select(magnitude.less_than(whole), (magnitude + whole) - whole, magnitude);
+        (rounded.as_ints() | (x.as_ints() & self.splat_int(i32::MIN))).as_floats()
+    }
+
+    /// The greatest whole numbers that are not greater.
+    #[inline(always)]
+    fn floor(self, x: Self::F32) -> Self::F32 {
+        let nearest = self.round(x);
+        Self::F32::select(x.less_than(nearest), nearest - self.splat(1.0), nearest)
+    }
+
+    /// Gives each lane the sum of one of the first `LANES` vectors.
+    #[inline(always)]
+    fn sum_each(self, vectors: &[Self::F32; MAX_LANES]) -> Self::F32 {
+        let mut square = [self.splat_int(0); MAX_LANES];
+        for row in 0..Self::LANES {
+            square[row] = vectors[row].as_ints();
+        }
+        self.transpose(&mut square);
+        let mut sums = [square[0].as_floats(), square[1].as_floats()];
+        for row in 2..Self::LANES {
+            sums[row % 2] = sums[row % 2] + square[row].as_floats();
+        }
+        sums[0] + sums[1]
     }
 
     /// Turns the rows of a square of `LANES` vectors into its columns. Further vectors are left alone.
@@ -303,6 +364,12 @@ pub(crate) trait Floats:
     fn sum(self) -> f32;
     /// The greatest lane, if none is NaN.
     fn greatest(self) -> f32;
+
+    /// The same vectors, all of which the compiler must have ready here. It would rather finish one after another.
+    #[inline(always)]
+    fn in_step(vectors: [Self; 4]) -> [Self; 4] {
+        vectors
+    }
 
     /// Limits each lane to `min..=max`, which are numbers. NaN stays NaN.
     #[inline(always)]

@@ -7,7 +7,7 @@
 use std::arch::wasm32::*;
 
 use super::portable::write_bytes;
-use super::{Floats, Ints, Lane, MAX_LANES, Simd, operators, proven};
+use super::{Floats, Ints, Lane, MAX_LANES, Simd, halves, operators, proven};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Simd128;
@@ -43,6 +43,10 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> I32x4 {
+        if const { T::IS_HALF } {
+            // SAFETY: the bits of a half are as long as it is.
+            return halves::widen(self, unsafe { self.read(from.cast::<u16>(), count) });
+        }
         // SAFETY: only the `count` readable elements are read.
         I32x4(unsafe {
             let element = |lane: usize| if lane < count { from.add(lane).read_unaligned().to_lane() } else { 0 };
@@ -59,6 +63,10 @@ impl Simd for Simd128 {
 
     #[inline(always)]
     unsafe fn write<T: Lane>(self, vector @ I32x4(lanes): I32x4, to: *mut T, count: usize) {
+        if const { T::IS_HALF } {
+            // SAFETY: the bits of a half are as long as it is.
+            return unsafe { self.write(halves::narrow(self, vector), to.cast::<u16>(), count) };
+        }
         // SAFETY: only the `count` writable elements are written.
         unsafe {
             match size_of::<T>() {
@@ -103,11 +111,6 @@ impl Simd for Simd128 {
     unsafe fn write_quarter(self, bytes: I32x4, quarter: usize, to: *mut u8, count: usize) {
         // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
         unsafe { write_bytes(bytes.lanes()[quarter], to, count) }
-    }
-
-    #[inline(always)]
-    fn load_half(self, values: &[half::f16]) -> F32x4 {
-        super::halves::widen(self, values)
     }
 
     #[inline(always)]

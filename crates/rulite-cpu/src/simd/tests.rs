@@ -89,11 +89,40 @@ fn every_half_widens_exactly() {
     for isa in Isa::available() {
         let mut singles = vec![0.0; halves.len()];
         dispatch!(isa, |simd| for at in (0..halves.len()).step_by(4) {
-            simd.store(simd.load_half(&halves[at..at + 4]), &mut singles[at..at + 4]);
+            simd.store(simd.load_real(&halves[at..at + 4]), &mut singles[at..at + 4]);
         });
         for (half, single) in halves.iter().zip(singles) {
             assert!(half.to_f32().to_bits() == single.to_bits() || (half.is_nan() && single.is_nan()), "{isa}: {half}");
         }
+    }
+}
+
+#[test]
+fn singles_narrow_to_the_nearest_half() {
+    // Each half, the tie above it, and that tie's neighbours.
+    let around = |bits: u16| {
+        let [low, high] = [bits, bits + 1].map(|bits| half::f16::from_bits(bits).to_f32().min(65536.0));
+        [low, low.midpoint(high).next_down(), -low.midpoint(high), low.midpoint(high).next_up()]
+    };
+    for singles in (0..0x7C00).map(around).chain([[f32::NAN, f32::NEG_INFINITY, f32::MAX, -0.0]]) {
+        for isa in Isa::available() {
+            let mut halves = [half::f16::ZERO; 4];
+            dispatch!(isa, |simd| simd.store_int(simd.load_int(&singles), &mut halves));
+            assert_eq!(halves.map(half::f16::to_bits), singles.map(|x| half::f16::from_f32(x).to_bits()), "{isa}");
+        }
+    }
+}
+
+#[test]
+fn each_vector_is_summed_into_its_own_lane() {
+    let numbers = Vec::from_iter((0..256).map(|number| (number * number % 97) as f32));
+    for isa in Isa::available() {
+        let sums = dispatch!(isa, |simd| {
+            let vectors = std::array::from_fn(|row| simd.load(&numbers[16 * row..]));
+            lanes_of(simd, simd.sum_each(&vectors).round_to_ints())
+        });
+        let expected = numbers.chunks(16).map(|row| row[..sums.len()].iter().sum::<f32>() as i32);
+        assert!(expected.take(sums.len()).eq(sums.iter().copied()), "{isa}");
     }
 }
 

@@ -4,11 +4,13 @@ mod narrow;
 #[cfg(test)]
 mod tests;
 
+use std::f32::consts::LOG2_E;
+
 use crate::isa::dispatch;
-use crate::math::exp_of_nonpositive;
+use crate::math::exp2_of_nonpositive;
 use crate::reduce::fold::{first_lanes, fold_floats};
 use crate::reduce::{Combine, Max, Min};
-use crate::simd::{Floats, Simd};
+use crate::simd::{Abreast, Floats, Four, Simd};
 use crate::{Cpu, InOut};
 
 /// What is done to each row.
@@ -33,11 +35,8 @@ pub fn normalize_rows(cpu: &Cpu, function: RowFunction, width: usize, data: InOu
 
 #[inline(always)]
 fn each_row<S: Simd>(simd: S, function: RowFunction, width: usize, input: Option<&[f32]>, output: &mut [f32]) {
-    if let RowFunction::Softmax(scale) = function
-        && width < S::LANES
-        && output.len() >= S::LANES * width
-    {
-        return narrow::softmax(simd, input, output, width, scale);
+    if width <= S::LANES && output.len() >= S::LANES * width {
+        return narrow::each_row(simd, function, input, output, width);
     }
     for (index, output) in output.chunks_exact_mut(width).enumerate() {
         let input = input.map(|input| &input[index * width..][..width]);
@@ -49,9 +48,15 @@ fn each_row<S: Simd>(simd: S, function: RowFunction, width: usize, input: Option
     }
 }
 
+/// The factor that takes the place of `scale` in powers of two. It stays finite, so that a row's peak gives one.
+#[inline(always)]
+pub(crate) fn in_base_two(scale: f32) -> f32 {
+    (scale * LOG2_E).clamp(f32::MIN, f32::MAX)
+}
+
 /// The softmax of `scale` times a row.
 #[inline(always)]
-pub(crate) fn softmax_row<S: Simd>(simd: S, row: InOut<'_, f32>, scale: f32) {
+fn softmax_row<S: Simd>(simd: S, row: InOut<'_, f32>, scale: f32) {
     let (input, output) = row.split();
     let sum = exponentiate_row(simd, InOut::join(input, output), scale);
     shift_and_scale(simd, None, output, 0.0, sum.recip());
@@ -63,18 +68,30 @@ pub(crate) fn exponentiate_row<S: Simd>(simd: S, row: InOut<'_, f32>, scale: f32
     let (input, output) = row.split();
     let values = input.unwrap_or(output);
     let peak = if scale < 0.0 { total::<S, Min>(simd, values) } else { total::<S, Max>(simd, values) };
-    let (peak, scale, zero) = (simd.splat(peak), simd.splat(scale), simd.splat(0.0));
-    let (mut sum, whole) = (zero, output.len() - output.len() % S::LANES);
-    for at in (0..whole).step_by(S::LANES) {
+    let (peak, scale, zero) = (simd.splat(peak), simd.splat(in_base_two(scale)), simd.splat(0.0));
+    let (mut sum, fours, whole) = (zero, output.len() / (4 * S::LANES), output.len() - output.len() % S::LANES);
+    for at in (0..fours).map(|four| four * 4 * S::LANES) {
+        let (values, mut exponents) = (&input.unwrap_or(output)[at..at + 4 * S::LANES], [zero; 4]);
+        for (vector, exponents) in exponents.iter_mut().enumerate() {
+            *exponents = (simd.load(&values[vector * S::LANES..]) - peak) * scale;
+        }
+        let (Four(powers), results) =
+            (exp2_of_nonpositive(Abreast(simd), Four(exponents)), &mut output[at..at + 4 * S::LANES]);
+        for (vector, &powers) in powers.iter().enumerate() {
+            simd.store(powers, &mut results[vector * S::LANES..]);
+        }
+        sum = sum + ((powers[0] + powers[1]) + (powers[2] + powers[3]));
+    }
+    for at in (fours * 4 * S::LANES..whole).step_by(S::LANES) {
         let values = simd.load(&input.unwrap_or(output)[at..at + S::LANES]);
-        let powers = exp_of_nonpositive(simd, (values - peak) * scale);
+        let powers = exp2_of_nonpositive(simd, (values - peak) * scale);
         simd.store(powers, &mut output[at..at + S::LANES]);
         sum = sum + powers;
     }
     if whole < output.len() {
         let count = output.len() - whole;
         let exponents = (simd.load(&input.unwrap_or(output)[whole..]) - peak) * scale;
-        let powers = exp_of_nonpositive(simd, first_lanes(simd, count, exponents, simd.splat(f32::NEG_INFINITY)));
+        let powers = exp2_of_nonpositive(simd, first_lanes(simd, count, exponents, simd.splat(f32::NEG_INFINITY)));
         simd.store(powers, &mut output[whole..]);
         sum = sum + powers;
     }
@@ -88,7 +105,7 @@ fn log_softmax_row<S: Simd>(simd: S, input: Option<&[f32]>, output: &mut [f32]) 
     let mut sum = simd.splat(0.0);
     for values in output.chunks(S::LANES) {
         let exponents = first_lanes(simd, values.len(), simd.load(values), simd.splat(f32::NEG_INFINITY));
-        sum = sum + exp_of_nonpositive(simd, exponents);
+        sum = sum + exp2_of_nonpositive(simd, exponents * simd.splat(LOG2_E));
     }
     shift_and_scale(simd, None, output, -sum.sum().ln(), 1.0);
 }
@@ -105,7 +122,7 @@ fn l2_normalize_row<S: Simd>(simd: S, input: Option<&[f32]>, output: &mut [f32],
 
 #[inline(always)]
 fn total<S: Simd, C: Combine>(simd: S, row: &[f32]) -> f32 {
-    C::across(simd, fold_floats::<S, C>(simd, row))
+    C::across(simd, fold_floats::<S, C, f32>(simd, row))
 }
 
 #[inline(always)]

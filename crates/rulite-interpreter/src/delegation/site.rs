@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rulite_cpu::internal::Subnormals;
 use rulite_delegate::internal::{InputPlace, OutputPlace};
 use rulite_delegate::{AsyncKernel, Delegate, DelegateError, DelegateKernel, DelegateResult, Invocation, Subset};
 use rulite_graph::Node;
@@ -47,6 +48,7 @@ pub(super) struct Step(pub(super) Arc<Site>);
 impl Operator for Step {
     fn prepare(&mut self, node: &mut PrepareNode<'_>) -> Result<()> {
         let (site, state) = (&*self.0, &mut *lock(&self.0.state));
+        let _mode = Subnormals::kept();
         state.is_prepared = false;
         lock(&site.whereabouts).forget(site.subgraph, &site.outputs);
 
@@ -64,6 +66,7 @@ impl Operator for Step {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let (site, state) = (&*self.0, &mut *lock(&self.0.state));
+        let _mode = Subnormals::kept();
         let mut result = site.run(state, node);
         let kernel_failed = result.is_err() && state.fallback.is_none();
         if kernel_failed && site.choose_kernel(state).is_ok() && state.fallback.is_some() {

@@ -3,8 +3,8 @@
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, PrimInt, WrappingAdd, WrappingMul, WrappingSub, Zero};
 use rulite_cpu::Arithmetic;
-use rulite_cpu::internal::FloatBinary;
-use rulite_tensor::{Bool, Complex32, DType, TensorInfo};
+use rulite_cpu::internal::{FloatBinary, IntegerBinary};
+use rulite_tensor::{Bool, Complex32, DType, TensorInfo, f16};
 
 use super::kernel::{Cost, Kernel, zip};
 use super::{Comparison, Plan, cast, quantized_binary};
@@ -103,6 +103,9 @@ impl Binary {
         }
         require_type("second input", inputs[1].dtype, &[dtype])?;
         require_type("output", output.dtype, &[if matches!(function, Compare(_)) { DType::Bool } else { dtype }])?;
+        if let Some(kernel) = self.of_vectors(dtype) {
+            return Plan::new(kernel, inputs, output.dtype);
+        }
         let kernel = match (function, dtype) {
             (Compare(comparison), _) => Some(comparison.kernel(inputs)?),
             (_, DType::F32) => self.of_f32(),
@@ -132,12 +135,21 @@ impl Binary {
         }
     }
 
+    fn of_vectors(self, dtype: DType) -> Option<Kernel<2>> {
+        let (function, bounds) = (self.float_binary()?, self.bounds);
+        Some(match (dtype, IntegerBinary::new(function)) {
+            (DType::F32, _) => Kernel::of_operands::<f32>(move |isa, operands| function.apply(isa, operands, bounds)),
+            (DType::F16, _) => Kernel::of_operands::<f16>(move |isa, operands| function.apply(isa, operands, bounds)),
+            (DType::I32, Some(function)) => Kernel::of_operands(move |isa, operands| {
+                function.apply(isa, operands, bounds.map(|bound| bound as i32))
+            }),
+            _ => return None,
+        })
+    }
+
     fn of_f32(self) -> Option<Kernel<2>> {
-        if let Some(binary) = self.float_binary() {
-            return Some(
-                Kernel::new(Cost::Light, move |run| binary.apply(run.isa, run.operands().cast(), self.bounds))
-                    .in_place(),
-            );
+        if let Some(kernel) = self.of_vectors(DType::F32) {
+            return Some(kernel);
         }
         let kernel = match self.function {
             BinaryFunction::FloorDiv => Kernel::pairs(|a: f32, b: f32| (f64::from(a) / f64::from(b)).floor() as f32),

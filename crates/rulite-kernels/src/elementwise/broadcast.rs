@@ -2,9 +2,11 @@
 //!
 //! The output is walked in blocks that fit the first-level cache. An input that repeats within a block is written out into
 //! a tile, which is kept for as long as the following blocks repeat it alike. So a kernel sees long, plain runs even where
-//! three channels, or one scalar, are spread over an image.
+//! three channels, or one scalar, are spread over an image. Where it can, a kernel takes an input that stands still
+//! along the last dimension as it is, a line at a time.
 
 use rulite_cpu::Isa;
+use rulite_cpu::internal::Lines;
 use rulite_tensor::Shape;
 
 use super::kernel::{Run, elements, elements_mut};
@@ -15,6 +17,10 @@ const TILE_BYTES: usize = 4096;
 
 /// Clearing a whole tile would take longer than the arithmetic on a few elements.
 const SMALL_TILE_BYTES: usize = 1024;
+
+/// Shorter lines, and fewer elements in all the lines of a call, would not repay the call.
+const SHORTEST_LINE: usize = 32;
+const FEWEST_IN_LINES: usize = 256;
 
 /// How the elements of `N` inputs line up with those of the output.
 pub(crate) struct Broadcast<const N: usize> {
@@ -69,6 +75,39 @@ impl<const N: usize> Broadcast<N> {
         offsets
     }
 
+    /// The length of the last dimension, and each input's stride along it.
+    pub(crate) fn innermost(&self) -> (usize, [usize; N]) {
+        (
+            self.dims.last().copied().unwrap_or(1),
+            self.strides.each_ref().map(|strides| strides.last().copied().unwrap_or(0)),
+        )
+    }
+
+    /// The lines of the last two dimensions, if one of two inputs stands still along them and they are worth a call.
+    pub(super) fn lines(&self) -> Option<Lines> {
+        let ((len, steps), outer) = (self.innermost(), self.dims.len().checked_sub(2));
+        let repeated = steps.iter().position(|&step| step == 0).filter(|_| N == 2)?;
+        let pitches = [0, 1].map(|input| outer.map_or(0, |axis| self.strides[input][axis]));
+        let is_long = outer.is_none_or(|axis| len >= SHORTEST_LINE && self.dims[axis] * len >= FEWEST_IN_LINES);
+        is_long.then_some(Lines { len, repeated, pitches })
+    }
+
+    /// Calls `kernel` on the [`lines`](Self::lines) of `whole`, whose inputs are entire. Elements take `size` bytes.
+    pub(super) fn walk_lines(&self, lines: Lines, whole: Run<'_, N>, size: usize, kernel: &dyn Fn(Run<'_, N>)) {
+        let Run { isa, mut start, inputs: sources, mut output, .. } = whole;
+        let plane = self.dims.iter().rev().take(2).product::<usize>();
+        while !output.is_empty() {
+            // A thread's share may start and end within a line.
+            let left = (output.len() / size).min(plane - start % plane);
+            let len = left.min(lines.len - start % lines.len);
+            let count = if len == lines.len { left / len * len } else { len };
+            let (offsets, (block, rest)) = (self.offsets(start), output.split_at_mut(count * size));
+            let inputs = std::array::from_fn(|input| Some(&sources[input]?[offsets[input] * size..]));
+            kernel(Run { isa, start, inputs, output: block, lines: Some(Lines { len, ..lines }) });
+            (start, output) = (start + count, rest);
+        }
+    }
+
     /// The blocks for inputs whose elements take `sizes` bytes. There must be elements, and an input that repeats.
     pub(super) fn blocks(&self, sizes: [usize; N]) -> Blocks<'_, N> {
         let capacity = TILE_BYTES / sizes.into_iter().fold(1, usize::max);
@@ -112,7 +151,7 @@ impl<const N: usize> Blocks<'_, N> {
 
     #[inline(never)]
     fn walk_with<const BYTES: usize>(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Fn(Run<'_, N>)) {
-        let Run { isa, mut start, inputs: sources, mut output } = whole;
+        let Run { isa, mut start, inputs: sources, mut output, .. } = whole;
         let (dims, mut tiles) = (&self.broadcast.dims[self.axis..], [const { None::<Tile<BYTES>> }; N]);
         while !output.is_empty() {
             let slices = self.slices.min(dims[0] - start / self.slice_len % dims[0]);
@@ -135,7 +174,7 @@ impl<const N: usize> Blocks<'_, N> {
                 });
             }
             let (block, rest) = output.split_at_mut(len * output_size);
-            kernel(Run { isa, start, inputs, output: block });
+            kernel(Run::new(isa, start, inputs, block));
             (start, output) = (start + len, rest);
         }
     }

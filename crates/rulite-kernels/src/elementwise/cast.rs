@@ -3,10 +3,9 @@
 //! Rather than a loop for each pair, each type has loops to and from `f32`, and the plain ones to and from `i64` and `f64`.
 
 use bytemuck::Pod;
-use half::slice::HalfFloatSliceExt;
 use num_traits::{AsPrimitive, Bounded};
 use rulite_cpu::Isa;
-use rulite_cpu::internal::widen_halves;
+use rulite_cpu::internal::{convert_floats, truncate};
 use rulite_tensor::{DType, bf16, f16};
 
 use super::kernel::{Cost, Kernel, Run, elements, elements_mut};
@@ -22,7 +21,7 @@ const BATCH: usize = 512;
 pub(super) type Reader<H> = fn(Isa, &[u8], &mut [H]);
 
 /// Converts `H` to the elements in some bytes, as many as both sides have.
-pub(super) type Writer<H> = fn(&[H], &mut [u8]);
+pub(super) type Writer<H> = fn(Isa, &[H], &mut [u8]);
 
 pub(super) fn kernel(from: DType, to: DType) -> Result<Kernel<1>> {
     use DType::*;
@@ -30,18 +29,24 @@ pub(super) fn kernel(from: DType, to: DType) -> Result<Kernel<1>> {
     Ok(match (from, to) {
         (Resource | Variant | String, _) => return Err(unsupported!("a cast from {from}")),
         _ if from == to => Kernel::new(Cost::Light, |run| run.output.copy_from_slice(run.input(0))),
-        (_, F32) => {
-            let read = f32_reader(from)?;
-            Kernel::new(Cost::Light, move |run| read(run.isa, run.input(0), elements_mut(run.output)))
-        }
-        (F32, _) => {
-            let write = f32_writer(to)?;
-            Kernel::new(Cost::Medium, move |run| write(run.input(0), run.output))
-        }
+        (_, F32) => reading(f32_reader(from)?),
+        (F32, _) => writing(f32_writer(to)?),
         _ if !is_plain(from) || !is_plain(to) => by_way_of([from, to], f32_reader(from)?, f32_writer(to)?, |_, _| ()),
-        (F64, _) | (_, F64) => by_way_of([from, to], f64::reader(from)?, f64::writer(to)?, |_, _| ()),
+        (I32, I64) => Kernel::converting_vectorized(|x: i32| i64::from(x)),
+        (_, F64) => reading(f64::reader(from)?),
+        (F64, _) => writing(f64::writer(to)?),
+        (_, I64) => reading(i64::reader(from)?),
+        (I64, _) => writing(i64::writer(to)?),
         _ => by_way_of([from, to], i64::reader(from)?, i64::writer(to)?, |_, _| ()),
     })
+}
+
+fn reading<H: Pod>(read: Reader<H>) -> Kernel<1> {
+    Kernel::new(Cost::Light, move |run| read(run.isa, run.input(0), elements_mut(run.output)))
+}
+
+fn writing<H: Pod>(write: Writer<H>) -> Kernel<1> {
+    Kernel::new(Cost::Medium, move |run| write(run.isa, run.input(0), run.output))
 }
 
 /// Reads a batch at a time, lets `adjust` change it, given its position, and writes it.
@@ -59,7 +64,7 @@ pub(super) fn by_way_of<H: Pod>(
             let batch = &mut batch[..(8 * input.len() / from_bits).min(8 * output.len() / to_bits)];
             read(run.isa, input, batch);
             adjust(start, batch);
-            write(batch, output);
+            write(run.isa, batch, output);
         }
     })
 }
@@ -67,7 +72,7 @@ pub(super) fn by_way_of<H: Pod>(
 /// Makes a kernel of `f32` into one of a 16-bit floating-point type.
 pub(super) fn narrowed<const N: usize>(kernel: Kernel<N>, dtype: DType) -> Result<Kernel<N>> {
     let (read, write) = (f32_reader(dtype)?, f32_writer(dtype)?);
-    Ok(Kernel::new(Cost::Medium, move |Run { isa, start, inputs, output }| {
+    Ok(Kernel::new(Cost::Medium, move |Run { isa, start, inputs, output, .. }| {
         let (mut batches, mut results) = ([[0.0; BATCH]; N], [0.0; BATCH]);
         for (at, output) in (0..).step_by(BATCH).zip(output.chunks_mut(2 * BATCH)) {
             let len = output.len() / 2;
@@ -75,8 +80,8 @@ pub(super) fn narrowed<const N: usize>(kernel: Kernel<N>, dtype: DType) -> Resul
                 read(isa, &input.unwrap_or_default()[2 * at..][..2 * len], &mut batch[..len]);
             }
             let inputs = batches.each_ref().map(|batch| Some(bytemuck::cast_slice(&batch[..len])));
-            (kernel.run)(Run { isa, start: start + at, inputs, output: bytemuck::cast_slice_mut(&mut results[..len]) });
-            write(&results[..len], output);
+            (kernel.run)(Run::new(isa, start + at, inputs, bytemuck::cast_slice_mut(&mut results[..len])));
+            write(isa, &results[..len], output);
         }
     }))
 }
@@ -90,7 +95,7 @@ pub(super) fn with_narrow_input(kernel: Kernel<1>, [from, to]: [DType; 2]) -> Re
         for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
             let batch = &mut batch[..input.len() / 2];
             read(run.isa, input, batch);
-            (kernel.run)(Run { isa: run.isa, start, inputs: [Some(bytemuck::cast_slice(batch))], output });
+            (kernel.run)(Run::new(run.isa, start, [Some(bytemuck::cast_slice(batch))], output));
         }
     }))
 }
@@ -103,15 +108,15 @@ pub(super) fn with_narrow_output(kernel: Kernel<1>, [from, to]: [DType; 2]) -> R
         let pieces = run.input(0).chunks(BATCH / 8 * bits).zip(run.output.chunks_mut(2 * BATCH));
         for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
             let batch = &mut batch[..output.len() / 2];
-            (kernel.run)(Run { isa: run.isa, start, inputs: [Some(input)], output: bytemuck::cast_slice_mut(batch) });
-            write(batch, output);
+            (kernel.run)(Run::new(run.isa, start, [Some(input)], bytemuck::cast_slice_mut(batch)));
+            write(run.isa, batch, output);
         }
     }))
 }
 
 pub(super) fn f32_reader(from: DType) -> Result<Reader<f32>> {
     Ok(match from {
-        DType::F16 => |isa, bytes, to| widen_halves(isa, elements(bytes), to),
+        DType::F16 => |isa, bytes, to| convert_floats::<f16, _>(isa, elements(bytes), to),
         DType::BF16 => |_, bytes, to| convert(elements(bytes), to, bf16::to_f32),
         DType::F8E4M3 => |_, bytes, to| convert(bytes, to, from_e4m3),
         DType::F8E5M2 => |_, bytes, to| convert(bytes, to, |byte| f16::from_bits(u16::from(byte) << 8).to_f32()),
@@ -125,14 +130,18 @@ pub(super) fn f32_reader(from: DType) -> Result<Reader<f32>> {
 
 pub(super) fn f32_writer(to: DType) -> Result<Writer<f32>> {
     Ok(match to {
-        DType::F16 => |from, bytes| elements_mut::<f16>(bytes).convert_from_f32_slice(from),
-        DType::BF16 => |from, bytes| convert(from, elements_mut(bytes), bf16::from_f32),
-        DType::F8E4M3 => |from, bytes| convert(from, bytes, |x| to_float8(x, 3, 0x7F, 0x7F)),
-        DType::F8E5M2 => |from, bytes| convert(from, bytes, |x| to_float8(x, 2, 0x7C, 0x7E)),
-        DType::I2 => |from, bytes| pack::<4>(from, bytes, DType::I2),
-        DType::I4 => |from, bytes| pack::<2>(from, bytes, DType::I4),
-        DType::U4 => |from, bytes| pack::<2>(from, bytes, DType::U4),
-        DType::Complex64 => |from, bytes| convert(from, elements_mut(bytes), |real| [real, 0.0]),
+        DType::F16 => |isa, from, bytes| convert_floats(isa, from, elements_mut::<f16>(bytes)),
+        DType::I8 => |isa, from, bytes| truncate::<i8>(isa, from, elements_mut(bytes), [-128, 127]),
+        DType::U8 => |isa, from, bytes| truncate(isa, from, bytes, [0, 255]),
+        DType::I16 => |isa, from, bytes| truncate::<i16>(isa, from, elements_mut(bytes), [-32768, 32767]),
+        DType::I32 => |isa, from, bytes| truncate::<i32>(isa, from, elements_mut(bytes), [i32::MIN, i32::MAX]),
+        DType::BF16 => |_, from, bytes| convert(from, elements_mut(bytes), bf16::from_f32),
+        DType::F8E4M3 => |_, from, bytes| convert(from, bytes, |x| to_float8(x, 3, 0x7F, 0x7F)),
+        DType::F8E5M2 => |_, from, bytes| convert(from, bytes, |x| to_float8(x, 2, 0x7C, 0x7E)),
+        DType::I2 => |_, from, bytes| pack::<4>(from, bytes, DType::I2),
+        DType::I4 => |_, from, bytes| pack::<2>(from, bytes, DType::I4),
+        DType::U4 => |_, from, bytes| pack::<2>(from, bytes, DType::U4),
+        DType::Complex64 => |_, from, bytes| convert(from, elements_mut(bytes), |real| [real, 0.0]),
         _ => f32::writer(to)?,
     })
 }
@@ -157,10 +166,10 @@ macro_rules! hubs {
 
             fn writer(to: DType) -> Result<Writer<Self>> {
                 match to {
-                    DType::Bool => Ok(|from, bytes| convert(from, bytes, |x| u8::from(x != Self::default()))),
-                    DType::F64 => Ok(|from, bytes| convert(from, elements_mut::<f64>(bytes), Self::as_)),
+                    DType::Bool => Ok(|_, from, bytes| convert(from, bytes, |x| u8::from(x != Self::default()))),
+                    DType::F64 => Ok(|_, from, bytes| convert(from, elements_mut::<f64>(bytes), Self::as_)),
                     _ => with_type!(to, T in [i8, i16, i32, i64, u8, u16, u32, u64] => {
-                        Ok(|from, bytes| convert(from, elements_mut(bytes), to_integer::<Self, T>))
+                        Ok(|_, from, bytes| convert(from, elements_mut(bytes), to_integer::<Self, T>))
                     }),
                 }
             }

@@ -33,11 +33,25 @@ impl Comparison {
             _ if Quantized::of(dtype).is_some() && inputs.iter().any(|input| !input.quantization.is_none()) => {
                 with_type!(dtype, T in [i8, u8, i16] => self.quantized::<T>(inputs))
             }
-            DType::F32 => Ok(Kernel::pairs_vectorized(move |a: f32, b| relation.holds(a, b))),
+            DType::F32 => Ok(self.vectorized::<f32>()),
+            DType::I32 => Ok(self.vectorized::<i32>()),
+            DType::I64 => Ok(self.vectorized::<i64>()),
             DType::Bool => Ok(Kernel::pairs(move |a: Bool, b: Bool| relation.holds(a.get(), b.get()))),
-            _ => with_type!(dtype, T in [f16, bf16, f64, i8, i16, i32, i64, u8, u16, u32, u64] => {
+            _ => with_type!(dtype, T in [f16, bf16, f64, i8, i16, u8, u16, u32, u64] => {
                 Ok(Kernel::pairs(move |a: T, b: T| relation.holds(a, b)))
             }),
+        }
+    }
+
+    /// For the common types, each relation has a loop of its own.
+    fn vectorized<T: Pod + PartialOrd>(self) -> Kernel<2> {
+        match self {
+            Self::Equal => Kernel::pairs_vectorized(|a: T, b| Bool::from(a == b)),
+            Self::NotEqual => Kernel::pairs_vectorized(|a: T, b| Bool::from(a != b)),
+            Self::Less => Kernel::pairs_vectorized(|a: T, b| Bool::from(a < b)),
+            Self::LessEqual => Kernel::pairs_vectorized(|a: T, b| Bool::from(a <= b)),
+            Self::Greater => Kernel::pairs_vectorized(|a: T, b| Bool::from(a > b)),
+            Self::GreaterEqual => Kernel::pairs_vectorized(|a: T, b| Bool::from(a >= b)),
         }
     }
 
@@ -51,8 +65,10 @@ impl Comparison {
         }
         // LiteRT compares the real values after rounding them to 256ths.
         let scales = affines.map(|affine| Multiplier::new(affine.scale.into()));
-        let rounded = move |x, input: usize| scales[input].apply(centered(x, input) << 8);
-        Ok(Kernel::pairs(move |a, b| relation.holds(rounded(a, 0), rounded(b, 1))))
+        Ok(Kernel::pairs_vectorized(
+            #[inline(always)]
+            move |a, b| relation.holds(scales[0].apply(centered(a, 0) << 8), scales[1].apply(centered(b, 1) << 8)),
+        ))
     }
 }
 

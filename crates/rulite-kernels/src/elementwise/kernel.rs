@@ -1,7 +1,7 @@
 //! The form that every element-wise computation takes, whatever its types: a function of runs of bytes.
 
 use bytemuck::Pod;
-use rulite_cpu::internal::BinaryOperands as Operands;
+use rulite_cpu::internal::{BinaryOperands as Operands, Lines};
 use rulite_cpu::{InOut, Isa};
 
 pub(super) use crate::types::elements;
@@ -14,9 +14,16 @@ pub(super) struct Run<'a, const N: usize> {
     /// `None` for an input that is in the output.
     pub(super) inputs: [Option<&'a [u8]>; N],
     pub(super) output: &'a mut [u8],
+    /// Present, for a kernel that takes them, if one input has fewer elements after all.
+    pub(super) lines: Option<Lines>,
 }
 
 impl<'a, const N: usize> Run<'a, N> {
+    #[inline(always)]
+    pub(super) fn new(isa: Isa, start: usize, inputs: [Option<&'a [u8]>; N], output: &'a mut [u8]) -> Self {
+        Self { isa, start, inputs, output, lines: None }
+    }
+
     /// An input of a kernel that does not work in place.
     #[inline(always)]
     pub(super) fn input<T: Pod>(&self, index: usize) -> &'a [T] {
@@ -33,7 +40,7 @@ impl<'a> Run<'a, 1> {
 
 impl<'a> Run<'a, 2> {
     pub(super) fn operands(self) -> Operands<'a, u8> {
-        Operands { inputs: self.inputs, output: self.output }
+        Operands { inputs: self.inputs, output: self.output, lines: self.lines }
     }
 }
 
@@ -59,6 +66,8 @@ pub(super) struct Kernel<const N: usize> {
     pub(super) cost: Cost,
     /// Whether an input may be in the output.
     pub(super) in_place: bool,
+    /// Whether a run may have [`Lines`].
+    pub(super) takes_lines: bool,
     /// What the last input's elements must satisfy.
     pub(super) domain: Option<Domain>,
 }
@@ -74,7 +83,7 @@ type FindElement = dyn Fn(&[u8]) -> Option<usize> + Send + Sync;
 
 impl<const N: usize> Kernel<N> {
     pub(super) fn new(cost: Cost, run: impl Fn(Run<'_, N>) + Send + Sync + 'static) -> Self {
-        Self { run: Box::new(run), cost, in_place: false, domain: None }
+        Self { run: Box::new(run), cost, in_place: false, takes_lines: false, domain: None }
     }
 
     pub(super) fn in_place(self) -> Self {
@@ -103,11 +112,17 @@ impl Kernel<1> {
     }
 
     /// [`each`](Self::each), compiled for every instruction set.
-    pub(super) fn each_vectorized<T: Pod>(f: impl Fn(T) -> T + Copy + Send + Sync + 'static) -> Self {
+    #[expect(clippy::redundant_closure, reason = "a call through a reference is not always inlined")]
+    pub(super) fn each_vectorized<T: Pod>(f: impl Fn(T) -> T + Send + Sync + 'static) -> Self {
         Self::new(Cost::Light, move |run| {
             run.isa.vectorize(
                 #[inline(always)]
-                || run.in_out().map(f),
+                || {
+                    run.in_out().map(
+                        #[inline(always)]
+                        |x| f(x),
+                    )
+                },
             );
         })
         .in_place()
@@ -136,6 +151,14 @@ impl Kernel<1> {
 }
 
 impl Kernel<2> {
+    /// One of the CPU backend's functions, which work in place and take lines.
+    pub(super) fn of_operands<T: Pod>(apply: impl Fn(Isa, Operands<'_, T>) + Send + Sync + 'static) -> Self {
+        Self {
+            takes_lines: true,
+            ..Self::new(Cost::Light, move |run| apply(run.isa, run.operands().cast())).in_place()
+        }
+    }
+
     /// Applies `f` to each pair of elements.
     pub(super) fn pairs<A: Pod, B: Pod, U: Pod>(f: impl Fn(A, B) -> U + Send + Sync + 'static) -> Self {
         Self::new(Cost::Medium, move |run| zip(run, &f))

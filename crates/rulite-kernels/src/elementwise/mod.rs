@@ -26,7 +26,6 @@ mod quantize;
 mod quantized_binary;
 mod quantized_unary;
 mod select;
-mod sine;
 #[cfg(test)]
 mod tests;
 mod unary;

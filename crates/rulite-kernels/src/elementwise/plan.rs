@@ -1,6 +1,7 @@
 //! A kernel together with the shapes that it is to run on, and the sharing of its work among threads.
 
 use rulite_cpu::Cpu;
+use rulite_cpu::internal::Lines;
 use rulite_tensor::{DType, Shape, TensorInfo, TensorView, TensorViewMut};
 
 use super::broadcast::Broadcast;
@@ -19,6 +20,8 @@ pub(crate) struct Plan<const N: usize> {
     output_bits: usize,
     /// Whether any input has fewer elements than the output.
     repeats: bool,
+    /// Present if the kernel takes such an input as it is.
+    lines: Option<Lines>,
 }
 
 impl<const N: usize> Plan<N> {
@@ -31,7 +34,8 @@ impl<const N: usize> Plan<N> {
         }
         let broadcast = Broadcast::new(inputs.map(|input| &input.shape))?;
         let repeats = (0..N).any(|input| broadcast.repeats(input));
-        Ok(Self { kernel, broadcast, input_bits, output_bits: bits(output)?, repeats })
+        let lines = broadcast.lines().filter(|_| repeats && kernel.takes_lines);
+        Ok(Self { kernel, broadcast, input_bits, output_bits: bits(output)?, repeats, lines })
     }
 
     /// The output's shape.
@@ -56,14 +60,19 @@ impl<const N: usize> Plan<N> {
         }
         let (isa, kernel) = (cpu.isa(), &*self.kernel.run);
         if !self.repeats && (cpu.threads() == 1 || output.len() <= UNSHARED_BYTES) {
-            kernel(Run { isa, start: 0, inputs, output });
+            kernel(Run::new(isa, 0, inputs, output));
             return Ok(());
         }
         let chunk_len = 16 * cpu.chunk_len(self.shape().elements().div_ceil(16), 4, self.kernel.cost as usize);
-        if self.repeats {
+        if let Some(lines) = self.lines {
+            let size = self.output_bits / 8;
+            cpu.for_each_chunk(output, chunk_len * size, |at, output| {
+                self.broadcast.walk_lines(lines, Run::new(isa, at / size, inputs, output), size, kernel);
+            });
+        } else if self.repeats {
             let (blocks, size) = (self.broadcast.blocks(self.input_bits.map(|bits| bits / 8)), self.output_bits / 8);
             cpu.for_each_chunk(output, chunk_len.next_multiple_of(blocks.slice_len) * size, |at, output| {
-                blocks.walk(Run { isa, start: at / size, inputs, output }, size, kernel);
+                blocks.walk(Run::new(isa, at / size, inputs, output), size, kernel);
             });
         } else {
             // Counting in eights keeps to whole bytes.
@@ -73,7 +82,7 @@ impl<const N: usize> Plan<N> {
                     let (bits, bytes) = (self.input_bits[input], inputs[input]?);
                     bytes[eights * bits..].chunks(chunk_len / 8 * bits).next()
                 });
-                kernel(Run { isa, start: 8 * eights, inputs, output });
+                kernel(Run::new(isa, 8 * eights, inputs, output));
             });
         }
         Ok(())

@@ -92,7 +92,7 @@ fn to_f32(input: &TensorInfo) -> Result<Kernel<1>> {
     Ok(by_way_of(
         [dtype, output],
         read,
-        |values, bytes| bytes.copy_from_slice(bytemuck::cast_slice(values)),
+        |_, values, bytes| bytes.copy_from_slice(bytemuck::cast_slice(values)),
         move |start, values| {
             grid.map(start, values, |x, affine| (x - affine.zero_point as f32) * affine.scale);
         },

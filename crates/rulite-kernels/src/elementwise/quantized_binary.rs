@@ -73,7 +73,8 @@ pub(super) fn kernel(
         other => return Err(unsupported!("{other:?} of quantized values")),
     };
     let cost = if arithmetic == Arithmetic::Fast { Cost::Light } else { Cost::Medium };
-    Ok(Kernel::new(cost, move |run| quantized.apply(run.isa, run.operands())).in_place())
+    let kernel = Kernel::of_operands(move |isa, operands| quantized.apply(isa, operands));
+    Ok(Kernel { takes_lines: quantized.takes_lines(), ..kernel.costing(cost) })
 }
 
 /// The output's integer for a number of its steps.

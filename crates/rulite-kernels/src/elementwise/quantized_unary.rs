@@ -38,7 +38,10 @@ pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &Te
         Activation::Abs => mapping.steps(move |x| ratio.apply(x.abs())),
         Activation::LeakyRelu(slope) => {
             let (negative, sign) = (mapping.multiplier(slope.abs()), slope.signum() as i32);
-            mapping.steps(move |x| if x < 0 { negative.apply(x).saturating_mul(sign) } else { ratio.apply(x) })
+            mapping.steps(
+                #[inline(always)]
+                move |x| if x < 0 { negative.apply(x).saturating_mul(sign) } else { ratio.apply(x) },
+            )
         }
         Activation::Sqrt => mapping.steps(move |x| ((scale * x as f32).sqrt() / output.scale) as i32),
         Activation::Rsqrt if !wide => mapping.steps(inverse_root(scale, output.scale)),
@@ -47,11 +50,17 @@ pub(super) fn activation(activation: Activation, input: &TensorInfo, output: &Te
         }
         Activation::Sigmoid if gives_fractions => {
             let table = SigmoidTable::new(scale, &[-12]);
-            mapping.steps(move |x| table.sigmoid(x))
+            mapping.batches(
+                #[inline(always)]
+                move |values| table.sigmoid(values),
+            )
         }
         Activation::Tanh if gives_fractions => {
             let table = SigmoidTable::new(scale, &[-12, -11]);
-            mapping.steps(move |x| table.tanh(x))
+            mapping.batches(
+                #[inline(always)]
+                move |values| table.tanh(values),
+            )
         }
         _ => mapping.tabulated(activation)?,
     };
@@ -77,7 +86,7 @@ pub(super) fn requantizer(input: &TensorInfo, output: &TensorInfo) -> Result<Ker
         _ => {
             let (read, write) = (i64::reader(input.dtype)?, i64::writer(output.dtype)?);
             by_way_of([input.dtype, output.dtype], read, write, move |_, values| {
-                values.iter_mut().for_each(|x| *x = mapping.integer(*x as i32, |x| ratio.apply(x)).into());
+                values.iter_mut().for_each(|x| *x = mapping.integer(*x as i32, &|x| ratio.apply(x)).into());
             })
         }
     })
@@ -96,16 +105,43 @@ impl Mapping {
 
     /// The output's integer, given how steps of the output depend on steps of the input.
     #[inline(always)]
-    fn integer(self, x: i32, steps: impl Fn(i32) -> i32) -> i32 {
+    fn integer(self, x: i32, steps: &(impl Fn(i32) -> i32 + ?Sized)) -> i32 {
         let result = steps(x.wrapping_sub(self.input.zero_point)).saturating_add(self.output.zero_point);
         result.max(self.bounds[0]).min(self.bounds[1])
     }
 
     fn steps(self, steps: impl Fn(i32) -> i32 + Send + Sync + 'static) -> Kernel<1> {
         match self.dtype {
-            DType::I16 => Kernel::each(move |x: i16| self.integer(x.into(), &steps) as i16),
+            DType::I16 => Kernel::each_vectorized(
+                #[inline(always)]
+                move |x: i16| self.integer(x.into(), &steps) as i16,
+            ),
             _ => self.table(&steps),
         }
+    }
+
+    /// [`steps`](Self::steps) for int16 without an output zero point, a batch at a time.
+    fn batches(self, steps: impl Fn(&mut [i32]) + Send + Sync + 'static) -> Kernel<1> {
+        Kernel::new(Cost::Medium, move |run| {
+            run.isa.vectorize(
+                #[inline(always)]
+                || {
+                    let ((input, output), Self { input: grid, bounds: [min, max], .. }) =
+                        (run.in_out::<i16>().split(), self);
+                    for (index, output) in output.chunks_mut(SigmoidTable::BATCH).enumerate() {
+                        let values = &mut [0; SigmoidTable::BATCH][..output.len()];
+                        for (value, &x) in
+                            values.iter_mut().zip(input.map_or(&*output, |input| &input[index * SigmoidTable::BATCH..]))
+                        {
+                            *value = i32::from(x).wrapping_sub(grid.zero_point);
+                        }
+                        steps(values);
+                        output.iter_mut().zip(values).for_each(|(y, value)| *y = (*value).max(min).min(max) as i16);
+                    }
+                },
+            );
+        })
+        .in_place()
     }
 
     fn table(self, steps: &dyn Fn(i32) -> i32) -> Kernel<1> {

@@ -114,22 +114,6 @@ fn what_has_no_result_is_refused() {
 }
 
 #[test]
-fn sines_and_cosines_are_within_a_rounding_at_every_magnitude() {
-    let angles: Vec<f32> = (0..u32::MAX).step_by(2_000_003).map(f32::from_bits).chain([f32::INFINITY]).collect();
-    let moderate: Vec<f32> = angles.iter().copied().filter(|angle| angle.abs() < 1e7).collect();
-    for (function, exact) in [(Unary::Sin, f64::sin as fn(f64) -> f64), (Unary::Cos, f64::cos)] {
-        for angles in [&angles, &moderate] {
-            let results = of_one(function.clone(), &list(angles), &list(angles)).unwrap();
-            for (&x, &y) in angles.iter().zip(results.data::<f32>().unwrap()) {
-                let expected = exact(x.into());
-                let close = (f64::from(y) - expected).abs() <= 1.2e-7 * expected.abs();
-                assert!(close || y.is_nan() && expected.is_nan(), "{function:?}({x:e}) is {y:e}, not {expected:e}");
-            }
-        }
-    }
-}
-
-#[test]
 fn magnitudes_neither_overflow_nor_vanish() {
     let parts = [[3.0, -4.0], [3e30, 4e30], [3e-30, 4e-30], [f32::NAN, f32::NEG_INFINITY]];
     let numbers = list(&parts.map(|[real, imaginary]| rulite_tensor::Complex32::new(real, imaginary)));

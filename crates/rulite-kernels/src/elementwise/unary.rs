@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, Float, PrimInt, Signed, WrappingNeg};
+use rulite_cpu::internal::Elementary;
 use rulite_cpu::{Activation, Arithmetic, Isa};
-use rulite_tensor::{Bool, DType, TensorInfo};
+use rulite_tensor::{Bool, DType, TensorInfo, f16};
 
 use super::kernel::{Cost, Kernel, Run};
 use super::quantized_binary::is_quantized;
-use super::{Plan, cast, quantize, quantized_unary, sine};
+use super::{Plan, cast, quantize, quantized_unary};
 use crate::Result;
 use crate::error::{ensure, unsupported};
 use crate::types::{require_type, with_type};
@@ -83,7 +84,7 @@ impl Unary {
         }
         let kernel = self.kernel(input, output, Arithmetic::Exact)?;
         let (bytes, mut table): ([u8; 256], _) = (std::array::from_fn(|byte| byte as u8), [0; 256]);
-        (kernel.run)(Run { isa: Isa::PORTABLE, start: 0, inputs: [Some(&bytes)], output: &mut table });
+        (kernel.run)(Run::new(Isa::PORTABLE, 0, [Some(&bytes)], &mut table));
         Ok(kernel.domain.is_none().then_some(table))
     }
 
@@ -104,8 +105,11 @@ impl Unary {
             (&Self::FakeQuantize { range, bits, narrow }, DType::F32) => {
                 Some(quantize::fake_quantizer(range, bits, narrow)?)
             }
-            (_, DType::F32) => self.of_f32(),
-            (_, DType::F16 | DType::BF16) => self.of_f32().map(|kernel| cast::narrowed(kernel, dtype)).transpose()?,
+            (_, DType::F32) => self.of_floats(dtype),
+            (_, DType::F16) if *self != Self::Sign => self.of_floats(dtype),
+            (_, DType::F16 | DType::BF16) => {
+                self.of_floats(DType::F32).map(|kernel| cast::narrowed(kernel, dtype)).transpose()?
+            }
             (Self::Sign, DType::F64) => Some(Kernel::each(sign::<f64>)),
             (Self::Not, DType::Bool) => Some(Kernel::each(|x: Bool| Bool::from(!x.get()))),
             // LiteRT negates the integers themselves.
@@ -118,22 +122,32 @@ impl Unary {
         kernel.ok_or_else(|| unsupported!("{self:?} of {plain}{dtype}"))
     }
 
-    fn of_f32(&self) -> Option<Kernel<1>> {
+    /// `dtype` is `f32` or, but for the sign, `f16`.
+    fn of_floats(&self, dtype: DType) -> Option<Kernel<1>> {
         use Activation::*;
-        Some(match *self {
+        macro_rules! applying {
+            ($function:expr, $cost:expr) => {
+                match dtype {
+                    DType::F16 => Kernel::new($cost, move |run| $function.apply::<f16>(run.isa, run.in_out())),
+                    _ => Kernel::new($cost, move |run| $function.apply::<f32>(run.isa, run.in_out())),
+                }
+            };
+        }
+        let elementary = |function: Elementary, cost| applying!(function, cost);
+        let kernel = match *self {
             Self::Activation(activation) => {
                 let light = matches!(activation, Clamp(..) | LeakyRelu(_) | HardSwish | Abs | Neg | Square);
-                let cost = if light { Cost::Light } else { Cost::Medium };
-                Kernel::new(cost, move |run| activation.apply(run.isa, run.in_out())).in_place()
+                applying!(activation, if light { Cost::Light } else { Cost::Medium })
             }
-            Self::Sign => Kernel::each(sign::<f32>),
-            Self::Floor => Kernel::each_vectorized(f32::floor),
-            Self::Ceil => Kernel::each_vectorized(f32::ceil),
-            Self::Round => Kernel::each_vectorized(f32::round_ties_even),
-            Self::Sin => sine::sin(),
-            Self::Cos => sine::cos(),
+            Self::Sign => Kernel::each_vectorized(sign::<f32>),
+            Self::Floor => elementary(Elementary::Floor, Cost::Light),
+            Self::Ceil => elementary(Elementary::Ceil, Cost::Light),
+            Self::Round => elementary(Elementary::Round, Cost::Light),
+            Self::Sin => elementary(Elementary::Sin, Cost::Medium),
+            Self::Cos => elementary(Elementary::Cos, Cost::Medium),
             _ => return None,
-        })
+        };
+        Some(kernel.in_place())
     }
 
     fn of_integer<T: PrimInt + Signed + WrappingNeg + Pod>(&self) -> Option<Kernel<1>> {

@@ -7,8 +7,10 @@ use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::internal::Buffer;
 use rulite_tensor::{Constant, Shape, TensorView, TensorViewMut};
 
+use super::small::Small;
 use super::{Dialect, Extras, Inputs, Linear, Problem, Reorder, Tensors, UNBOUNDED, require_shape};
 use crate::Result;
+use crate::elementwise::Broadcast;
 use crate::error::{ensure, invalid, unsupported};
 use crate::shapes::broadcast_shapes;
 
@@ -56,16 +58,20 @@ impl MatMulParams {
 
 pub(crate) struct MatMul {
     /// One product: of all rows, if there is one right matrix, or else of one pair of matrices.
-    linear: Linear,
-    /// Set if threads take whole products rather than parts of each.
-    one_thread: Option<Cpu>,
+    method: Method,
+    geometry: Geometry,
     /// Turns transposed left matrices upright, in this many bytes.
     upright: Option<(StridedCopy, usize)>,
-    /// The batch dimensions of the products, and each side's bytes from one index to the next along them.
-    batch: Shape,
-    strides: [Shape; 2],
+    /// Which matrix of each side goes into each product.
+    batch: Broadcast<2>,
     matrix_bytes: [usize; 2],
     pub(crate) shape: Shape,
+}
+
+enum Method {
+    Small(Small),
+    /// With a `Cpu` of one thread if threads take whole products, rather than parts of each.
+    Layer(Linear, Option<Cpu>),
 }
 
 impl MatMul {
@@ -82,18 +88,17 @@ impl MatMul {
             Ok((StridedCopy::new(size, 0, 0, &axes)?, left.shape.elements() * size))
         });
 
-        let mut batch = Shape::from(&shape[..shape.rank() - 2]);
+        let mut batch = [left_batch, right_batch].map(Shape::from);
         let right_bits = (depth * columns) as u64 * right.dtype.bits().unwrap_or(8) as u64;
         if right_batch.iter().all(|&dim| dim == 1) {
-            (rows, batch) = (rows * matrices, Shape::scalar());
+            (rows, batch) = (rows * matrices, Default::default());
         } else if right_bits.is_multiple_of(8) {
             tensors.constant.take().map(Constant::keep).transpose()?;
         } else {
             return Err(unsupported!("a batch of {} matrices that do not end on a byte", right.dtype));
         }
         let matrix_bytes = [rows * depth * size, right_bits.div_ceil(8) as usize];
-        let strides =
-            [0, 1].map(|side| batch_strides([left_batch, right_batch][side], batch.rank(), matrix_bytes[side]));
+        let batch = Broadcast::new(batch.each_ref())?;
 
         let (layout, channel_axis) = match params.transposed[1] {
             true => (Filter::by_channel(right.dtype, depth), right_batch.len()),
@@ -111,27 +116,28 @@ impl MatMul {
             dialect,
             shape,
         };
-        let one_thread = (cpu.threads() > 1 && batch.elements() >= cpu.threads()).then(|| cpu.context().cpu(1));
-        let linear = Linear::new(one_thread.as_ref().unwrap_or(cpu), params.arithmetic, &problem)?;
-        Ok(Self {
-            linear,
-            one_thread,
-            upright: upright.transpose()?,
-            batch,
-            strides,
-            matrix_bytes,
-            shape: problem.shape,
-        })
+        let method = match Small::new(params.arithmetic, &problem)? {
+            Some(small) => Method::Small(small),
+            None => {
+                let shares_batch = cpu.threads() > 1 && batch.shape().elements() >= cpu.threads();
+                let one_thread = shares_batch.then(|| cpu.context().cpu(1));
+                Method::Layer(Linear::new(one_thread.as_ref().unwrap_or(cpu), params.arithmetic, &problem)?, one_thread)
+            }
+        };
+        Ok(Self { method, geometry, upright: upright.transpose()?, batch, matrix_bytes, shape: problem.shape })
     }
 
     pub(crate) fn scratch_bytes(&self, cpu: &Cpu) -> usize {
         let upright = Scratch::bytes_for::<u8>(self.upright.as_ref().map_or(0, |&(_, bytes)| bytes));
-        let each = self.linear.scratch_bytes();
-        upright.saturating_add(if self.one_thread.is_some() { cpu.scratch_len(each) } else { each })
+        upright.saturating_add(match &self.method {
+            Method::Small(small) => cpu.scratch_len(small.scratch_bytes()),
+            Method::Layer(linear, Some(_)) => cpu.scratch_len(linear.scratch_bytes()),
+            Method::Layer(linear, None) => linear.scratch_bytes(),
+        })
     }
 
     pub(crate) fn multiply_adds(&self) -> usize {
-        self.linear.multiply_adds().saturating_mul(self.batch.elements())
+        self.geometry.multiply_adds().saturating_mul(self.batch.shape().elements())
     }
 
     pub(crate) fn run<'a>(
@@ -150,47 +156,71 @@ impl MatMul {
             copy.run(cpu, left, upright)?;
             left = upright;
         }
-        let product_bytes = output.len() / self.batch.elements();
+        match &self.method {
+            Method::Small(small) => {
+                self.run_small(cpu, small, [left, right], output, scratch.rest());
+                Ok(())
+            }
+            Method::Layer(linear, one_thread) => {
+                self.run_layer(cpu, (linear, one_thread.as_ref()), [left, right], output, scratch.rest())
+            }
+        }
+    }
+
+    fn run_small(&self, cpu: &Cpu, small: &Small, operands: [&[u8]; 2], output: &mut [u8], scratch: &mut [u8]) {
+        let (rows, products) = (self.geometry.pixels(), self.batch.shape().elements());
+        let (row_bytes, (in_line, steps)) = (output.len() / products / rows, self.batch.innermost());
+        let granule = if products == 1 { 4 } else { rows };
+        let chunk = row_bytes * cpu.chunk_len(products * rows, granule, self.geometry.multiply_adds() / rows / 8);
+        cpu.for_each_chunk_with(output, chunk, scratch, |start, mut output, scratch| {
+            // Only a lone product is cut between its rows.
+            let (mut index, top) = (start / row_bytes / rows, start / row_bytes % rows);
+            while !output.is_empty() {
+                let (count, offsets) = (in_line - index % in_line, self.batch.offsets(index));
+                let (line, rest) = output.split_at_mut(output.len().min(count * rows * row_bytes));
+                let skipped = [top * (self.matrix_bytes[0] / rows), 0];
+                let batch = [0, 1].map(|side| {
+                    let bytes = self.matrix_bytes[side];
+                    (&operands[side][offsets[side] * bytes + skipped[side]..], steps[side] * bytes)
+                });
+                small.run(cpu.isa(), batch, line, scratch);
+                (index, output) = (index + count, rest);
+            }
+        });
+    }
+
+    fn run_layer(
+        &self,
+        cpu: &Cpu,
+        (linear, one_thread): (&Linear, Option<&Cpu>),
+        operands: [&[u8]; 2],
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) -> Result<()> {
+        let products = self.batch.shape().elements();
+        let product_bytes = output.len() / products;
         let multiply = |cpu: &Cpu, start: usize, output: &mut [u8], scratch: &mut [u8]| {
             output.chunks_mut(product_bytes).zip(start / product_bytes..).try_for_each(|(output, index)| {
-                let inputs =
-                    Inputs { input: self.matrix(0, left, index), filter: self.matrix(1, right, index), bias: None };
-                self.linear.run(cpu, inputs, Extras::default(), output, scratch)
+                let (offsets, bytes) = (self.batch.offsets(index), self.matrix_bytes);
+                // A right matrix that was packed has no bytes.
+                let matrix =
+                    |side: usize| operands[side].get(offsets[side] * bytes[side]..(offsets[side] + 1) * bytes[side]);
+                let [input, filter] = [0, 1].map(|side| matrix(side).unwrap_or_default());
+                linear.run(cpu, Inputs { input, filter, bias: None }, Extras::default(), output, scratch)
             })
         };
-        let Some(one_thread) = &self.one_thread else {
-            return multiply(cpu, 0, output, scratch.rest());
+        let Some(one_thread) = one_thread else {
+            return multiply(cpu, 0, output, scratch);
         };
         let failure = OnceLock::new();
-        let chunk = product_bytes * cpu.chunk_len(self.batch.elements(), 1, self.linear.multiply_adds() / 8);
-        cpu.for_each_chunk_with(output, chunk, scratch.rest(), |start, output, scratch| {
+        let chunk = product_bytes * cpu.chunk_len(products, 1, linear.multiply_adds() / 8);
+        cpu.for_each_chunk_with(output, chunk, scratch, |start, output, scratch| {
             if let Err(error) = multiply(one_thread, start, output, scratch) {
                 failure.get_or_init(|| error);
             }
         });
         failure.into_inner().map_or(Ok(()), Err)
     }
-
-    /// One side's matrix for the product at `index`.
-    fn matrix<'a>(&self, side: usize, bytes: &'a [u8], mut index: usize) -> &'a [u8] {
-        let mut offset = 0;
-        for (dim, stride) in self.batch.iter().zip(self.strides[side].iter()).rev() {
-            (offset, index) = (offset + index % dim * stride, index / dim);
-        }
-        // A right matrix that was packed has no bytes.
-        bytes.get(offset..offset + self.matrix_bytes[side]).unwrap_or_default()
-    }
-}
-
-/// The bytes between neighbours along each of the last `rank` dimensions, or zero along one that is broadcast.
-fn batch_strides(dims: &[usize], rank: usize, matrix_bytes: usize) -> Shape {
-    let padded: Shape =
-        (0..rank).map(|axis| (axis + dims.len()).checked_sub(rank).map_or(1, |axis| dims[axis])).collect();
-    padded
-        .iter()
-        .zip(padded.strides().iter())
-        .map(|(&dim, stride)| if dim == 1 { 0 } else { stride * matrix_bytes })
-        .collect()
 }
 
 /// Multiplies the matrices in the last two dimensions of `left` and `right`. The other dimensions broadcast.

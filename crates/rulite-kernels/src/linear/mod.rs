@@ -2,7 +2,7 @@
 //!
 //! `convolution`, `transposed`, `fully_connected` and `matmul` turn tensors' shapes into a [`Problem`]. A [`Linear`] solves
 //! one: `scheme` picks the arithmetic from the element types, and `weights` gets the filter into the form that the CPU
-//! backend reads.
+//! backend reads. Products that would not repay that go to `small`.
 
 mod convolution;
 mod fully_connected;
@@ -11,6 +11,7 @@ mod nibbles;
 mod plan;
 mod reorder;
 mod scheme;
+mod small;
 mod transposed;
 mod weights;
 mod wide;

@@ -1,10 +1,9 @@
 //! A convolution or product, ready to run.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use half::slice::HalfFloatSliceExt;
 use rulite_cpu::internal::{
     BlockwiseOperands, DynamicRange, Filter, Finish, FloatStage, Geometry, IntegerStage, Layer, Operands, Quantized,
-    Residual, Stage, Tail, dequantize, quantize_rows, widen_halves,
+    Residual, Stage, Tail, convert_floats, dequantize, quantize_rows,
 };
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::{Affine, Constant, DType, TensorView, f16};
@@ -192,14 +191,14 @@ impl Linear {
     fn half(&self, cpu: &Cpu, inputs: Inputs<'_>, output: &mut [f16], mut scratch: Scratch<'_>) -> Result<()> {
         let mut widened = |halves: &[f16]| -> Result<&[f32]> {
             let singles = scratch.take(halves.len())?;
-            widen_halves(cpu.isa(), halves, singles);
+            convert_floats(cpu.isa(), halves, singles);
             Ok(singles)
         };
         let bias = if matches!(inputs.bias, Some((DType::F16, _))) { widened(inputs.bias())? } else { inputs.bias() };
         let (input, singles) = (widened(elements(inputs.input))?, scratch.take::<f32>(output.len())?);
         let inputs = Inputs { input: cast_slice(input), bias: Some((DType::F32, cast_slice(bias))), ..inputs };
         self.run_scheme(cpu, inputs, Extras::default(), cast_slice_mut(singles), scratch.rest())?;
-        output.convert_from_f32_slice(singles);
+        convert_floats(cpu.isa(), singles, output);
         Ok(())
     }
 

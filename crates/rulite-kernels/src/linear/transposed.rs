@@ -3,7 +3,7 @@
 //! Outputs that lie a stride apart are reached through the same taps. So a stride-1 convolution with a set of channels for
 //! each such phase computes them all, and interleaving the phases gives the image.
 
-use rulite_cpu::internal::{Filter, Geometry, Sweep, widen_halves};
+use rulite_cpu::internal::{Filter, Geometry, Sweep, convert_floats};
 use rulite_cpu::{Cpu, Padding, Scratch};
 use rulite_tensor::internal::Buffer;
 use rulite_tensor::{DType, TensorInfo, TensorView, TensorViewMut};
@@ -109,7 +109,7 @@ impl TransposedConv {
         let bias = inputs.bias.map(|(dtype, bias)| {
             if dtype == DType::F16 {
                 let copies = bytemuck::cast_slice_mut(repeated).chunks_mut(bias.len() / 2);
-                copies.for_each(|copy| widen_halves(cpu.isa(), elements(bias), copy));
+                copies.for_each(|copy| convert_floats::<rulite_tensor::f16, f32>(cpu.isa(), elements(bias), copy));
                 return (DType::F32, &*repeated);
             }
             repeated.chunks_mut(bias.len()).for_each(|copy| copy.copy_from_slice(bias));

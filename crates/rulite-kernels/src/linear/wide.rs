@@ -97,19 +97,26 @@ impl Wide {
             }
         }
 
-        match &self.factors {
-            Factors::Double(factors) => {
-                self.finish(totals, factors, output, |factor, total| (total as f64 * factor).round() as i32)
-            }
-            Factors::Narrow(factors) => {
-                self.finish(totals, factors, output, |factor, total| factor.apply(total as i32))
-            }
-            Factors::Wide(factors) => self.finish(totals, factors, output, Multiplier::apply_wide),
-        }
+        self.finish(totals, output);
         Ok(())
     }
 
-    fn finish<F: Copy>(&self, totals: &[i64], factors: &[F], output: &mut [i16], scale: impl Fn(F, i64) -> i32) {
+    pub(super) fn input_zero_point(&self) -> i16 {
+        self.input.1 as i16
+    }
+
+    /// Requantizes rows of totals.
+    pub(super) fn finish(&self, totals: &[i64], output: &mut [i16]) {
+        match &self.factors {
+            Factors::Double(factors) => {
+                self.scale(totals, factors, output, |factor, total| (total as f64 * factor).round() as i32)
+            }
+            Factors::Narrow(factors) => self.scale(totals, factors, output, |factor, total| factor.apply(total as i32)),
+            Factors::Wide(factors) => self.scale(totals, factors, output, Multiplier::apply_wide),
+        }
+    }
+
+    fn scale<F: Copy>(&self, totals: &[i64], factors: &[F], output: &mut [i16], scale: impl Fn(F, i64) -> i32) {
         let [min, max] = self.bounds;
         for (totals, output) in totals.chunks(factors.len()).zip(output.chunks_mut(factors.len())) {
             for ((out, &total), &factor) in output.iter_mut().zip(totals).zip(factors) {

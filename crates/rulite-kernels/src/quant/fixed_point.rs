@@ -3,7 +3,7 @@
 //! An argument with `integer_bits` bits before the point has all other bits but the sign after it. Results have none
 //! before it, and the greatest integer stands in for one.
 
-use rulite_cpu::internal::{Multiplier, rounding_shift_right};
+use rulite_cpu::internal::{Multiplier, mul_q31, rounding_shift_right};
 
 /// Arithmetic on signed integers of `BITS` bits, which are passed as `i32`.
 pub(crate) struct FixedPoint<const BITS: u32>;
@@ -22,7 +22,7 @@ impl<const BITS: u32> FixedPoint<BITS> {
         if BITS <= 16 {
             return (a.wrapping_mul(b).wrapping_add(1 << (BITS - 2)) >> (BITS - 1)).min(Self::MAX);
         }
-        ((i64::from(a) * i64::from(b) + (1 << (BITS - 2))) >> (BITS - 1)).min(Self::MAX.into()) as i32
+        mul_q31(a, b)
     }
 
     /// `x * 2^power`, saturating, or with ties away from zero.
@@ -30,7 +30,8 @@ impl<const BITS: u32> FixedPoint<BITS> {
     pub(crate) fn scale(x: i32, power: i32) -> i32 {
         match power {
             0.. if BITS <= 16 => (x.clamp(Self::MIN, Self::MAX) << power.min(16)).clamp(Self::MIN, Self::MAX),
-            0.. => (i64::from(x) << power.min(31)).clamp(Self::MIN.into(), Self::MAX.into()) as i32,
+            0.. if x << power.min(31) >> power.min(31) == x => x << power.min(31),
+            0.. => Self::MAX ^ (x >> 31),
             _ => rounding_shift_right(x, power.unsigned_abs()),
         }
     }
@@ -111,6 +112,7 @@ impl<const BITS: u32> FixedPoint<BITS> {
 }
 
 /// 1 / x for a positive `x`, as a 32-bit fraction and the bits to shift that right by.
+#[inline(always)]
 pub(crate) fn reciprocal(x: i32, integer_bits: i32) -> (i32, i32) {
     let zeros = x.leading_zeros();
     (Fixed32::one_over_one_plus(x.wrapping_shl(zeros) & i32::MAX), integer_bits - zeros as i32)

@@ -46,13 +46,18 @@ impl InterpolatedTable {
 
 /// The sigmoid in steps of 1/24, from which both it and the hyperbolic tangent are interpolated as 16-bit fractions.
 pub(crate) struct SigmoidTable {
-    entries: [u16; 256],
+    /// At each step, the sigmoid and, in the upper half, its rise to the next.
+    entries: [i32; 256],
     /// Times this, and shifted right, an input counts 512ths of a step.
-    multiplier: i64,
+    multiplier: i32,
+    /// Inputs beyond this are off the table anyway, and would overflow.
+    reach: i32,
     shift: u32,
 }
 
 impl SigmoidTable {
+    pub(crate) const BATCH: usize = 128;
+
     /// A scale that is nearly two to one of the `exact_powers` is taken to be that.
     pub(crate) fn new(input_scale: f32, exact_powers: &[i32]) -> Self {
         let power = power_of_two(input_scale).filter(|power| exact_powers.contains(power));
@@ -62,37 +67,63 @@ impl SigmoidTable {
             (multiplier, shift) = (multiplier * 2.0, shift + 1);
         }
         let sigmoid = |step: f64| 65536.0 / (1.0 + libm::exp(-step / 24.0));
-        let mut entries = std::array::from_fn(|step| {
+        let mut entries: [u16; 256] = std::array::from_fn(|step| {
             // As in an `InterpolatedTable`, each entry is off by half the error at the middle of its segment.
             let [start, middle, end] = [0.0, 0.5, 1.0].map(|part| sigmoid(step as f64 + part));
             (start + (middle - (start + end) / 2.0) / 2.0).round() as u16
         });
         entries[255] = u16::MAX;
-        Self { entries, multiplier: (multiplier as i32).into(), shift }
+        let entries = std::array::from_fn(|step| {
+            i32::from(entries[step]) | i32::from(entries[255.min(step + 1)] - entries[step]) << 16
+        });
+        let multiplier = (multiplier as i32).min(1 << 20);
+        let reach = if shift > 0 { i32::MAX } else { (1 << 30) / multiplier };
+        Self { entries, multiplier, reach, shift }
     }
 
+    /// Replaces each input, of at most [`Self::BATCH`], by its sigmoid.
     #[inline(always)]
-    pub(crate) fn sigmoid(&self, x: i32) -> i32 {
-        let (negative, upper) = self.upper_half(x, 9);
-        let upper = (upper.unwrap_or(0x7FFF << 10) + (1 << 9)) >> 10;
-        if negative { (1 << 15) - upper } else { upper }
+    pub(crate) fn sigmoid(&self, values: &mut [i32]) {
+        self.each(
+            values,
+            9,
+            0x7FFF << 10,
+            #[inline(always)]
+            |sign, upper| ((((upper + (1 << 9)) >> 10) ^ sign) - sign) + (sign & 1 << 15),
+        );
     }
 
-    /// `2 sigmoid(2x) - 1`.
+    /// Likewise `2 sigmoid(2x) - 1`.
     #[inline(always)]
-    pub(crate) fn tanh(&self, x: i32) -> i32 {
-        let (negative, upper) = self.upper_half(x, 8);
-        let upper = (upper.unwrap_or(0xFFFF << 8) - (1 << 23) + (1 << 7)) >> 8;
-        if negative { -upper } else { upper }
+    pub(crate) fn tanh(&self, values: &mut [i32]) {
+        self.each(
+            values,
+            8,
+            0xFFFF << 8,
+            #[inline(always)]
+            |sign, upper| (((upper - (1 << 23) + (1 << 7)) >> 8) ^ sign) - sign,
+        );
     }
 
-    /// Whether `x` is negative, and the entry for its magnitude with `bits` more bits, unless that is past the table.
+    /// `finish` takes -1 if the input is negative and else 0, and the entry for its magnitude with `bits` more bits, or
+    /// `beyond` the table. Looking up apart from the arithmetic leaves that to vectors.
     #[inline(always)]
-    fn upper_half(&self, x: i32, bits: u32) -> (bool, Option<i32>) {
-        let scaled = (i64::from(x) * self.multiplier + (1 << self.shift >> 1)) >> self.shift;
-        let (step, part) = ((scaled.abs() >> bits).min(255) as usize, (scaled.abs() % (1 << bits)) as i32);
-        let start = i32::from(self.entries[step]);
-        (scaled < 0, self.entries.get(step + 1).map(|&end| (start << bits) + part * (i32::from(end) - start)))
+    fn each(&self, values: &mut [i32], bits: u32, beyond: i32, finish: impl Fn(i32, i32) -> i32) {
+        let Self { multiplier, reach, shift, .. } = *self;
+        let (mut steps, mut entries) = ([0; Self::BATCH], [0; Self::BATCH]);
+        for (x, step) in values.iter_mut().zip(&mut steps) {
+            // Shifting in two steps rounds without adding to a product that has no bit to spare.
+            let (product, last) = ((*x).max(-reach).min(reach) * multiplier, shift.min(1));
+            *x = ((product >> (shift - last)) + last as i32) >> last;
+            *step = (x.unsigned_abs() >> bits).min(255) as u8;
+        }
+        for (entry, step) in entries.iter_mut().zip(steps) {
+            *entry = self.entries[usize::from(step)];
+        }
+        for (x, entry) in values.iter_mut().zip(entries) {
+            let (start, rise, part) = (entry & 0xFFFF, entry >> 16, x.abs() & ((1 << bits) - 1));
+            *x = finish(*x >> 31, if x.abs() >> bits < 255 { (start << bits) + part * rise } else { beyond });
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use num_traits::AsPrimitive;
 use rulite_cpu::internal::{Multiplier, rounding_shift_right};
 use rulite_tensor::{Affine, DType, Element, TensorInfo};
 
-use super::{each_row, is_one_over, logarithm, require_quantization};
+use super::{BATCH_ROWS, in_batches, is_one_over, logarithm, require_quantization};
 use crate::Result;
 use crate::prepared::Prepared;
 use crate::quant::fixed_point::{Fixed32, reciprocal};
@@ -16,16 +16,33 @@ pub(super) const EXPONENT_BITS: u32 = 5;
 /// The integer bits of a sum of powers, unless it needs more.
 const SUM_BITS: u32 = 12;
 
-/// Each table goes by the distance below the peak.
+/// An entry for each difference between a byte and its row's peak, modulo 256, twice over. The entries for one peak are
+/// thus a stretch that the bytes themselves index.
+struct Table<E>([E; 512]);
+
+impl<E: Copy> Table<E> {
+    /// `entries` go by the distance below the peak, and `rises` says that greater bytes are nearer to it.
+    fn new(entries: [E; 256], rises: bool) -> Self {
+        Self(std::array::from_fn(|difference| {
+            entries[if rises { difference.wrapping_neg() } else { difference } % 256]
+        }))
+    }
+
+    #[inline(always)]
+    fn for_peak(&self, peak: u8) -> &[E] {
+        &self.0[usize::from(peak.wrapping_neg())..][..256]
+    }
+}
+
 struct Tables {
     /// Turns a byte into an unsigned one that grows with its exponent.
     flip: u8,
     /// `i32::MIN` where out of range.
-    exponents: [i32; 256],
+    exponents: Table<i32>,
     /// Fractions.
-    powers: [u32; 256],
+    powers: Table<u32>,
     /// The powers again, with the integer bits of their sum.
-    terms: [u64; 256],
+    terms: Table<u32>,
 }
 
 impl Tables {
@@ -40,25 +57,85 @@ impl Tables {
             );
         let powers = exponents.map(|x| if x == i32::MIN { 0 } else { Fixed32::exp_of_nonpositive(x, EXPONENT_BITS) });
         let flip = if input.dtype == DType::I8 { 0x80 } else { 0 } ^ if beta < 0.0 { 0xFF } else { 0 };
-        let terms = powers.map(|power| rounding_shift_right(power, SUM_BITS) as u64);
-        Ok(Box::new(Self { flip, exponents, powers: powers.map(i32::cast_unsigned), terms }))
+        let terms = powers.map(|power| rounding_shift_right(power, SUM_BITS).cast_unsigned());
+        let [powers, terms] = [powers.map(i32::cast_unsigned), terms].map(|entries| Table::new(entries, beta >= 0.0));
+        Ok(Box::new(Self { flip, exponents: Table::new(exponents, beta >= 0.0), powers, terms }))
     }
 
-    /// Each element's distance below the row's peak.
-    #[inline]
-    fn distances(&self, row: &[u8]) -> impl Iterator<Item = usize> + Clone {
-        let flip = self.flip;
-        let peak = row.iter().fold(0, |peak, byte| peak.max(byte ^ flip));
-        row.iter().map(move |byte| peak.wrapping_sub(byte ^ flip).into())
+    /// Finds what each row's results follow from.
+    #[inline(always)]
+    fn survey(&self, width: usize, rows: &[u8]) -> Totals {
+        let mut totals = Totals { peaks: [0; _], sums: [1 << 30; _], integer_bits: [SUM_BITS as i32; _], count: 0 };
+        for row in rows.chunks_exact(width) {
+            let (mut peak, mut sum) = (0, 0u64);
+            for byte in row {
+                peak = peak.max(byte ^ self.flip);
+            }
+            let peak = peak ^ self.flip;
+            for &byte in row {
+                sum += u64::from(self.terms.for_peak(peak)[usize::from(byte)]);
+            }
+            let (at, excess) = (totals.count, 33u32.saturating_sub(sum.leading_zeros()));
+            (totals.peaks[at], totals.sums[at]) = (peak, (sum >> excess) as i32);
+            (totals.integer_bits[at], totals.count) = ((SUM_BITS + excess) as i32, at + 1);
+        }
+        totals
     }
 
-    /// The sum of the powers, and its integer bits.
-    #[inline]
-    fn sum(&self, distances: impl Iterator<Item = usize>) -> (i32, i32) {
-        let sum: u64 = distances.map(|distance| self.terms[distance]).sum();
-        let excess = 33u32.saturating_sub(sum.leading_zeros());
-        ((sum >> excess) as i32, (SUM_BITS + excess) as i32)
+    /// Writes `result(entry of table, row's number)` for each element.
+    #[inline(always)]
+    fn finish<E: Copy + Default, U>(
+        &self,
+        (table, totals): (&Table<E>, &Totals),
+        width: usize,
+        (input, output): (&[u8], &mut [U]),
+        result: impl Fn(E, usize) -> U,
+    ) {
+        let mut entries = [E::default(); 64];
+        for (row, &peak) in totals.peaks[..totals.count].iter().enumerate() {
+            let (mut bytes, mut results) = (&input[row * width..][..width], &mut output[row * width..][..width]);
+            // Looking up apart from the arithmetic leaves that to vectors.
+            while bytes.len() >= 16 {
+                let len = entries.len().min(bytes.len() / 16 * 16);
+                for (entry, &byte) in entries.iter_mut().zip(&bytes[..len]) {
+                    *entry = table.for_peak(peak)[usize::from(byte)];
+                }
+                for (slot, &entry) in results.iter_mut().zip(&entries[..len]) {
+                    *slot = result(entry, row);
+                }
+                (bytes, results) = (&bytes[len..], &mut results[len..]);
+            }
+            for (slot, &byte) in results.iter_mut().zip(bytes) {
+                *slot = result(table.for_peak(peak)[usize::from(byte)], row);
+            }
+        }
     }
+}
+
+/// For each row of a batch: its peak, the sum of its powers, and that sum's integer bits.
+struct Totals {
+    peaks: [u8; BATCH_ROWS],
+    sums: [i32; BATCH_ROWS],
+    integer_bits: [i32; BATCH_ROWS],
+    count: usize,
+}
+
+impl Totals {
+    /// A function of each sum and its integer bits. The compiler gives each row a lane.
+    #[inline(always)]
+    fn each(&self, function: impl Fn(i32, i32) -> i32) -> [i32; BATCH_ROWS] {
+        let mut results = [0; BATCH_ROWS];
+        for (row, result) in results[..self.count].iter_mut().enumerate() {
+            *result = function(self.sums[row], self.integer_bits[row]);
+        }
+        results
+    }
+}
+
+/// Calls `batch` with a constant width for rows of two, such as a mask's, whose loops then vanish.
+#[inline(always)]
+fn with_width(width: usize, mut batch: impl FnMut(usize)) {
+    if width == 2 { batch(2) } else { batch(width) }
 }
 
 pub(super) fn softmax<U: Element>(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Result<Prepared>
@@ -68,23 +145,53 @@ where
     let (tables, [min, max]) = (Tables::new(beta, input)?, range_of(U::DTYPE)?);
     let (Affine { scale, zero_point }, bits) = (affine_of("output", output)?, 8 * size_of::<U>() as i32);
     let spans_zero_to_one = zero_point == min && is_one_over((1 << bits) as f32, scale);
-    each_row(input, 3, move |input: &[u8], output: &mut [U]| {
-        let distances = tables.distances(input);
-        let (sum, integer_bits) = tables.sum(distances.clone());
-        let (fraction, shift) = reciprocal(sum, integer_bits);
-        let share = |distance: usize| u64::from(fraction.cast_unsigned()) * u64::from(tables.powers[distance]);
-        let shares = output.iter_mut().zip(distances.map(share));
-        if spans_zero_to_one {
-            // LiteRT rounds the product to 31 bits and then to the output's, and one shift can do both.
-            let shift = (shift + 62 - bits).min(63);
-            let (halves, most) = ((1 << 30) + (1 << (shift - 1)), (1 << bits) - 1);
-            shares.for_each(|(result, share)| *result = (((share + halves) >> shift).min(most) as i32 + min).as_());
-        } else {
-            let factor = 0.5f64.powi(shift + 62) / f64::from(scale);
-            let round = |share: u64| (share as f64 * factor + 0.5) as i32;
-            shares.for_each(|(result, share)| *result = round(share).saturating_add(zero_point).min(max).as_());
+    let batch = {
+        #[inline(always)]
+        move |width: usize, input: &[u8], output: &mut [U]| {
+            let totals = tables.survey(width, input);
+            let fractions = totals.each(
+                #[inline(always)]
+                |sum, integer_bits| reciprocal(sum, integer_bits).0,
+            );
+            let shifts = totals.each(
+                #[inline(always)]
+                |sum, integer_bits| reciprocal(sum, integer_bits).1 + 62,
+            );
+            let (fractions, shifts) = (&fractions, &shifts);
+            let share = |power: u32, row: usize| u64::from(fractions[row].cast_unsigned()) * u64::from(power);
+            if spans_zero_to_one {
+                tables.finish(
+                    (&tables.powers, &totals),
+                    width,
+                    (input, output),
+                    #[inline(always)]
+                    move |power, row| {
+                        // LiteRT rounds the product to 31 bits and then to the output's, and one shift can do both.
+                        let shift = (shifts[row] - bits).min(63);
+                        let steps = (share(power, row) + (1 << 30) + (1 << (shift - 1))) >> shift;
+                        ((steps as i32).min(max - min) + min).as_()
+                    },
+                );
+            } else {
+                tables.finish((&tables.powers, &totals), width, (input, output), |power, row| {
+                    let steps = share(power, row) as f64 * (0.5f64.powi(shifts[row]) / f64::from(scale)) + 0.5;
+                    (steps as i32).saturating_add(zero_point).min(max).as_()
+                });
+            }
         }
-    })
+    };
+    in_batches(
+        input,
+        3,
+        #[inline(always)]
+        move |width, input, output| {
+            with_width(
+                width,
+                #[inline(always)]
+                |width| batch(width, input, output),
+            )
+        },
+    )
 }
 
 pub(super) fn log_softmax<U: Element>(input: &TensorInfo, output: &TensorInfo) -> Result<Prepared>
@@ -94,13 +201,34 @@ where
     const FRACTION_BITS: u32 = 4;
     let (tables, [min, max]) = (Tables::new(1.0, input)?, range_of(U::DTYPE)?);
     require_quantization(output, 1 << FRACTION_BITS, max)?;
-    each_row(input, 4, move |input: &[u8], output: &mut [U]| {
-        let distances = tables.distances(input);
-        let (sum, integer_bits) = tables.sum(distances.clone());
-        let log_sum = logarithm::ln(sum, integer_bits);
-        for (result, distance) in output.iter_mut().zip(distances) {
-            let log = tables.exponents[distance].saturating_sub(log_sum);
-            *result = (rounding_shift_right(log, 31 - EXPONENT_BITS - FRACTION_BITS) + max).clamp(min, max).as_();
-        }
-    })
+    in_batches(
+        input,
+        4,
+        #[inline(always)]
+        move |width, input: &[u8], output: &mut [U]| {
+            with_width(
+                width,
+                #[inline(always)]
+                |width| {
+                    let totals = tables.survey(width, input);
+                    let log_sums = totals.each(
+                        #[inline(always)]
+                        |sum, integer_bits| logarithm::ln(sum, integer_bits),
+                    );
+                    tables.finish(
+                        (&tables.exponents, &totals),
+                        width,
+                        (input, output),
+                        #[inline(always)]
+                        move |exponent, row| {
+                            // The logarithm is not positive, so its magnitude has a bit to spare for rounding away from zero.
+                            let magnitude = log_sums[row].max(0).cast_unsigned() + exponent.unsigned_abs();
+                            let steps = ((magnitude >> (30 - EXPONENT_BITS - FRACTION_BITS)) + 1) >> 1;
+                            (max - steps as i32).max(min).as_()
+                        },
+                    );
+                },
+            );
+        },
+    )
 }

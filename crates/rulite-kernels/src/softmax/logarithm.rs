@@ -1,5 +1,7 @@
 //! The fixed-point logarithm, rounded as in LiteRT's reference log softmax.
 
+use rulite_cpu::internal::mul_q31 as mul;
+
 use super::bytes::EXPONENT_BITS;
 use crate::quant::fixed_point::Fixed32;
 
@@ -8,24 +10,25 @@ const ROOT_OF_HALF: i32 = 1_518_500_250;
 const FOURTH_ROOT_OF_HALF: i32 = 1_805_811_301;
 
 /// The logarithm of `x >= 1`, with [`EXPONENT_BITS`] integer bits.
+#[inline(always)]
 pub(super) fn ln(x: i32, integer_bits: i32) -> i32 {
     const WORKING_BITS: i32 = EXPONENT_BITS as i32 + 1;
-    let (mul, scale) = (Fixed32::mul, Fixed32::scale);
 
     // x is a fraction between the root of a half and one, times a power of the root of two. Either parity of that power
     // gives a candidate, and the wrong one saturates.
     let (headroom, odd_headroom) = (x.leading_zeros() as i32 - 1, mul(x, ROOT_OF_HALF).leading_zeros() as i32 - 1);
-    let fraction = scale(mul(scale(x, headroom), ROOT_OF_HALF), 1).min(scale(x, odd_headroom));
+    let fraction =
+        Fixed32::scale(mul(Fixed32::scale(x, headroom), ROOT_OF_HALF), 1).min(Fixed32::scale(x, odd_headroom));
     let quarters = (4 * (integer_bits - headroom) - 3).max(4 * (integer_bits - odd_headroom) - 1);
-    let whole = mul(scale(quarters, 29 - WORKING_BITS), LN_2);
+    let whole = mul(Fixed32::scale(quarters, 29 - WORKING_BITS), LN_2);
 
     let (numerator, reciprocal) = ln_of_ratio(fraction);
-    scale(whole.wrapping_add(mul(scale(numerator, -WORKING_BITS), reciprocal)), 1)
+    Fixed32::scale(whole.wrapping_add(mul(Fixed32::scale(numerator, -WORKING_BITS), reciprocal)), 1)
 }
 
 /// Two factors of a rational approximation to the logarithm of `fraction` over the middle of its range.
+#[inline(always)]
 fn ln_of_ratio(fraction: i32) -> (i32, i32) {
-    let mul = Fixed32::mul;
     let mean = ((i64::from(fraction) + i64::from(FOURTH_ROOT_OF_HALF) + 1) / 2) as i32;
     let gap = 2 * (fraction - FOURTH_ROOT_OF_HALF);
     let square = mul(gap, gap);

@@ -14,6 +14,9 @@ use crate::prepared::Prepared;
 use crate::quant::affine_of;
 use crate::types::require_type;
 
+/// The most rows whose totals are worked on side by side.
+const BATCH_ROWS: usize = 64;
+
 /// Writes the softmax of `beta` times the input, along the last axis.
 ///
 /// The tensors are both `f32`, `f16`, `i8`, `u8` or `i16`, or else bytes go in and `i16` comes out. An `i16` input
@@ -75,11 +78,34 @@ pub(crate) fn each_row<T: Element, U: Element>(
     cycles: usize,
     row: impl Fn(&[T], &mut [U]) + Send + Sync + 'static,
 ) -> Result<Prepared> {
+    in_batches(
+        input,
+        cycles,
+        #[inline(always)]
+        move |width, input: &[T], output: &mut [U]| {
+            for (index, output) in output.chunks_exact_mut(width).enumerate() {
+                row(&input[index * width..][..width], output);
+            }
+        },
+    )
+}
+
+/// Calls `batch`, compiled for the instruction set, with the rows' width and up to [`BATCH_ROWS`] of them.
+fn in_batches<T: Element, U: Element>(
+    input: &TensorInfo,
+    cycles: usize,
+    batch: impl Fn(usize, &[T], &mut [U]) + Send + Sync + 'static,
+) -> Result<Prepared> {
     let width = row_width(input)?;
     Ok(Prepared::new(&input.shape, 0, move |cpu, input: &[T], output, _| {
+        let batch_len = width * (4096 / width).clamp(1, BATCH_ROWS);
         cpu.for_each_chunk(output, cpu.chunk_len(input.len(), width, cycles), |start, output| {
-            let rows = input[start..].chunks_exact(width).zip(output.chunks_exact_mut(width));
-            rows.for_each(|(input, output)| row(input, output));
+            for (input, output) in input[start..][..output.len()].chunks(batch_len).zip(output.chunks_mut(batch_len)) {
+                cpu.isa().vectorize(
+                    #[inline(always)]
+                    || batch(width, input, output),
+                );
+            }
         });
         Ok(())
     }))

@@ -5,31 +5,35 @@ use std::ops::Range;
 use rulite_tensor::Result;
 
 use super::open::{MaskRows, OpenKeys};
-use super::{AttentionLayout, BlockOutput, Inputs, Masking, Matrices};
-use crate::gemv::{STREAMS, gemv_flushed, gevm_f32};
+use super::{AttentionLayout, BlockOutput, Inputs, Masking};
 use crate::isa::dispatch;
-use crate::math::without_subnormals;
-use crate::simd::{Floats, Simd};
+use crate::linear::small::SmallProduct;
 use crate::softmax::exponentiate_row;
 use crate::{InOut, Isa, Scratch};
 
-/// With more queries than this, it pays to give each a lane.
-pub(super) const MOST_ROWS: usize = 4;
+const MOST_QUERIES: usize = 7;
+
+/// With more queries it pays to give each a lane, unless there are so few keys that transposing is most of the work.
+pub(super) fn is_faster(queries: usize, keys: usize) -> bool {
+    queries <= 4 || (queries <= MOST_QUERIES && keys <= 16)
+}
 
 #[derive(Debug)]
 pub(super) struct FewQueries {
     isa: Isa,
-    /// The elements in a query, in its scores, and in its results for one run of keys.
+    positions: usize,
+    /// The elements in a head's queries, in their scores, and in their results for one run of keys.
     lens: [usize; 3],
 }
 
 impl FewQueries {
     pub(super) fn new(isa: Isa, AttentionLayout { queries, values, .. }: &AttentionLayout) -> Self {
-        Self { isa, lens: [queries.shape[1], values.shape[0], values.shape[1]] }
+        let lens = [queries.shape[1], values.shape[0], values.shape[1]].map(|len| len.saturating_mul(queries.shape[0]));
+        Self { isa, positions: values.shape[0], lens }
     }
 
     pub(super) fn scratch_bytes(&self) -> usize {
-        let runs = Scratch::bytes_for::<[usize; 2]>(OpenKeys::most_runs(self.lens[1]));
+        let runs = Scratch::bytes_for::<[usize; 2]>(OpenKeys::most_runs(self.positions));
         self.lens.map(Scratch::bytes_for::<f32>).into_iter().fold(runs, usize::saturating_add)
     }
 
@@ -41,41 +45,73 @@ impl FewQueries {
         inputs: Inputs<'_>,
         scratch: &mut [u8],
     ) -> Result<()> {
-        let (isa, positions, mut scratch) = (self.isa, self.lens[1], Scratch::new(scratch));
+        let (isa, positions, mut scratch) = (self.isa, self.positions, Scratch::new(scratch));
         let mut open = OpenKeys::new(scratch.take_plain(OpenKeys::most_runs(positions))?, positions);
         let [query, scores, part] = self.lens.map(|len| scratch.take::<f32>(len));
         let (query, scores, part) = (query?, scores?, part?);
         for mut output in heads {
             let head = output.head;
             open.find(isa, MaskRows::of(layout, inputs, head, &output.rows));
-            // The scores of the runs lie end to end.
-            let scores = &mut scores[..open.runs().map(|keys| keys.len()).sum()];
-            for row in output.rows.clone() {
-                let given = &inputs.queries[layout.queries.row_start(head, row)..];
-                query.iter_mut().zip(given).for_each(|(scaled, value)| *scaled = value * layout.scale);
-                for (keys, at) in with_offsets(&open) {
-                    let (matrix, scores) = (rows_of(&layout.keys, inputs.keys, head, &keys), &mut scores[at]);
-                    multiply(isa, matrix, layout.keys.strides, query, scores);
-                    dispatch!(isa, |_simd| apply_mask(layout, inputs, [head, row, keys.start], scores));
-                }
-                let is_sound = open.least_peak().is_none_or(|least| scores.iter().any(|&score| score > least));
-                let total = dispatch!(isa, |simd| exponentiate_row(simd, InOut::InPlace(scores), layout.beta));
-
-                let (results, [along, across]) = (output.row(row), layout.values.strides);
-                results.fill(0.0);
-                for (keys, at) in with_offsets(&open) {
-                    multiply(
+            let [queries, keys, values] =
+                [(&layout.queries, inputs.queries), (&layout.keys, inputs.keys), (&layout.values, inputs.values)]
+                    .map(|(matrices, data)| &data[matrices.starts.of(head)..]);
+            let ([key_pitch, key_step], value_strides) = (layout.keys.strides, layout.values.strides);
+            let ([depth, width], count) =
+                ([layout.queries.shape[1], layout.values.shape[1]], open.runs().map(|run| run.len()).sum());
+            // A row's scores for the runs lie end to end, so rows share a product only if there is one run.
+            let together = if open.runs().count() == 1 { output.rows.len().clamp(1, MOST_QUERIES) } else { 1 };
+            for first in output.rows.clone().step_by(together) {
+                let rows = first..output.rows.end.min(first + together);
+                let (query, scores) = (&mut query[..rows.len() * depth], &mut scores[..rows.len() * count]);
+                let multiply = |left: &[f32], right: &[f32], [depth, columns]: [usize; 2], strides, out: &mut [f32]| {
+                    SmallProduct { rows: rows.len(), depth, columns, strides }.floats(
                         isa,
-                        rows_of(&layout.values, inputs.values, head, &keys),
-                        [across, along],
-                        &scores[at],
+                        [(left, 0), (right, 0)],
+                        &mut out[..rows.len() * columns],
+                    );
+                };
+                dispatch!(isa, |_simd| for (index, row) in rows.clone().enumerate() {
+                    let given = &queries[row * layout.queries.strides[0]..][..depth];
+                    for (scaled, value) in query[index * depth..][..depth].iter_mut().zip(given) {
+                        *scaled = value * layout.scale;
+                    }
+                });
+                for (run, at) in with_offsets(&open) {
+                    multiply(
+                        query,
+                        &keys[run.start * key_pitch..],
+                        [depth, run.len()],
+                        [key_step, key_pitch],
+                        &mut scores[at..],
+                    );
+                }
+                let mut factors = [0.0; MOST_QUERIES];
+                dispatch!(isa, |simd| for (index, row) in rows.clone().enumerate() {
+                    let scores = &mut scores[index * count..][..count];
+                    if layout.mask.is_some() {
+                        for (run, at) in with_offsets(&open) {
+                            apply_mask(layout, inputs, [head, row, run.start], &mut scores[at..][..run.len()]);
+                        }
+                    }
+                    let is_sound = open.least_peak().is_none_or(|least| scores.iter().any(|&score| score > least));
+                    // Dividing the few results by the total costs less than dividing the many scores.
+                    let total = exponentiate_row(simd, InOut::InPlace(scores), layout.beta);
+                    factors[index] = if is_sound { total.recip() } else { f32::NAN };
+                });
+                for (run, at) in with_offsets(&open) {
+                    multiply(
+                        &scores[at..],
+                        &values[run.start * value_strides[0]..],
+                        [run.len(), width],
+                        value_strides,
                         part,
                     );
-                    results.iter_mut().zip(&*part).for_each(|(sum, part)| *sum += part);
+                    dispatch!(isa, |_simd| for (index, row) in rows.clone().enumerate() {
+                        for (sum, part) in output.row(row).iter_mut().zip(&part[index * width..][..width]) {
+                            *sum = part * factors[index] + if at == 0 { 0.0 } else { *sum };
+                        }
+                    });
                 }
-                // Dividing the few results by the total costs less than dividing the many scores.
-                let factor = if is_sound { total.recip() } else { f32::NAN };
-                results.iter_mut().for_each(|sum| *sum *= factor);
             }
             output.mend(inputs);
         }
@@ -83,51 +119,13 @@ impl FewQueries {
     }
 }
 
-/// Each run of keys, with the place of its scores.
-fn with_offsets(open: &OpenKeys<'_>) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+/// Each run of keys, with the place of its first score.
+#[inline(always)]
+fn with_offsets(open: &OpenKeys<'_>) -> impl Iterator<Item = (Range<usize>, usize)> {
     open.runs().scan(0, |end, keys| {
         *end += keys.len();
-        Some((keys.clone(), *end - keys.len()..*end))
+        Some((keys.clone(), *end - keys.len()))
     })
-}
-
-fn rows_of<'a>(matrices: &Matrices, data: &'a [f32], head: usize, keys: &Range<usize>) -> &'a [f32] {
-    &data[matrices.row_start(head, keys.start)..]
-}
-
-/// Sets `out` to a matrix times `x`. Of the strides from row to row and from column to column, one is 1.
-fn multiply(isa: Isa, matrix: &[f32], strides: [usize; 2], x: &[f32], out: &mut [f32]) {
-    match strides {
-        [pitch, 1] if pitch == x.len() => gemv_flushed(isa, &matrix[..out.len() * pitch], x, out),
-        [pitch, 1] => dispatch!(isa, |simd| spaced_rows_times(simd, matrix, pitch, x, out)),
-        [_, pitch] => gevm_f32(isa, x, matrix, pitch, out),
-    }
-}
-
-#[inline(always)]
-fn spaced_rows_times<S: Simd>(simd: S, matrix: &[f32], pitch: usize, x: &[f32], out: &mut [f32]) {
-    let (last, whole) = (out.len() - 1, x.len() - x.len() % S::LANES);
-    for first in (0..out.len()).step_by(STREAMS) {
-        let (mut rows, mut sums) = ([x; STREAMS], [simd.splat(0.0); STREAMS]);
-        for row in 0..STREAMS {
-            // Spare streams repeat the last row.
-            rows[row] = &matrix[last.min(first + row) * pitch..][..x.len()];
-        }
-        for at in (0..whole).step_by(S::LANES) {
-            let factors = simd.load(&x[at..at + S::LANES]);
-            for row in 0..STREAMS {
-                sums[row] =
-                    without_subnormals(simd, simd.load(&rows[row][at..at + S::LANES])).mul_add(factors, sums[row]);
-            }
-        }
-        for row in 0..STREAMS {
-            if whole < x.len() {
-                sums[row] =
-                    without_subnormals(simd, simd.load(&rows[row][whole..])).mul_add(simd.load(&x[whole..]), sums[row]);
-            }
-            out[last.min(first + row)] = sums[row].sum();
-        }
-    }
 }
 
 /// Masks the scores of one row from key `first` on.

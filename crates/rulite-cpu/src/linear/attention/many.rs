@@ -16,8 +16,9 @@ use crate::linear::gemm_tile::{Block, RUN, WeightOrder, multiply_floats, widest_
 use crate::linear::operands::{FloatStage, Residual};
 use crate::linear::schedule::piece;
 use crate::linear::sink::{Columns, Destination, FloatSink};
-use crate::math::exp_of_nonpositive;
-use crate::simd::{Abreast, Floats, Ints, MAX_LANES, Simd, Three};
+use crate::math::exp2_of_nonpositive;
+use crate::simd::{Abreast, Floats, Four, Ints, MAX_LANES, Simd};
+use crate::softmax::in_base_two;
 use crate::{Isa, Scratch};
 
 /// The most keys in a stretch.
@@ -44,8 +45,8 @@ struct Operand {
     /// The byte offsets of a stretch's keys, and of one key's elements.
     along: Vec<u32>,
     across: Vec<u32>,
-    /// The length of the contiguous runs and the distance between them, if they have to be copied.
-    gathered: Option<[usize; 2]>,
+    /// The length of the contiguous runs and the distance between them before and after, if they have to be copied.
+    gathered: Option<[usize; 3]>,
     /// Whether such a run is a key's elements, and not one element of every key.
     is_by_key: bool,
     len: usize,
@@ -53,19 +54,23 @@ struct Operand {
 
 impl Operand {
     fn new(&Matrices { shape: [positions, width], strides, .. }: &Matrices) -> Option<Self> {
-        let len = positions.checked_mul(width).filter(|&len| len <= u32::MAX as usize / 4)?;
-        let (packed, [run, distance]) =
-            if strides[1] == 1 { ([width, 1], [width, strides[0]]) } else { ([1, positions], [positions, strides[1]]) };
+        let is_by_key = strides[1] == 1;
+        let [runs, run, distance] =
+            if is_by_key { [positions, width, strides[0]] } else { [width, positions, strides[1]] };
+        // Runs a large power of two apart would share a few sets of the cache.
+        let spaced = if run.is_multiple_of(256) { run + 16 } else { run };
+        let len = runs.checked_mul(spaced).filter(|&len| len <= u32::MAX as usize / 4)?;
+        let packed = if is_by_key { [spaced, 1] } else { [1, spaced] };
         let span = (positions - 1).saturating_mul(strides[0]).saturating_add((width - 1).saturating_mul(strides[1]));
-        let ([pitch, step], len) = if span < NEARBY { (strides, span + 1) } else { (packed, len) };
+        let ([pitch, step], len) = if span < NEARBY { (strides, span + 1) } else { (packed, len - (spaced - run)) };
         let offsets = |count, stride: usize| (0..count).map(|index: usize| (4 * index * stride) as u32).collect();
         let (along, across) = (offsets(positions.min(STRETCH), pitch), offsets(width, step));
         Some(Self {
             pitch,
             along,
             across,
-            gathered: (run != distance && span >= NEARBY).then_some([run, distance]),
-            is_by_key: strides[1] == 1,
+            gathered: (spaced != distance && span >= NEARBY).then_some([run, distance, spaced]),
+            is_by_key,
             len,
         })
     }
@@ -76,10 +81,10 @@ impl Operand {
 
     /// Copies some keys' elements, if they have to be.
     fn gather(&self, from: &[f32], keys: &Range<usize>, copy: &mut [f32]) {
-        let Some([run, distance]) = self.gathered else { return };
+        let Some([run, distance, spaced]) = self.gathered else { return };
         let (runs, part) = if self.is_by_key { (keys.clone(), 0..run) } else { (0..self.across.len(), keys.clone()) };
         for index in runs {
-            copy[index * run..][part.clone()].copy_from_slice(&from[index * distance..][part.clone()]);
+            copy[index * spaced..][part.clone()].copy_from_slice(&from[index * distance..][part.clone()]);
         }
     }
 
@@ -312,7 +317,7 @@ fn select<S: Simd>(
 /// under the old peaks is scaled down to match.
 #[inline(always)]
 fn exponentiate<S: Simd>(simd: S, panels: &mut Panels<'_>, count: usize, beta: f32) -> f32 {
-    let (width, beta, mut all) = (panels.width, simd.splat(beta), simd.splat(0.0));
+    let (width, beta, mut all) = (panels.width, simd.splat(in_base_two(beta)), simd.splat(0.0));
     let scores = &mut panels.scores[..count * width];
     for first in (0..width).step_by(S::LANES) {
         let lanes = first..first + S::LANES;
@@ -327,26 +332,26 @@ fn exponentiate<S: Simd>(simd: S, panels: &mut Panels<'_>, count: usize, beta: f
             peaks[0] = simd.load(&row[lanes.clone()]).max(peaks[0]);
         }
         let (peak, mut sum) = (peaks[0].max(peaks[1]).max(peaks[2].max(peaks[3])), simd.splat(0.0));
-        let mut threes = scores.chunks_exact_mut(3 * width);
-        for three in &mut threes {
-            let mut below = [peak; 3];
-            for row in 0..3 {
-                below[row] = (simd.load(&three[row * width + first..][..S::LANES]) - peak) * beta;
+        let mut fours = scores.chunks_exact_mut(4 * width);
+        for four in &mut fours {
+            let mut below = [peak; 4];
+            for row in 0..4 {
+                below[row] = (simd.load(&four[row * width + first..][..S::LANES]) - peak) * beta;
             }
-            let Three(powers) = exp_of_nonpositive(Abreast(simd), Three(below));
-            for row in 0..3 {
-                simd.store(powers[row], &mut three[row * width + first..][..S::LANES]);
+            let Four(powers) = exp2_of_nonpositive(Abreast(simd), Four(below));
+            for row in 0..4 {
+                simd.store(powers[row], &mut four[row * width + first..][..S::LANES]);
             }
-            sum = sum + (powers[0] + powers[1] + powers[2]);
+            sum = sum + ((powers[0] + powers[1]) + (powers[2] + powers[3]));
         }
-        for row in threes.into_remainder().chunks_exact_mut(width) {
+        for row in fours.into_remainder().chunks_exact_mut(width) {
             let row = &mut row[first..][..S::LANES];
-            let powers = exp_of_nonpositive(simd, (simd.load(row) - peak) * beta);
+            let powers = exp2_of_nonpositive(simd, (simd.load(row) - peak) * beta);
             simd.store(powers, row);
             sum = sum + powers;
         }
 
-        let fading = exp_of_nonpositive(simd, (old_peak - peak) * beta);
+        let fading = exp2_of_nonpositive(simd, (old_peak - peak) * beta);
         for row in panels.results.chunks_exact_mut(width) {
             let row = &mut row[first..][..S::LANES];
             simd.store(simd.load(row) * fading, row);

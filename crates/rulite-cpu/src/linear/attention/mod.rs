@@ -156,9 +156,9 @@ impl Attention {
             && heads.is_multiple_of(*interleaved_heads);
         heads.checked_mul(rows)?.checked_mul(width).filter(|_| fits)?;
 
-        let method = match rows {
-            ..=few::MOST_ROWS => Method::Few(FewQueries::new(cpu.isa(), &layout)),
-            _ => Method::Many(ManyQueries::new(cpu.isa(), &layout)?.into()),
+        let method = match few::is_faster(rows, positions) {
+            true => Method::Few(FewQueries::new(cpu.isa(), &layout)),
+            false => Method::Many(ManyQueries::new(cpu.isa(), &layout)?.into()),
         };
         Some(Self { layout, method })
     }

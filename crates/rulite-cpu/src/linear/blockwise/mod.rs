@@ -12,7 +12,7 @@ use rulite_tensor::{Affine, Error, Result};
 
 use self::one_row::OneRow;
 pub use self::panel::BlockScales;
-use self::panel::{Panel, WORD, encode, parts};
+use self::panel::{Panel, WORD, encode, keeps_bytes, parts};
 use super::operands::{FloatStage, Stage, Tail};
 use super::product::byte_dot_offset;
 use super::schedule::{SharedOutput, piece, task_count};
@@ -160,7 +160,7 @@ impl BlockwiseProduct {
             }
             return;
         }
-        let (ones, encoded) = encoded.split_at_mut(usize::from(S::HAS_BYTE_DOT) * row_len);
+        let (ones, encoded) = encoded.split_at_mut(usize::from(keeps_bytes::<S>()) * row_len);
         ones.fill(0x0101_0101);
         for (row, grid) in operands.grids.iter().enumerate() {
             let bytes = &operands.input[row * self.depth..][..self.depth];
@@ -180,7 +180,7 @@ impl BlockwiseProduct {
         channels: Range<usize>,
         sink: FloatSink<'_>,
     ) {
-        let (ones, row_len) = (usize::from(S::HAS_BYTE_DOT), self.depth / WORD * parts::<S>());
+        let (ones, row_len) = (usize::from(keeps_bytes::<S>()), self.depth / WORD * parts::<S>());
         for first in channels.clone().step_by(S::LANES) {
             let columns = Columns { first, last: S::LANES.min(channels.end - first) };
             panel.load(simd, operands.weights, operands.scales, first, columns.last);

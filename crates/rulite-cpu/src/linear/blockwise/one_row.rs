@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 
-use super::panel::{WORD, parts, raised};
+use super::panel::{WORD, keeps_bytes, lowering, parts, raised};
 use super::{BlockScales, BlockwiseOperands};
 use crate::gemv::{AHEAD_BYTES, STREAMS};
-use crate::linear::product::{Pairs, Product, Quads, byte_dot_offset};
+use crate::linear::product::{Pairs, Product, Quads, ShortQuads, byte_dot_offset};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// The sizes of a channel's weights, and the input.
@@ -55,13 +55,16 @@ impl OneRow<'_> {
                     chosen[stream] = (channels.start + stream * stretch + round).min(channels.end - 1);
                 }
                 let scales = (&scales[(round - rounds.start) * self.blocks..], pitch);
-                let totals = match S::HAS_BYTE_DOT {
-                    true => self.dots::<S, Quads>(simd, operands, chosen, scales),
-                    false => self.dots::<S, Pairs>(simd, operands, chosen, scales),
+                let totals = if const { S::HAS_BYTE_DOT } {
+                    self.dots::<S, Quads>(simd, operands, chosen, scales)
+                } else if const { S::HAS_SHORT_BYTE_DOT } {
+                    self.dots::<S, ShortQuads>(simd, operands, chosen, scales)
+                } else {
+                    self.dots::<S, Pairs>(simd, operands, chosen, scales)
                 };
                 for stream in 0..STREAMS {
                     if let Some(sum) = sums.get_mut(stream * stretch + round) {
-                        *sum = totals[stream].sum() / (1 << (4 * (parts::<S>() - 1))) as f32;
+                        *sum = totals[stream].sum() * lowering::<S>();
                     }
                 }
             }
@@ -99,7 +102,7 @@ impl OneRow<'_> {
                 // SAFETY: the row has a vector of words from `word` on, and each stream's scales are followed by a spare one.
                 let (nibbles, scales) = unsafe {
                     let scales = scales.as_ptr().add(stream * pitch + (word >> shift));
-                    let scales = match S::LANES <= self.block_words {
+                    let scales = match S::LANES <= self.block_words && S::LANES < 8 {
                         true => simd.splat(*scales),
                         false => simd.permute(simd.read(scales, S::LANES), lane_blocks).as_floats(),
                     };
@@ -109,11 +112,12 @@ impl OneRow<'_> {
                 for part in 0..parts::<S>() {
                     let weights = raised(simd, nibbles, part);
                     sums = P::accumulate(simd, sums, inputs[part], weights);
-                    if S::HAS_BYTE_DOT {
+                    if keeps_bytes::<S>() {
                         excess = P::accumulate(simd, excess, zero_points, weights);
                     }
                 }
-                totals[stream] = (sums - excess).to_floats().mul_add(scales, totals[stream]);
+                let centered = if S::HAS_SHORT_BYTE_DOT { simd.sub_i16(sums, excess) } else { sums - excess };
+                totals[stream] = P::settle(simd, centered).to_floats().mul_add(scales, totals[stream]);
             }
         }
         totals
@@ -135,9 +139,9 @@ fn widen<S: Simd>(simd: S, scales: BlockScales<'_>, range: Range<usize>, widened
             let mut halves = scales[range].chunks_exact(S::LANES);
             let mut singles = widened.chunks_exact_mut(S::LANES);
             for (halves, singles) in halves.by_ref().zip(&mut singles) {
-                simd.store(simd.load_half(halves), singles);
+                simd.store(simd.load_real(halves), singles);
             }
-            simd.store(simd.load_half(halves.remainder()), singles.next().unwrap_or_default());
+            simd.store(simd.load_real(halves.remainder()), singles.next().unwrap_or_default());
         }
         BlockScales::Single(scales) => widened[..range.len()].copy_from_slice(&scales[range]),
     }

@@ -6,7 +6,7 @@
 
 use half::f16;
 
-use crate::linear::product::{Pairs, Product, Quads, byte_dot_offset};
+use crate::linear::product::{Pairs, Product, Quads, ShortQuads, byte_dot_offset};
 use crate::simd::{Floats, Ints, MAX_LANES, Simd};
 
 /// The weights in a word.
@@ -21,9 +21,22 @@ pub enum BlockScales<'a> {
     Single(&'a [f32]),
 }
 
+/// Whether inputs stay bytes, with their zero point in them.
+pub(super) const fn keeps_bytes<S: Simd>() -> bool {
+    S::HAS_BYTE_DOT || S::HAS_SHORT_BYTE_DOT
+}
+
+/// What undoes the raising of nibbles.
+pub(super) const fn lowering<S: Simd>() -> f32 {
+    if S::HAS_SHORT_BYTE_DOT { 1.0 } else { 1.0 / (1 << (4 * (parts::<S>() - 1))) as f32 }
+}
+
+/// The words whose products with bytes fit in [`ShortQuads`]' sums.
+const SHORT_WORDS: usize = 4;
+
 /// The `i32` that the inputs for a word take: one for each dot product, of four bytes or of two `i16`.
 pub(super) const fn parts<S: Simd>() -> usize {
-    if S::HAS_BYTE_DOT { 2 } else { 4 }
+    if keeps_bytes::<S>() { 2 } else { 4 }
 }
 
 /// Orders a row of input as [`Panel::multiply`] reads it. Only `i16` have room to take the zero point out.
@@ -31,7 +44,7 @@ pub(super) const fn parts<S: Simd>() -> usize {
 pub(super) fn encode<S: Simd>(simd: S, bytes: &[u8], zero_point: i32, encoded: &mut [i32]) {
     for (x, encoded) in bytes.as_chunks::<WORD>().0.iter().zip(encoded.chunks_exact_mut(parts::<S>())) {
         for (part, encoded) in encoded.iter_mut().enumerate() {
-            *encoded = if S::HAS_BYTE_DOT {
+            *encoded = if keeps_bytes::<S>() {
                 i32::from_le_bytes([x[part], x[part + 2], x[part + 4], x[part + 6]])
                     ^ i32::from_le_bytes([byte_dot_offset(simd); 4])
             } else {
@@ -42,8 +55,12 @@ pub(super) fn encode<S: Simd>(simd: S, bytes: &[u8], zero_point: i32, encoded: &
 }
 
 /// The nibbles that meet this part of the input, at the top of a byte or an `i16`, where they have their own sign.
+/// Short sums have no room for that, and get them as they are.
 #[inline(always)]
 pub(super) fn raised<S: Simd>(simd: S, nibbles: S::I32, part: usize) -> S::I32 {
+    if const { S::HAS_SHORT_BYTE_DOT } {
+        return simd.signed_nibbles(nibbles.shift_right(simd.splat_int(4 * part as i32)));
+    }
     let mask = if S::HAS_BYTE_DOT { 0xF0F0_F0F0_u32 } else { 0xF000_F000 }.cast_signed();
     nibbles.shift_left(simd.splat_int(4 * (parts::<S>() - 1 - part) as i32)) & simd.splat_int(mask)
 }
@@ -89,7 +106,7 @@ impl Panel<'_> {
                     &scales[first * blocks..],
                     self.scales,
                     #[inline(always)]
-                    |scales| simd.load_half(scales).as_ints(),
+                    |scales| simd.load_real(scales).as_ints(),
                 );
             }
             BlockScales::Single(scales) => {
@@ -108,11 +125,26 @@ impl Panel<'_> {
     #[inline(always)]
     pub(super) fn multiply<S: Simd, const R: usize>(&self, simd: S, rows: &[i32], ahead: *const u8) -> [S::F32; R] {
         // Nearly all models have blocks of 32, whose loop is worth unrolling.
-        match (S::HAS_BYTE_DOT, self.block_words) {
-            (true, 4) => self.multiply_blocks::<S, Quads, R>(simd, 4, rows, ahead),
-            (true, words) => self.multiply_blocks::<S, Quads, R>(simd, words, rows, ahead),
-            (false, 4) => self.multiply_blocks::<S, Pairs, R>(simd, 4, rows, ahead),
-            (false, words) => self.multiply_blocks::<S, Pairs, R>(simd, words, rows, ahead),
+        match self.block_words {
+            4 => self.multiply_with::<S, R>(simd, 4, rows, ahead),
+            words => self.multiply_with::<S, R>(simd, words, rows, ahead),
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_with<S: Simd, const R: usize>(
+        &self,
+        simd: S,
+        words: usize,
+        rows: &[i32],
+        ahead: *const u8,
+    ) -> [S::F32; R] {
+        if const { S::HAS_BYTE_DOT } {
+            self.multiply_blocks::<S, Quads, R>(simd, words, rows, ahead)
+        } else if const { S::HAS_SHORT_BYTE_DOT } {
+            self.multiply_blocks::<S, ShortQuads, R>(simd, words, rows, ahead)
+        } else {
+            self.multiply_blocks::<S, Pairs, R>(simd, words, rows, ahead)
         }
     }
 
@@ -129,8 +161,13 @@ impl Panel<'_> {
         let (weights, rows) = (&self.words[..words * S::LANES], &rows[..R * words * parts]);
         let mut totals = [simd.splat(0.0); R];
         for block in 0..self.blocks {
-            let mut sums = [simd.splat_int(0); R];
+            let (mut sums, mut settled) = ([simd.splat_int(0); R], [simd.splat_int(0); R]);
             for within in 0..block_words {
+                if S::HAS_SHORT_BYTE_DOT && within > 0 && within.is_multiple_of(SHORT_WORDS) {
+                    for row in 0..R {
+                        (settled[row], sums[row]) = (settled[row] + P::settle(simd, sums[row]), simd.splat_int(0));
+                    }
+                }
                 let word = block * block_words + within;
                 simd.prefetch(ahead.wrapping_add(2 * word * S::LANES));
                 // SAFETY: `word` is below `words`, and `weights` has a vector for each.
@@ -153,11 +190,11 @@ impl Panel<'_> {
             // SAFETY: `scales` has a vector for each block.
             let scales = unsafe { simd.read(scales.as_ptr().add(block * S::LANES), S::LANES) }.as_floats();
             for row in 0..R {
-                totals[row] = sums[row].to_floats().mul_add(scales, totals[row]);
+                totals[row] = (settled[row] + P::settle(simd, sums[row])).to_floats().mul_add(scales, totals[row]);
             }
         }
         for total in &mut totals {
-            *total = *total * simd.splat(1.0 / (1 << (4 * (parts - 1))) as f32);
+            *total = *total * simd.splat(lowering::<S>());
         }
         totals
     }

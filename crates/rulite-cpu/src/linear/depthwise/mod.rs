@@ -1,11 +1,11 @@
 //! Depthwise convolution: each channel has a filter of its own.
 //!
-//! Vectors run across channels. A float lane holds one pixel. A byte lane holds two or four pixels that lie one above the
-//! other, so that one dot-product instruction takes that many of the window's rows.
+//! Vectors run across channels. A float lane holds one pixel. A byte lane holds two or four, so that one dot-product
+//! instruction takes that many of the window's taps.
 
-mod column;
+mod repeat;
 mod source;
-mod tile;
+mod table;
 mod walk;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -32,8 +32,9 @@ pub(super) struct Depthwise {
     product: ProductKind,
     filter: Filter,
     channels: usize,
+    /// The window. For `table`, its taps count as one column.
     taps: [usize; 2],
-    /// Whether `walk` computes it, rather than `column` or `tile`.
+    /// Whether `walk` computes it, rather than `table`.
     walks: bool,
     /// The vectors in a panel of channels.
     vectors: usize,
@@ -43,6 +44,9 @@ pub(super) struct Depthwise {
     /// What the product takes from each unsigned byte of input.
     input_offset: u8,
 }
+
+/// The packed weights, and room for the table of taps.
+type Weights<'a> = (&'a [i32], &'a mut [*const u8]);
 
 /// The vectors in a panel of floats. Short ones would use too little of each cache line and of each turn of the loop.
 const fn float_vectors<S: Simd>() -> usize {
@@ -57,7 +61,7 @@ impl Depthwise {
             // Less their zero point, the weights need nine bits.
             _ => ProductKind::Pairs,
         };
-        let (lanes, channels) = (lanes(isa), geometry.input_channels);
+        let (lanes, channels) = (lanes(isa), geometry.output_channels);
         const fn choices<S: Simd>(_: S) -> (bool, usize) {
             (walk::is_compiled::<S>(), float_vectors::<S>())
         }
@@ -77,7 +81,8 @@ impl Depthwise {
         let wide = most * lanes;
         let is_wide =
             walks && channels >= wide && 3 * channels.next_multiple_of(wide) <= 4 * channels.next_multiple_of(lanes);
-        let (taps, vectors) = ([geometry.rows.taps, geometry.columns.taps], if is_wide { most } else { 1 });
+        let (down, across) = (geometry.rows.taps, geometry.columns.taps);
+        let (taps, vectors) = (if walks { [down, across] } else { [down * across, 1] }, if is_wide { most } else { 1 });
         let panels = channels.div_ceil(vectors * lanes);
         let (panel_lanes, input_offset) =
             (taps[0].div_ceil(product.depth()) * taps[1] * vectors * lanes, product.input_offset(isa));
@@ -129,9 +134,29 @@ impl Depthwise {
         }
     }
 
-    /// A row of zeros, which stands in for the padding above and below.
-    pub(super) fn scratch_bytes(&self, geometry: &Geometry) -> usize {
-        geometry.columns.input * self.channels * if self.filter.is_float() { 4 } else { 1 }
+    /// With a depth multiplier, the rows under a band of this many are copied too.
+    pub(super) fn scratch_bytes(&self, geometry: &Geometry, rows: usize) -> usize {
+        let copied = if self.channels > geometry.input_channels { geometry.rows.padded_span(0..rows).len() } else { 0 };
+        copied
+            .saturating_mul(geometry.columns.input * self.pixel_bytes())
+            .saturating_add(self.own_scratch_bytes(geometry))
+    }
+
+    /// The table of taps, and a row of zeros that stands in for padding.
+    fn own_scratch_bytes(&self, geometry: &Geometry) -> usize {
+        size_of::<usize>() * self.table_len() + geometry.columns.input.max(1) * self.pixel_bytes()
+    }
+
+    fn table_len(&self) -> usize {
+        match self.product {
+            _ if self.walks => 0,
+            ProductKind::Quads => self.taps[0].next_multiple_of(4),
+            _ => self.taps[0],
+        }
+    }
+
+    fn pixel_bytes(&self) -> usize {
+        self.channels * if self.filter.is_float() { 4 } else { 1 }
     }
 
     /// # Safety
@@ -151,25 +176,36 @@ impl Depthwise {
             Stage::Float(_) => (0, 0),
             Stage::Integer(stage) => (stage.unsigned_zero_point() ^ offset, stage.flip() ^ offset),
         };
-        let zeros = &mut scratch[..self.scratch_bytes(geometry)];
-        if geometry.rows.padded_span(band.rows.clone()).len() > geometry.rows.span(band.rows.clone()).len() {
+        let (own, repeated) = scratch.split_at_mut(self.own_scratch_bytes(geometry));
+        let (table, zeros) = own.split_at_mut(size_of::<usize>() * self.table_len());
+        // SAFETY: the scratch is aligned, and any bytes will do for a raw pointer.
+        let table = unsafe { std::slice::from_raw_parts_mut(table.as_mut_ptr().cast(), self.table_len()) };
+        let is_cut = geometry.rows.padded_span(band.rows.clone()).len() > geometry.rows.span(band.rows.clone()).len();
+        if is_cut || (!self.walks && geometry.columns.is_padded()) {
             zeros.fill(zero ^ flip);
         }
-        let source = Source::new(geometry, band, zeros, zero, flip);
+        let band = &match geometry.output_channels / geometry.input_channels {
+            1 => Band { rows: band.rows.clone(), parts: band.parts.clone(), ..*band },
+            _ => repeat::channels(self.isa, geometry, band, operands.stage.input_bytes(), repeated),
+        };
+        let source = Source::new(geometry, band, (zeros, geometry.columns.input * self.pixel_bytes()), zero, flip);
+        let weights = (weights, table);
         match sink {
             AnySink::Float(sink) => {
                 // SAFETY: a float sink comes with float weights, and the source and the sink are the band's.
                 dispatch!(self.isa, |simd| unsafe { self.run_floats(simd, &source, weights, sink) });
             }
             AnySink::Integer(sink) => {
-                let sink = sink.with_weight_sums(sums, offset);
+                let sink = sink.with_weight_sums(sums, [offset; 2]);
                 // SAFETY: the weights were packed for this product, and the source and the sink are the band's.
                 unsafe {
                     match self.product {
                         ProductKind::Quads => {
                             dispatch_bytes!(self.isa, |simd| self.run_quads(simd, &source, weights, &sink))
                         }
-                        _ => dispatch!(self.isa, |simd| self.run::<_, Pairs, _, 2>(simd, &source, weights, &sink)),
+                        _ => {
+                            dispatch_bytes!(self.isa, |simd| self.run::<_, Pairs, _, 2>(simd, &source, weights, &sink))
+                        }
                     }
                 }
             }
@@ -179,7 +215,7 @@ impl Depthwise {
     /// # Safety
     /// As for [`run`](Self::run), with weights that were packed for floats.
     #[inline(always)]
-    unsafe fn run_floats<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
+    unsafe fn run_floats<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: Weights<'_>, sink: &K) {
         // SAFETY: a wide panel of floats has `float_vectors` vectors.
         unsafe {
             if const { float_vectors::<S>() == 2 } {
@@ -193,7 +229,7 @@ impl Depthwise {
     /// # Safety
     /// As for [`run`](Self::run), with weights that were packed for quads.
     #[inline(always)]
-    unsafe fn run_quads<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: &[i32], sink: &K) {
+    unsafe fn run_quads<S: Simd, K: Sink>(&self, simd: S, source: &Source, weights: Weights<'_>, sink: &K) {
         if const { S::HAS_BYTE_DOT } {
             // SAFETY: a wide panel of quads has four vectors.
             unsafe { self.run::<S, Quads, K, 4>(simd, source, weights, sink) };
@@ -208,20 +244,17 @@ impl Depthwise {
         &self,
         simd: S,
         source: &Source,
-        weights: &[i32],
+        weights: Weights<'_>,
         sink: &K,
     ) {
         // SAFETY: `new` sets `walks` only where that kernel's conditions hold, and otherwise packs one vector to a panel.
-        // A window of one column never walks.
         unsafe {
-            if column::handles(&source.columns) {
-                column::convolve::<S, P, K>(simd, self, source, weights, sink);
-            } else if const { !walk::is_compiled::<S>() } || !self.walks {
-                tile::convolve::<S, P, K>(simd, self, source, weights, sink);
+            if const { !walk::is_compiled::<S>() } || !self.walks {
+                table::convolve::<S, P, K>(simd, self, source, weights, sink);
             } else if self.vectors == 1 {
-                walk::convolve::<S, P, K, 1>(simd, self, source, weights, sink);
+                walk::convolve::<S, P, K, 1>(simd, self, source, weights.0, sink);
             } else {
-                walk::convolve::<S, P, K, WIDE>(simd, self, source, weights, sink);
+                walk::convolve::<S, P, K, WIDE>(simd, self, source, weights.0, sink);
             }
         }
     }

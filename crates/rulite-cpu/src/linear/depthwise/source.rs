@@ -25,8 +25,14 @@ pub(super) struct Source {
 
 impl Source {
     #[inline]
-    pub(super) fn new(geometry: &Geometry, band: &Band<'_>, zeros: &[u8], zero: u8, flip: u8) -> Self {
-        let (Geometry { rows, columns, .. }, row_bytes) = (*geometry, zeros.len());
+    pub(super) fn new(
+        geometry: &Geometry,
+        band: &Band<'_>,
+        (zeros, row_bytes): (&[u8], usize),
+        zero: u8,
+        flip: u8,
+    ) -> Self {
+        let Geometry { rows, columns, .. } = *geometry;
         let origin = band.input.as_ptr().wrapping_sub(band.first_input_row * row_bytes);
         Self {
             rows,
@@ -47,15 +53,33 @@ impl Source {
         if row < self.rows.input { self.origin.wrapping_add(row * self.row_bytes) } else { self.zeros }
     }
 
-    /// The first row under the windows of this row of output and the bytes to the next, if none of them is padding.
-    #[inline(always)]
-    pub(super) fn even_rows(&self, output: usize) -> Option<(*const u8, usize)> {
-        let first = (output * self.rows.stride).checked_sub(self.rows.before)?;
-        let is_inside = first + self.rows.extent() <= self.rows.input;
-        is_inside.then_some((
-            self.origin.wrapping_add(first * self.row_bytes),
-            self.rows.dilation.wrapping_mul(self.row_bytes),
-        ))
+    /// Fills `table` with the address under each tap of one window, row by row, and then with more of the last.
+    /// It returns how many windows from there on have padding under the same taps, as far as the row of zeros reaches.
+    #[inline(never)]
+    pub(super) fn point_at_taps(
+        &self,
+        [output, place]: [usize; 2],
+        pixel_bytes: usize,
+        table: &mut [*const u8],
+    ) -> usize {
+        let (columns, taps) = (self.columns, self.rows.taps * self.columns.taps);
+        for tap in 0..self.rows.taps {
+            let (row, mut column) = (self.row(output, tap), (place * columns.stride).wrapping_sub(columns.before));
+            for entry in &mut table[tap * columns.taps..][..columns.taps] {
+                *entry = if column < columns.input { row.wrapping_add(column * pixel_bytes) } else { self.zeros };
+                column = column.wrapping_add(columns.dilation);
+            }
+        }
+        let last = table[taps - 1];
+        table[taps..].fill(last);
+
+        // The next tap to enter the row, and the next to leave it.
+        let (inside, start) = (columns.taps_inside(place), place * columns.stride);
+        let until =
+            |tap: Option<usize>, edge: usize| tap.map_or(usize::MAX, |tap| edge - start - tap * columns.dilation);
+        let entering = until(inside.start.checked_sub(1), columns.before);
+        let leaving = until(inside.clone().next_back(), columns.before + columns.input);
+        entering.min(leaving).min(columns.input.max(1)).div_ceil(columns.stride).min(columns.output - place)
     }
 
     /// [`gather`](Self::gather) for one, two or four vectors, whatever the product.

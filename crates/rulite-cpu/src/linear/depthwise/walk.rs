@@ -24,6 +24,8 @@ pub(super) const fn needs_whole_vectors(product: ProductKind, lanes: usize) -> b
 pub(super) fn handles(&Geometry { rows, columns, .. }: &Geometry, product: ProductKind) -> bool {
     let steps_evenly = columns.stride == 1 || (columns.stride, columns.dilation) == (2, 1);
     match (rows.taps, columns.taps) {
+        // A walk must be long enough to repay its start.
+        _ if columns.output <= 1 || (columns.dilation > 1 && columns.output < 6 * columns.dilation) => false,
         (3, 3) | (5, 5) => steps_evenly,
         (7, 7) => columns.stride == 1 && product == ProductKind::Single,
         _ => false,

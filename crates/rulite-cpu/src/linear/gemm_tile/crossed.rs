@@ -13,11 +13,11 @@ type Vector = <Avx512 as Simd>::I32;
 #[derive(Clone, Copy)]
 pub(super) struct Crossed<P>(pub(super) P);
 
-impl<P: Product> InnerLoop<Avx512> for Crossed<P> {
+impl<P: Product, const VNNI: bool> InnerLoop<Avx512<VNNI>> for Crossed<P> {
     #[inline(always)]
     unsafe fn accumulate<const R: usize, const V: usize>(
         self,
-        simd: Avx512,
+        simd: Avx512<VNNI>,
         block: &Block<'_>,
         offsets: &[u32; R],
         ahead: &mut Ahead,

@@ -31,7 +31,7 @@ pub(super) struct Block<'a> {
     pub(super) input: *const u8,
     pub(super) rows: &'a [u32],
     pub(super) steps: &'a [u32],
-    /// Whether the steps come in whole runs of [`RUN`] that follow one another in the input.
+    /// Whether each [`RUN`] steps follow one another in the input. Fewer may be left at the end.
     pub(super) in_runs: bool,
     /// `vectors` vectors for each step.
     pub(super) weights: *const u8,
@@ -125,7 +125,7 @@ pub(super) unsafe fn multiply_bytes(isa: Isa, block: &Block<'_>, sink: &IntegerS
         }
     }
     #[cfg(target_arch = "x86_64")]
-    if let (WeightOrder::Crossed, Some(simd)) = (block.order, isa.avx512()) {
+    if let (WeightOrder::Crossed, Some(crate::isa::Extension::Avx512Vnni(simd))) = (block.order, isa.extension) {
         // SAFETY: the weights are in this loop's order, which is only for panels of one vector.
         return unsafe { panel::<_, _, _, 8, 1>(simd, crossed::Crossed(Quads), block, sink) };
     }

@@ -36,7 +36,7 @@ impl WeightOrder {
             // A run of bytes can be made even with a step of zero weights, but those would not cancel a float NaN.
             #[cfg(target_arch = "x86_64")]
             _ if isa.avx512().is_some()
-                && channels <= Avx512::LANES
+                && channels <= <Avx512>::LANES
                 && runs * steps >= 8
                 && (steps.is_multiple_of(2) || (product == ProductKind::Quads && steps > 1)) =>
             {

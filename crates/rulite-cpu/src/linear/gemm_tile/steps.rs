@@ -17,13 +17,16 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
         ahead: &mut Ahead,
         tile: &mut [[S::I32; V]; R],
     ) {
+        let is_tall = const { R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED) };
+        let (runs, rest) =
+            block.steps.split_at(if is_tall && block.in_runs { block.steps.len() / RUN * RUN } else { 0 });
+        let (rows, mut packed) = (block.starts(offsets), block.weights);
         // SAFETY: steps are taken several at a turn only where the block has them in runs.
         unsafe {
-            if const { R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED) } && block.in_runs {
-                turns::<S, P, R, V, RUN>(simd, block, offsets, ahead, tile);
-            } else {
-                turns::<S, P, R, V, 1>(simd, block, offsets, ahead, tile);
+            if is_tall {
+                turns::<S, P, R, V, RUN>(simd, (&rows, runs), &mut packed, ahead, tile);
             }
+            turns::<S, P, R, V, 1>(simd, (&rows, rest), &mut packed, ahead, tile);
         }
     }
 }
@@ -31,17 +34,16 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
 /// Takes `STEPS` steps, which follow one another in the input, at a turn.
 ///
 /// # Safety
-/// As for [`InnerLoop::accumulate`], and the block's steps come in such runs.
+/// As for [`InnerLoop::accumulate`], and the steps come in such runs. Their weights are at `packed`.
 #[inline(always)]
 unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS: usize>(
     simd: S,
-    block: &Block<'_>,
-    offsets: &[u32; R],
+    (rows, steps): (&[*const u8; R], &[u32]),
+    packed: &mut *const u8,
     ahead: &mut Ahead,
     tile: &mut [[S::I32; V]; R],
 ) {
-    let (rows, mut packed) = (block.starts(offsets), block.weights);
-    for run in block.steps.as_chunks::<STEPS>().0 {
+    for run in steps.as_chunks::<STEPS>().0 {
         let offset = run[0] as usize;
         // A prefetch between the steps would make the compiler load them all first, and spill.
         let fetched_steps = if S::MULTIPLIES_BY_LANE { STEPS } else { STEPS.min(2) };
@@ -51,12 +53,12 @@ unsafe fn turns<S: Simd, P: Product, const R: usize, const V: usize, const STEPS
         // SAFETY: the run's steps follow one another from `offset` on, and `packed` has moved past those before.
         unsafe {
             if const { S::MULTIPLIES_BY_LANE } {
-                by_lane::<S, P, R, V, STEPS>(simd, (&rows, offset), packed, tile);
+                by_lane::<S, P, R, V, STEPS>(simd, (rows, offset), *packed, tile);
             } else {
-                by_broadcast::<S, P, R, V, STEPS>(simd, (&rows, offset), packed, tile);
+                by_broadcast::<S, P, R, V, STEPS>(simd, (rows, offset), *packed, tile);
             }
         }
-        packed = packed.wrapping_add(STEPS * V * S::LANES * P::KIND.weight_bytes());
+        *packed = packed.wrapping_add(STEPS * V * S::LANES * P::KIND.weight_bytes());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Columns, Destination, Rows, Sink};
 use crate::linear::operands::{FloatStage, Residual};
-use crate::simd::{Floats, Ints, Simd, unrolled};
+use crate::simd::{Floats, Ints, MAX_LANES, Simd, unrolled};
 
 #[derive(Clone, Copy)]
 pub(in crate::linear) struct FloatSink<'a> {
@@ -28,6 +28,17 @@ impl<'a> FloatSink<'a> {
         };
         let bounds = Some(stage.bounds).filter(|&bounds| bounds != FloatStage::default().bounds);
         Self { out, bias: stage.bias, addend, slopes: stage.slopes, bounds }
+    }
+
+    /// The sink, without its bias, whose one row is the pixels from `first` on. `None` if it treats their channels apart.
+    #[inline(always)]
+    pub(in crate::linear) fn side_by_side(self, first: usize, channels: usize) -> Option<Self> {
+        let onward = |matrix: Destination| Destination {
+            origin: matrix.origin.wrapping_add(4 * first * channels),
+            stride: MAX_LANES,
+        };
+        let is_alike = self.slopes.is_empty() && self.addend.is_none_or(|addend| addend.stride == channels);
+        is_alike.then_some(Self { out: onward(self.out), bias: &[], addend: self.addend.map(onward), ..self })
     }
 
     /// The sink for one block of the depth: partial sums wait in the output between blocks.
@@ -88,8 +99,15 @@ impl Sink for FloatSink<'_> {
             }
         }
         if let Some([min, max]) = self.bounds {
-            for lanes in tile.as_flattened_mut() {
-                *lanes = lanes.as_floats().clamp(simd.splat(min), simd.splat(max)).as_ints();
+            // Many processors compare on their multipliers, so ReLU spares them its upper bound.
+            if max == f32::INFINITY && !S::MULTIPLIES_BY_LANE {
+                for lanes in tile.as_flattened_mut() {
+                    *lanes = simd.splat(min).max(lanes.as_floats()).as_ints();
+                }
+            } else {
+                for lanes in tile.as_flattened_mut() {
+                    *lanes = lanes.as_floats().clamp(simd.splat(min), simd.splat(max)).as_ints();
+                }
             }
         }
         // SAFETY: `out` is the band's output, within which the tile lies.

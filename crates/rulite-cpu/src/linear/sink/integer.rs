@@ -21,8 +21,8 @@ pub(in crate::linear) struct IntegerSink<'a> {
     /// One for all rows, or one for each.
     inputs: &'a [Affine],
     flip: u8,
-    /// What the tiles' product takes from each unsigned byte.
-    input_offset: u8,
+    /// The tiles' product takes from each unsigned byte whichever number in this range is nearest to the zero point.
+    input_offsets: [u8; 2],
     output: IntegerOutput<'a>,
 }
 
@@ -62,15 +62,15 @@ impl<'a> IntegerSink<'a> {
             first_term: 0,
             inputs,
             flip: 0,
-            input_offset: 0,
+            input_offsets: [0; 2],
             output,
         }
     }
 
-    /// The same, with each channel's `sum (w - zw)`, for tiles that take `input_offset` from each unsigned byte.
+    /// The same, with each channel's `sum (w - zw)`, for tiles that take one of `input_offsets` from each unsigned byte.
     #[inline(always)]
-    pub(in crate::linear) fn with_weight_sums(self, weight_sums: &'a [i32], input_offset: u8) -> Self {
-        Self { weight_sums, input_offset, ..self }
+    pub(in crate::linear) fn with_weight_sums(self, weight_sums: &'a [i32], input_offsets: [u8; 2]) -> Self {
+        Self { weight_sums, input_offsets, ..self }
     }
 
     /// What turns a byte of input into an unsigned one.
@@ -83,7 +83,17 @@ impl<'a> IntegerSink<'a> {
     #[inline(always)]
     pub(in crate::linear) fn input(&self, row: usize) -> Affine {
         let input = self.inputs[row.min(self.inputs.len() - 1)];
-        Affine { zero_point: i32::from(input.zero_point as u8 ^ self.flip) - i32::from(self.input_offset), ..input }
+        Affine {
+            zero_point: i32::from(input.zero_point as u8 ^ self.flip) - i32::from(self.input_offset(row)),
+            ..input
+        }
+    }
+
+    /// What tiles take from each unsigned byte of a row.
+    #[inline(always)]
+    pub(in crate::linear) fn input_offset(&self, row: usize) -> u8 {
+        let zero_point = self.inputs[row.min(self.inputs.len() - 1)].zero_point as u8 ^ self.flip;
+        zero_point.max(self.input_offsets[0]).min(self.input_offsets[1])
     }
 
     /// # Safety

@@ -112,6 +112,15 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         I32x4(unsafe {
             let word = |lane: usize| from.cast::<i32>().add(lane).read_unaligned();
             match (size_of::<T>(), T::SIGNED) {
+                _ if T::IS_HALF => {
+                    let singles;
+                    asm!(
+                        "fcvtl {0:v}.4s, {1:v}.4h",
+                        lateout(vreg) singles, in(vreg) self.read_bytes(from, len),
+                        options(pure, nomem, nostack, preserves_flags),
+                    );
+                    singles
+                }
                 (1, true) => vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_u8(self.read_bytes(from, len))))),
                 (1, false) => vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(self.read_bytes(from, len))))),
                 (2, true) => vmovl_s16(vreinterpret_s16_u8(self.read_bytes(from, len))),
@@ -133,6 +142,15 @@ impl<const DOT: bool> Simd for Neon<DOT> {
         unsafe {
             let (to, bytes, words) = (to.cast::<u8>(), vreinterpretq_u8_s32(lanes.0), vmovn_s32(lanes.0));
             match size_of::<T>() {
+                _ if T::IS_HALF => {
+                    let halves;
+                    asm!(
+                        "fcvtn {0:v}.4h, {1:v}.4s",
+                        lateout(vreg) halves, in(vreg) lanes.0,
+                        options(pure, nomem, nostack, preserves_flags),
+                    );
+                    self.write_bytes(halves, to, 2 * count);
+                }
                 1 => self.write_bytes(vreinterpret_u8_s8(vmovn_s16(vcombine_s16(words, words))), to, count),
                 2 => self.write_bytes(vreinterpret_u8_s16(words), to, 2 * count),
                 _ if count == 4 => vst1q_u8(to, bytes),
@@ -219,6 +237,16 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
+    fn add_i16(self, a: I32x4, b: I32x4) -> I32x4 {
+        proven!(I32x4(vreinterpretq_s32_s16(vaddq_s16(a.words(), b.words()))))
+    }
+
+    #[inline(always)]
+    fn sub_i16(self, a: I32x4, b: I32x4) -> I32x4 {
+        proven!(I32x4(vreinterpretq_s32_s16(vsubq_s16(a.words(), b.words()))))
+    }
+
+    #[inline(always)]
     fn mul_add_by_lane(self, sums: F32x4, inputs: F32x4, lane: usize, weights: F32x4) -> F32x4 {
         proven!(F32x4(for_lane!(LANE = lane => vfmaq_laneq_f32::<LANE>(sums.0, weights.0, inputs.0))))
     }
@@ -253,16 +281,18 @@ impl<const DOT: bool> Simd for Neon<DOT> {
     }
 
     #[inline(always)]
-    fn load_half(self, values: &[half::f16]) -> F32x4 {
-        // SAFETY: the length is within the slice.
-        let halves = unsafe { self.read_bytes(values.as_ptr().cast(), 2 * values.len().min(Self::LANES)) };
-        let floats;
-        proven!(asm!(
-            "fcvtl {0:v}.4s, {1:v}.4h",
-            lateout(vreg) floats, in(vreg) halves,
-            options(pure, nomem, nostack, preserves_flags),
-        ));
-        F32x4(floats)
+    fn round(self, x: F32x4) -> F32x4 {
+        proven!(F32x4(vrndnq_f32(x.0)))
+    }
+
+    #[inline(always)]
+    fn floor(self, x: F32x4) -> F32x4 {
+        proven!(F32x4(vrndmq_f32(x.0)))
+    }
+
+    #[inline(always)]
+    fn sum_each(self, [a, b, c, d, ..]: &[F32x4; MAX_LANES]) -> F32x4 {
+        proven!(F32x4(vpaddq_f32(vpaddq_f32(a.0, b.0), vpaddq_f32(c.0, d.0))))
     }
 
     #[inline(always)]

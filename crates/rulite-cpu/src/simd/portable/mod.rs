@@ -12,7 +12,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
 use self::plain as quantized;
 #[cfg(target_arch = "x86_64")]
 use self::sse2 as quantized;
-use super::{Floats, Ints, Lane, MAX_LANES, Simd};
+use super::{Floats, Ints, Lane, MAX_LANES, Simd, halves};
 
 const LANES: usize = 4;
 
@@ -78,6 +78,10 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> Array<i32> {
+        if const { T::IS_HALF } {
+            // SAFETY: the bits of a half are as long as it is.
+            return halves::widen(self, unsafe { self.read(from.cast::<u16>(), count) });
+        }
         // SAFETY: the element is one of the `count` readable ones.
         let element = |lane: usize| if lane < count { unsafe { from.add(lane).read_unaligned() }.to_lane() } else { 0 };
         Array([element(0), element(1), element(2), element(3)])
@@ -85,6 +89,10 @@ impl Simd for Portable {
 
     #[inline(always)]
     unsafe fn write<T: Lane>(self, lanes: Array<i32>, to: *mut T, count: usize) {
+        if const { T::IS_HALF } {
+            // SAFETY: the bits of a half are as long as it is.
+            return unsafe { self.write(halves::narrow(self, lanes), to.cast::<u16>(), count) };
+        }
         for lane in 0..LANES {
             if lane < count {
                 // SAFETY: the element is one of the `count` writable ones.
@@ -114,11 +122,6 @@ impl Simd for Portable {
     unsafe fn write_quarter(self, bytes: Array<i32>, quarter: usize, to: *mut u8, count: usize) {
         // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
         unsafe { write_bytes(bytes.0[quarter], to, count) }
-    }
-
-    #[inline(always)]
-    fn load_half(self, values: &[half::f16]) -> Array<f32> {
-        super::halves::widen(self, values)
     }
 
     #[inline(always)]

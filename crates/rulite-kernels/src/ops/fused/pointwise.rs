@@ -34,7 +34,7 @@ impl Operator for Activation {
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
         let cpu = node.cpu();
-        cpu.for_each_piece(node.unary()?, 64, 2, |piece| self.function.apply(cpu.isa(), piece));
+        cpu.for_each_piece(node.unary::<f32>()?, 64, 2, |piece| self.function.apply(cpu.isa(), piece));
         Ok(())
     }
 }

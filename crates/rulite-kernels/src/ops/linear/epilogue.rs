@@ -76,10 +76,8 @@ impl Epilogue {
                 ByteStage::Table(table) => lookup(isa, table, InOut::InPlace(bytes)),
                 ByteStage::Add { kernel, is_first, .. } => {
                     let term = terms.next().map(|term| &term[offset..][..bytes.len()]);
-                    kernel.apply(
-                        isa,
-                        BinaryOperands { inputs: if *is_first { [term, None] } else { [None, term] }, output: bytes },
-                    );
+                    let inputs = if *is_first { [term, None] } else { [None, term] };
+                    kernel.apply(isa, BinaryOperands { inputs, output: bytes, lines: None });
                 }
             }
         }

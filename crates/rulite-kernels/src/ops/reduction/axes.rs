@@ -1,10 +1,10 @@
 //! `MEAN`, `SUM` and the `REDUCE_` operators.
 
-use rulite_cpu::internal::{Combine, Max, Min, Number, Product, Reduction, Sum};
-use rulite_cpu::{Cpu, Isa};
+use rulite_cpu::internal::{Combine, Max, Min, Number, Product, Reduction, Sum, convert_floats};
+use rulite_cpu::{Cpu, InOut, Isa};
 use rulite_graph::Node;
 use rulite_graph::options::ReducerOptions;
-use rulite_tensor::{DType, Shape, TensorInfo};
+use rulite_tensor::{DType, Element, Shape, TensorInfo, f16};
 
 use super::{quantized, unary};
 use crate::error::unsupported;
@@ -61,7 +61,10 @@ impl Totals<'_> {
                 Ok(self.of::<Min, u8, u8>(1, |x| x.min(1)))
             }
             (Reducer::Any | Reducer::All, other) => Err(unsupported!("a logical reduction of {other}")),
-            (_, DType::F32 | DType::F16) => Ok(self.of_floats(reducer).widened_for(input)),
+            (_, DType::F32) => {
+                Ok(self.of_floats::<f32>(reducer, |x| x, |_, totals, output| output.copy_from_slice(totals)))
+            }
+            (_, DType::F16) => Ok(self.of_floats(reducer, f16::from_f32, convert_floats)),
             // As in pooling, the integer is passed on whatever the output's scale.
             (Reducer::Max | Reducer::Min, dtype) => {
                 with_type!(dtype, T in [i8, u8, i16, i32, i64] => Ok(match reducer {
@@ -78,6 +81,7 @@ impl Totals<'_> {
             (_, dtype) if is_narrow => {
                 with_type!(dtype, T in [i8, u8, i16] => quantized::sum::<T>(self, reducer == Reducer::Mean))
             }
+            (Reducer::Sum, DType::I32) => Ok(self.of::<Sum, i32, i32>(0, |sum| sum)),
             (_, dtype) => {
                 let divisor = if reducer == Reducer::Mean { terms as i64 } else { 1 };
                 with_type!(dtype, T in [i32, i64] => Ok(self.of::<Sum, T, i64>(0, move |sum| (sum / divisor) as T)))
@@ -85,13 +89,26 @@ impl Totals<'_> {
         }
     }
 
-    fn of_floats(self, reducer: Reducer) -> Prepared {
+    /// `one` and `all` convert totals to the output's type.
+    fn of_floats<T: Element>(self, reducer: Reducer, one: fn(f32) -> T, all: fn(Isa, &[f32], &mut [T])) -> Prepared
+    where
+        f32: From<T>,
+    {
         let divisor = if reducer == Reducer::Mean { self.reduction.terms() as f32 } else { 1.0 };
+        let finish = move |isa: Isa, totals: &mut [f32], output: &mut [T]| {
+            if divisor != 1.0 {
+                isa.vectorize(
+                    #[inline(always)]
+                    || InOut::InPlace(totals).map(|sum| sum / divisor),
+                );
+            }
+            all(isa, totals, output);
+        };
         match reducer {
-            Reducer::Max => self.of::<Max, f32, f32>(f32::MIN, |max| max),
-            Reducer::Min => self.of::<Min, f32, f32>(f32::MAX, |min| min),
-            Reducer::Product => self.of::<Product, f32, f32>(1.0, |product| product),
-            _ => self.of::<Sum, f32, f32>(0.0 / divisor, move |sum| sum / divisor),
+            Reducer::Max => self.finished_by::<Max, T, f32>(one(f32::MIN), finish),
+            Reducer::Min => self.finished_by::<Min, T, f32>(one(f32::MAX), finish),
+            Reducer::Product => self.finished_by::<Product, T, f32>(one(1.0), finish),
+            _ => self.finished_by::<Sum, T, f32>(one(0.0 / divisor), finish),
         }
     }
 
@@ -107,10 +124,10 @@ impl Totals<'_> {
     }
 
     /// [`of`](Self::of), with all the totals finished at once.
-    pub(super) fn finished_by<C: Combine, T: Number, U: Number + From<T>>(
+    pub(super) fn finished_by<C: Combine, T: Element, U: Number + From<T>>(
         self,
         empty: T,
-        finish: impl Fn(Isa, &[U], &mut [T]) + Send + 'static,
+        finish: impl Fn(Isa, &mut [U], &mut [T]) + Send + 'static,
     ) -> Prepared {
         let Self { cpu, shape, reduction, .. } = self;
         Prepared::new(shape, reduction.scratch_len::<U>(cpu), move |cpu, input: &[T], output, mut scratch| {

@@ -26,8 +26,12 @@ impl Operator for Cumsum {
         with_type!(input.dtype(), T in [f32, i32, i64] => {
             let sums = node.output(0)?.into_data::<T>()?.chunks_exact_mut(len * width);
             for (input, sums) in input.data()?.chunks_exact(len * width).zip(sums) {
-                let (rows, sums) = (input.chunks_exact(width), sums.chunks_exact_mut(width));
-                if self.0.reverse { self.accumulate(rows.rev(), sums.rev()) } else { self.accumulate(rows, sums) }
+                match (width, self.0.reverse) {
+                    (1, false) => self.along(input.iter().zip(sums)),
+                    (1, true) => self.along(input.iter().zip(sums).rev()),
+                    (_, false) => self.accumulate(input.chunks_exact(width), sums.chunks_exact_mut(width)),
+                    (_, true) => self.accumulate(input.rchunks_exact(width), sums.rchunks_exact_mut(width)),
+                }
             }
             Ok(())
         })
@@ -35,6 +39,17 @@ impl Operator for Cumsum {
 }
 
 impl Cumsum {
+    /// [`accumulate`](Self::accumulate) for rows of one element, whose sum stays in a register.
+    fn along<'a, T: Number>(&self, mut pairs: impl Iterator<Item = (&'a T, &'a mut T)>) {
+        let Some((&(mut total), first)) = pairs.next() else { return };
+        *first = if self.0.exclusive { T::ZERO } else { total };
+        for (&value, sum) in pairs {
+            let before = total;
+            total = total.plus(value);
+            *sum = if self.0.exclusive { before } else { total };
+        }
+    }
+
     fn accumulate<'a, T: Number>(
         &self,
         mut rows: impl Iterator<Item = &'a [T]>,

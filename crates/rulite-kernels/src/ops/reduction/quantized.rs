@@ -56,9 +56,8 @@ where
     let one = output.scale.recip().round() as i32;
     Ok(Prepared::new(totals.shape, 0, move |_, elements: &[T], results: &mut [T], _| {
         for (index, result) in results.iter_mut().enumerate() {
-            // An empty tensor may have a vast number of empty matrices, and `take` spares visiting them.
-            let factors = reduction.offsets_of(index).take(reduction.terms());
-            let product = factors
+            let product = reduction
+                .offsets_of(index)
                 .map(|offset| elements[offset].into() - input.zero_point)
                 .reduce(|product, factor| share.apply_wide(i64::from(product) * i64::from(factor)))
                 .map_or(one, |product| share.apply_wide(product.into()));

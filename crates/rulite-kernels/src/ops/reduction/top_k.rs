@@ -1,8 +1,7 @@
 //! `TOPK_V2`.
 
-use std::cmp::Ordering;
-
-use rulite_tensor::{DType, Element};
+use bytemuck::Pod;
+use rulite_tensor::DType;
 
 use crate::error::{ensure, invalid};
 use crate::types::{Integers, require_type, with_type};
@@ -23,28 +22,25 @@ impl Operator for TopK {
         ensure!(k <= *width as i64, "k is {k}, but the input's last dimension is only {width}");
         ensure!(index_type == DType::I32 || *width <= 1 << 15, "indices up to {width} do not fit in int16; use int32");
         *width = k.max(0) as usize;
-        node.reserve_scratch::<u32>(candidates_len(*width));
+        node.reserve_scratch::<u64>(candidates_len(*width).saturating_mul(2));
         node.set_output_shape(0, &shape)?;
         node.set_output_shape(1, shape)
     }
 
     fn eval(&mut self, node: &mut EvalNode<'_>) -> Result<()> {
-        let (input, values, mut indices) = (node.input(0)?, node.output(0)?, node.output(1)?);
+        let (input, values, indices) = (node.input(0)?, node.output(0)?, node.output(1)?);
         let [width, k] = [input.shape(), values.shape()].map(|shape| shape[shape.rank() - 1]);
-        let candidates = node.scratch().take(candidates_len(k))?;
-        with_type!(input.dtype(), T in [f32, i8, u8, i16, i32, i64] => {
-            let rows = input.data::<T>()?.chunks_exact(width).zip(values.into_data()?.chunks_exact_mut(k));
-            for (start, (row, values)) in (0..).step_by(k).zip(rows) {
-                let best = select(row, k, candidates);
-                values.iter_mut().zip(best).for_each(|(value, &index)| *value = row[index as usize]);
-                with_type!(indices.dtype(), I in [i16, i32] => {
-                    let indices = &mut indices.reborrow().into_data::<I>()?[start..];
-                    indices.iter_mut().zip(best).for_each(|(slot, &index)| *slot = index as I);
-                    Ok(())
-                })?;
+        let mut scratch = node.scratch();
+        with_type!(input.dtype(), T in [f32, i8, u8, i16, i32, i64] => with_type!(indices.dtype(), I in [i16, i32] => {
+            let (values, indices) = (values.into_data::<T>()?, indices.into_data::<I>()?);
+            let candidates = scratch.take_plain(candidates_len(k))?;
+            for (start, row) in (0..).step_by(k).zip(input.data::<T>()?.chunks_exact(width)) {
+                for ((value, slot), &key) in values[start..].iter_mut().zip(&mut indices[start..]).zip(select(row, k, candidates)) {
+                    (*value, *slot) = (row[T::index(key) as usize], T::index(key) as I);
+                }
             }
             Ok(())
-        })
+        }))
     }
 }
 
@@ -52,28 +48,76 @@ fn candidates_len(k: usize) -> usize {
     k.saturating_mul(2).max(32)
 }
 
-/// The indices of the `k` greatest elements, greatest first, with ties in their order and NaN last.
+/// An element that makes one integer with its index. The least comes first: great values, with ties in their order and
+/// NaN last.
+trait Ranked: Copy {
+    type Key: Pod + Ord;
+
+    fn key(self, index: u32) -> Self::Key;
+    fn index(key: Self::Key) -> u32;
+}
+
+macro_rules! ranked {
+    ($($element:ty => $key:ty, |$value:ident| $ascending:expr;)*) => {$(
+        impl Ranked for $element {
+            type Key = $key;
+
+            fn key(self, index: u32) -> $key {
+                let $value = self;
+                !<$key>::from($ascending) << 32 | <$key>::from(index)
+            }
+
+            fn index(key: $key) -> u32 {
+                key as u32
+            }
+        }
+    )*};
+}
+
+ranked! {
+    i8 => i64, |value| value;
+    u8 => i64, |value| value;
+    i16 => i64, |value| value;
+    i32 => i64, |value| value;
+    i64 => i128, |value| value;
+    f32 => i64, |value| {
+        let (magnitude, sign) = (value.abs().to_bits().cast_signed(), value.to_bits().cast_signed() >> 31);
+        if value.is_nan() { i32::MIN } else { (magnitude ^ sign) - sign }
+    };
+}
+
+/// The keys of the `k` greatest elements, in order.
 ///
 /// Whenever the candidates fill up, all but `k` are dropped, and the worst of those sets the bar for newcomers.
-fn select<'a, T: Element + PartialOrd>(row: &[T], k: usize, candidates: &'a mut [u32]) -> &'a [u32] {
-    let is_nan = |value: &T| value.partial_cmp(value).is_none();
-    let order = |&a: &u32, &b: &u32| {
-        let (first, second) = (&row[a as usize], &row[b as usize]);
-        second.partial_cmp(first).unwrap_or_else(|| is_nan(first).cmp(&is_nan(second))).then(a.cmp(&b))
-    };
-    // Sorting is a lot of code, and this way all element types share it.
-    let order: &dyn Fn(&u32, &u32) -> Ordering = &order;
+fn select<'a, T: Ranked>(row: &[T], k: usize, candidates: &'a mut [T::Key]) -> &'a [T::Key] {
     let (mut count, mut bar) = (0, None);
     for (index, value) in (0..).zip(row) {
-        if bar.is_some_and(|bar| value <= bar) {
+        let key = value.key(index);
+        if bar.is_some_and(|bar| key > bar) {
             continue;
         }
-        candidates[count] = index;
+        candidates[count] = key;
         count += 1;
         if count == candidates.len() {
-            (count, bar) = (k, Some(&row[*candidates.select_nth_unstable_by(k - 1, order).1 as usize]));
+            (count, bar) = (k, Some(*candidates.select_nth_unstable(k - 1).1));
         }
     }
-    candidates[..count].sort_unstable_by(order);
-    &candidates[..k]
+    sort_first(&mut candidates[..count], k)
+}
+
+/// The least `k` keys, in order.
+fn sort_first<K: Ord + Copy>(keys: &mut [K], k: usize) -> &[K] {
+    if keys.len() * k > 128 {
+        keys.sort_unstable();
+        return &keys[..k];
+    }
+    // Sorting so few would go mostly to mispredicted branches.
+    for place in 0..k {
+        let mut least = keys[place];
+        for key in &mut keys[place + 1..] {
+            (least, *key) = std::hint::select_unpredictable(*key < least, (*key, least), (least, *key));
+        }
+        keys[place] = least;
+    }
+    &keys[..k]
 }
