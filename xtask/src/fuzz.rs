@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{Run, cargo, command, host, root, target};
 
-const TARGETS: [&str; 3] = ["graph", "load", "parsers"];
+const TARGETS: [&str; 4] = ["graph", "language", "load", "parsers"];
 
 const INSTRUMENTATION: &str = "--cfg fuzzing -C passes=sancov-module -C llvm-args=-sanitizer-coverage-level=3 \
     -C llvm-args=-sanitizer-coverage-inline-8bit-counters -C llvm-args=-sanitizer-coverage-pc-table";
@@ -55,6 +55,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
         [&corpus, &found].into_iter().try_for_each(fs::create_dir_all)?;
         if name == "parsers" {
             seed(&root().join("fuzz/seeds"), &["npy", "npz", "flexbuffer"], &corpus)?;
+        } else if name == "language" {
+            seed(&root().join("crates/rulite-lm"), &["litertlm"], &corpus)?;
         } else {
             for folder in arguments.seeds.iter().chain([&root().join("crates")]) {
                 seed(folder, &["tflite"], &corpus)?;

@@ -12,7 +12,7 @@ const KEPT_APART: &[(&str, &str, &[&str])] = &[
     ("rulite-cpu", "--all-features", &["rulite-interpreter", "rulite-schema"]),
     ("rulite-kernels", "--all-features", &["rulite-interpreter"]),
     ("rulite-kernels", "--no-default-features", &["rulite-schema"]),
-    ("rulite", "--all-features", &["wgpu"]),
+    ("rulite", "--all-features", &["wgpu", "rulite-lm"]),
     ("rulite-cli", "", &["wgpu", "psm"]),
 ];
 

@@ -5,6 +5,7 @@ mod commands;
 mod cures;
 mod delegation;
 mod input;
+mod language;
 mod nodes;
 mod npy;
 mod number;
@@ -20,13 +21,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{bench, demo, diff, inspect, operators, partition, run};
+use crate::commands::{bench, chat, demo, diff, inspect, operators, partition, run};
 
 const EXAMPLES: &str = "\
 Examples:
   rulite inspect model.tflite
   rulite run model.tflite photo.jpg --labels labels.txt
   rulite run model.tflite --input in.npz --output out.npz
+  rulite chat model.litertlm
   rulite bench model.tflite --profile
   rulite diff float.tflite int8.tflite --input photo.jpg";
 
@@ -38,6 +40,8 @@ enum Command {
     Demo,
     /// Run a model, and show or save its outputs
     Run(run::Arguments),
+    /// Talk with a language model
+    Chat(chat::Arguments),
     /// Measure a model's speed, start-up time and memory
     Bench(bench::Arguments),
     /// Show what a model takes, gives and uses, and whether it can run
@@ -60,6 +64,7 @@ impl Command {
         match self {
             Self::Demo => demo::execute(out),
             Self::Run(arguments) => run::execute(&arguments, out),
+            Self::Chat(arguments) => chat::execute(&arguments, out),
             Self::Bench(arguments) => bench::execute(&arguments, out),
             Self::Inspect(arguments) => inspect::execute(&arguments, out),
             Self::Diff(arguments) => diff::execute(&arguments, out),

@@ -16,8 +16,8 @@ use crate::terminal::{listed, note};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "How to run")]
 pub(crate) struct Settings {
-    /// Use at most this many threads
-    #[arg(long, value_name = "N", default_value = "1")]
+    /// Use at most this many threads; `auto` is one for each core
+    #[arg(long, value_name = "N", default_value = "1", value_parser = threads)]
     pub(crate) threads: NonZeroUsize,
     /// Round quantized operators bit for bit as LiteRT's reference kernels do
     #[arg(long)]
@@ -64,8 +64,11 @@ impl Settings {
         self.isa.unwrap_or_else(Isa::detect)
     }
 
+    pub(crate) fn context(&self) -> Result<CpuContext> {
+        Ok(CpuContext::builder().threads(self.threads.get()).isa(self.isa()).cache_policy(self.cache_policy).build()?)
+    }
+
     pub(crate) fn builder(&self, model: &Model, entry_point: &EntryPoint) -> Result<InterpreterBuilder> {
-        let context = CpuContext::builder().threads(self.threads.get()).isa(self.isa()).cache_policy(self.cache_policy);
         let options = InterpreterOptions::default()
             .with_fusion_disabled(self.no_fusion)
             .with_preserve_all_tensors(self.preserve_all_tensors)
@@ -80,7 +83,7 @@ impl Settings {
             .with_nesting(self.nesting_limit);
 
         let mut builder = Interpreter::builder(model)
-            .context(&context.build()?)
+            .context(&self.context()?)
             .options(options)
             .arithmetic(arithmetic)
             .limits(limits);
@@ -110,6 +113,13 @@ impl Settings {
 
 pub(crate) fn set_inputs(interpreter: &mut Interpreter, inputs: &[Tensor]) -> rulite::Result<()> {
     inputs.iter().enumerate().try_for_each(|(position, input)| interpreter.set_input(position, input.view()))
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    match text {
+        "auto" => Ok(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)),
+        _ => text.parse().map_err(|_| "give a count of 1 or more, or `auto`"),
+    }
 }
 
 fn isa(name: &str) -> Result<Isa, String> {

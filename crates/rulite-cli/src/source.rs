@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
 use rulite::metadata::Archive;
-use rulite::{EntryPoint, Error, ForeignFile, LoadError, Model};
+use rulite::{EntryPoint, Error, FilePart, ForeignFile, LoadError, Model};
+use rulite_lm::Container;
 
 use crate::bundle;
+use crate::terminal::note;
 
 /// A model, and one of its entry points.
 #[derive(Clone, clap::Args)]
 pub(crate) struct Source {
-    /// A .tflite file, or a .task or zip bundle of them
+    /// A .tflite or .litertlm file, or a .task or zip bundle
     #[arg(value_name = "MODEL", value_hint = ValueHint::FilePath)]
     pub(crate) path: PathBuf,
     /// The model to take from a bundle of several
@@ -38,10 +40,41 @@ impl Source {
         if self.mmap { unsafe { Model::map_file(&self.path) } } else { Model::from_file(&self.path) }
     }
 
+    /// The file as a language model, if it is one and no graph of it is named.
+    pub(crate) fn language_model(&self) -> Result<Option<Container>> {
+        if self.member.is_some() || self.signature.is_some() {
+            return Ok(None);
+        }
+        self.container().with_context(|| format!("cannot load {}", self.path.display()))
+    }
+
+    /// `None` if the file is of another kind, or cannot be opened.
+    #[expect(unsafe_code, reason = "the user asks for it")]
+    fn container(&self) -> Result<Option<Container>> {
+        // SAFETY: with the flag, the user promises to leave the file alone.
+        let Ok(file) = (if self.mmap { unsafe { FilePart::map(&self.path) } } else { FilePart::open(&self.path) })
+        else {
+            return Ok(None);
+        };
+        match Container::new(&file) {
+            Err(rulite_lm::Error::NotALanguageModel) => Ok(None),
+            container => Ok(Some(container?)),
+        }
+    }
+
     pub(crate) fn open(&self) -> Result<Model> {
         let open = || match self.load() {
-            Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip))) => {
-                bundle::open(Archive::from_file(&self.path)?, self.member.as_deref())
+            Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip | ForeignFile::LiteRtLm))) => {
+                match self.container()? {
+                    Some(container) => Ok(container.graph(self.member.as_deref().unwrap_or_else(|| {
+                        note(format_args!(
+                            "taking the graph {}; to talk to the model, use `rulite chat`",
+                            Container::MAIN_GRAPH
+                        ));
+                        Container::MAIN_GRAPH
+                    }))?),
+                    None => bundle::open(Archive::from_file(&self.path)?, self.member.as_deref()),
+                }
             }
             Err(Error::Load(LoadError::Io { path, reason })) if path == self.path => {
                 if path.is_dir() {

@@ -14,13 +14,26 @@ pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) fn escaped(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
     for character in text.chars() {
-        match character {
-            '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => plain.extend(character.escape_unicode()),
-            _ if character.is_control() => plain.extend(character.escape_default()),
-            _ => plain.push(character),
+        if steers(character) { plain.extend(character.escape_default()) } else { plain.push(character) }
+    }
+    plain
+}
+
+/// The same for JSON, whose writer escapes only the first 32 characters.
+pub(crate) fn escaped_json(json: &str) -> String {
+    let mut plain = String::with_capacity(json.len());
+    for character in json.chars() {
+        if steers(character) && character != '\n' {
+            plain += &format!("\\u{:04x}", u32::from(character))
+        } else {
+            plain.push(character)
         }
     }
     plain
+}
+
+fn steers(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Says on standard error what was assumed or converted.
@@ -48,7 +61,7 @@ pub(crate) fn progress(len: u64) -> ProgressBar {
 
 /// Prints a value as indented JSON.
 pub(crate) fn write_json(out: &mut dyn Write, value: &serde_json::Value) -> io::Result<()> {
-    writeln!(out, "{value:#}")
+    writeln!(out, "{}", escaped_json(&format!("{value:#}")))
 }
 
 /// Such as `float32 [1, 10]`.

@@ -131,7 +131,7 @@ pub(crate) fn tanh<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
 #[inline(always)]
 pub(crate) fn rough_tanh<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     let x = x.clamp(simd.constant(-4.6), simd.constant(4.6));
-    x * polynomial(simd, x * x, [1.0, 0.103_887_38, 7.163_420_4e-4])
+    x * polynomial(simd, x * x, [1.0, 0.103_887_38, 7.163_42e-4])
         / polynomial(simd, x * x, [1.0, 0.437_073_96, 0.013_270_04])
 }
 

@@ -1,6 +1,6 @@
 //! Linked state: inputs and outputs, of any signatures, that share one buffer.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::mem;
 
 use rulite_kernels::internal::{Argument, Update};
@@ -141,7 +141,8 @@ impl Interpreter {
     /// # Ok::<(), rulite::Error>(())
     /// ```
     pub fn link(&mut self, output: impl PortKey, input: impl PortKey) -> Result<()> {
-        self.link_entry(output, self.entry, input)
+        let key = self.entry_point().key().map(str::to_owned);
+        self.link_to(output, key.as_deref(), input)
     }
 
     /// [`link`](Self::link), to an input of another signature, or with `None` of the main subgraph.
@@ -159,9 +160,28 @@ impl Interpreter {
     /// # Ok::<(), rulite::Error>(())
     /// ```
     pub fn link_to(&mut self, output: impl PortKey, signature: Option<&str>, input: impl PortKey) -> Result<()> {
-        let entry = signature.map_or(Ok(0), |key| self.program.signature(key))?;
-        self.address(entry)?;
-        self.link_entry(output, entry, input)
+        self.link_all([(output, signature, input)])
+    }
+
+    /// Makes several links as [`link_to`](Self::link_to) does, and prepares only once. If one is refused, those before it stay.
+    pub fn link_all<'k, O: PortKey, I: PortKey>(
+        &mut self,
+        links: impl IntoIterator<Item = (O, Option<&'k str>, I)>,
+    ) -> Result<()> {
+        let mut entries = BTreeSet::from([self.entry]);
+        let linked = links.into_iter().try_for_each(|(output, signature, input)| {
+            let entry = signature.map_or(Ok(0), |key| self.program.signature(key))?;
+            self.address(entry)?;
+            entries.insert(entry);
+            self.link_entry(output, entry, input)
+        });
+        for entry in entries {
+            if self.engine.state.frames[self.program.entry_points[entry].subgraph()].is_some() {
+                // Should that fail, the next run will say why.
+                self.address(entry)?.prepare().ok();
+            }
+        }
+        linked
     }
 
     /// Whether a tensor of the entry point's subgraph, by its index in the file, is a [linked](Self::link) one.
@@ -191,14 +211,6 @@ impl Interpreter {
         self.links.states.retain(|state| !state.members.is_empty());
         self.links.states.extend(value.map(|value| State { value, members, names }));
         self.links.index(self.inputs.len());
-        let frames = [from.subgraph, to.subgraph].map(|subgraph| self.engine.state.frames[subgraph].is_some());
-        // Should that fail, the next run will say why.
-        if frames[0] {
-            self.prepare().ok();
-        }
-        if frames[1] {
-            self.address(entry)?.prepare().ok();
-        }
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rulite_graph::internal::Graph;
+use rulite_schema::FilePart;
 #[cfg(feature = "metadata")]
 use rulite_schema::metadata::{Archive, MetadataError, ModelMetadata};
 
@@ -50,6 +51,12 @@ impl Model {
     /// Reads a model in place from any owner of bytes, such as a `Vec<u8>` or what `include_bytes!` gives.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self> {
         Self::new(rulite_schema::internal::Model::from_bytes(bytes)?)
+    }
+
+    /// Reads a model from within a larger file, as lazily as [`from_file`](Self::from_file) does. `weights` stands for any
+    /// weight file that it names.
+    pub fn from_part(model: &FilePart, weights: Option<&FilePart>) -> Result<Self> {
+        Self::new(rulite_schema::internal::Model::from_part(model, weights)?)
     }
 
     fn new(file: rulite_schema::internal::Model) -> Result<Self> {

@@ -5,6 +5,7 @@
 mod array;
 mod details;
 mod errors;
+mod language;
 mod limits;
 mod model;
 mod session;
@@ -20,7 +21,9 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{limits::default_limits, model::Model, session::Session};
+    use crate::{
+        language::Conversation, language::LanguageModel, limits::default_limits, model::Model, session::Session,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -14,14 +14,18 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// Reading the clock costs as much as a small step.
 const STEPS_PER_READING: u32 = 8;
 
-/// An exception from a signal's handler ends the run, and is the result.
 pub(crate) fn invoke(py: Python<'_>, interpreter: &mut Interpreter) -> PyResult<()> {
     if !is_main_thread(py)? {
         return py.detach(|| interpreter.invoke()).map_err(runtime_error);
     }
-    let mut watch = Watch::default();
-    let result = py.detach(|| interpreter.invoke_while(|| watch.goes_on()));
-    watch.raised.map_or_else(|| result.map_err(runtime_error), Err)
+    watched(py, |goes_on| interpreter.invoke_while(goes_on))?.map_err(runtime_error)
+}
+
+/// Does work that keeps asking whether to go on. An exception from a signal's handler says no, and is the result.
+pub(crate) fn watched<T: Send>(py: Python<'_>, work: impl FnOnce(&mut dyn FnMut() -> bool) -> T + Send) -> PyResult<T> {
+    let (is_main, mut watch) = (is_main_thread(py)?, Watch::default());
+    let result = py.detach(|| work(&mut || !is_main || watch.goes_on()));
+    watch.raised.map_or(Ok(result), Err)
 }
 
 /// Python runs handlers on no other.

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::error::Fault;
 use crate::field::text;
-use crate::file::Source;
+use crate::file::{FilePart, Source};
 use crate::read::element;
 use crate::{Data, Error, Place, generated as fb};
 
@@ -19,10 +19,19 @@ pub(crate) struct External {
 }
 
 /// Reads or maps a weight file.
-pub(crate) type Open = fn(&Path) -> Result<Source, Error>;
+pub(crate) type Open = fn(&Path) -> Result<FilePart, Error>;
 
-/// `origin` is the model's own file, if it has one, and how to open others.
-pub(crate) fn open(model: fb::Model<'_>, origin: Option<(&Path, Open)>) -> Result<External, Error> {
+/// Where the weight files that a model names are.
+#[derive(Clone, Copy)]
+pub(crate) enum Weights<'a> {
+    Nowhere,
+    /// Near the model's own file.
+    Beside(&'a Path, Open),
+    /// Here, whatever their names.
+    Given(&'a FilePart),
+}
+
+pub(crate) fn open(model: fb::Model<'_>, weights: Weights<'_>) -> Result<External, Error> {
     let (mut groups, mut files) = (HashMap::new(), HashMap::<PathBuf, Source>::new());
     let mut buffers = HashMap::new();
     for (index, buffer) in model.external_buffers().into_iter().flatten().enumerate() {
@@ -32,10 +41,15 @@ pub(crate) fn open(model: fb::Model<'_>, origin: Option<(&Path, Open)>) -> Resul
             Entry::Vacant(unopened) => {
                 let group = element(model.external_buffer_groups(), buffer.group(), "weight file").map_err(here)?;
                 let name = text(group.name());
-                let Some((model, open)) = origin else { return Err(Error::ExternalWithoutFolder { name }) };
-                let path = confine(&name, model)?;
-                if let Entry::Vacant(file) = files.entry(path.clone()) {
-                    file.insert(open(&path)?);
+                let path = match weights {
+                    Weights::Nowhere => return Err(Error::ExternalWithoutFolder { name }),
+                    Weights::Beside(model, _) => confine(&name, model)?,
+                    Weights::Given(_) => PathBuf::new(),
+                };
+                match (files.entry(path.clone()), weights) {
+                    (Entry::Vacant(file), Weights::Beside(_, open)) => _ = file.insert(open(&path)?.weights()),
+                    (Entry::Vacant(file), Weights::Given(part)) => _ = file.insert(part.weights()),
+                    _ => {}
                 }
                 unopened.insert(path)
             }

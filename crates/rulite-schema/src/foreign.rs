@@ -25,7 +25,7 @@ pub enum ForeignFile {
     #[error("this is an HDF5 file, as Keras writes; convert it with `tf.lite.TFLiteConverter.from_keras_model`")]
     Hdf5,
     /// A `.litertlm` bundle.
-    #[error("this is a LiteRT-LM bundle (.litertlm); run it with LiteRT-LM, or extract a .tflite model from it")]
+    #[error("this is a language model (.litertlm); open it with `rulite_lm::LanguageModel`")]
     LiteRtLm,
     /// A model for llama.cpp.
     #[error("this is a GGUF file, made for llama.cpp; export the original model to .tflite")]

@@ -27,6 +27,7 @@ mod write;
 
 pub use builtin::Builtin;
 pub use error::Error;
+pub use file::FilePart;
 pub use foreign::ForeignFile;
 pub use options::{OptionTable, Options, TensorType};
 

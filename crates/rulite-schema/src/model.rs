@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use flatbuffers::{InvalidFlatbuffer, VerifierOptions};
 
-use crate::external::{External, Open};
+use crate::external::{External, Open, Weights};
 use crate::field::text;
-use crate::file::Source;
+use crate::file::{FilePart, Source};
 use crate::read::{self, Reader};
 use crate::{Bytes, Error, ForeignFile, Place, Signature, Subgraph, control_edges, external, generated as fb};
 
@@ -34,7 +34,7 @@ struct Contents {
 impl Model {
     /// Reads a file's structure, and opens any weight files that it names. Large buffers are read when they are asked for.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        Self::load(Source::model(path.as_ref())?, Some((path.as_ref(), Source::weights)))
+        Self::load(&FilePart::open(&path)?, Weights::Beside(path.as_ref(), |path| FilePart::open(path)))
     }
 
     /// Maps a file, and any weight files that it names.
@@ -43,25 +43,29 @@ impl Model {
     /// The files must not change while the model, or any bytes taken from it, are alive.
     #[expect(unsafe_code, reason = "nothing can stop another process from changing a mapped file")]
     pub unsafe fn map_file(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let map: Open = |path| {
-            // SAFETY: this serves only the model's files, for which the caller vouches.
-            unsafe { Bytes::map(path) }.map(Source::Whole).map_err(|reason| Error::Io { path: path.to_owned(), reason })
-        };
-        Self::load(map(path.as_ref())?, Some((path.as_ref(), map)))
+        // SAFETY: this serves only the model's files, for which the caller vouches.
+        let map: Open = |path| unsafe { FilePart::map(path) };
+        Self::load(&map(path.as_ref())?, Weights::Beside(path.as_ref(), map))
     }
 
     /// Reads a model in place from any owner of bytes, at any alignment.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Result<Self, Error> {
-        Self::load(Source::Whole(Bytes::new(bytes)), None)
+        Self::from_part(&FilePart::from_bytes(bytes), None)
     }
 
-    fn load(source: Source, origin: Option<(&Path, Open)>) -> Result<Self, Error> {
+    /// Reads a model from within a larger file. `weights` stands for any weight file that it names.
+    pub fn from_part(model: &FilePart, weights: Option<&FilePart>) -> Result<Self, Error> {
+        Self::load(model, weights.map_or(Weights::Nowhere, Weights::Given))
+    }
+
+    fn load(model: &FilePart, weights: Weights<'_>) -> Result<Self, Error> {
+        let source = model.model()?;
         let _span = tracing::debug_span!("verify", bytes = source.len()).entered();
         let root = verify(source.structure())?;
         if root.version() != FORMAT_VERSION {
             return Err(Error::Version(root.version()));
         }
-        let (external, description) = (external::open(root, origin)?, text(root.description()));
+        let (external, description) = (external::open(root, weights)?, text(root.description()));
         let (mut metadata, mut budget) = (BTreeMap::new(), source.len());
         for (index, entry) in root.metadata().into_iter().flatten().enumerate() {
             let data = read::buffer(root, &source, entry.buffer()).map_err(|fault| fault.at(Place::Metadata(index)))?;

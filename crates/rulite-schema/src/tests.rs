@@ -210,6 +210,16 @@ fn with_external_weights(folder: &Path, name: &str) -> Result<Model, Error> {
         subgraph.tensors = Some(builder.create_vector(&[tensor]));
     });
     assert!(matches!(Model::from_bytes(file.clone()), Err(Error::ExternalWithoutFolder { .. })));
+    let [within, weights] = [[b"padding!", &file[..]].concat(), b"..wxyz".to_vec()].map(|bytes| {
+        fs::write(folder.join(bytes.len().to_string()), &bytes).unwrap();
+        crate::FilePart::open(folder.join(bytes.len().to_string())).unwrap()
+    });
+    let part = Model::from_part(&within.part(8..within.size()).unwrap(), weights.part(2..6).as_ref()).unwrap();
+    assert_eq!(
+        part.subgraphs().unwrap()[0].tensors[0].data.as_ref().unwrap().keep().unwrap(),
+        b"xy",
+        "whatever the name"
+    );
     fs::write(folder.join("model.tflite"), file).unwrap();
     Model::from_file(folder.join("model.tflite"))
 }

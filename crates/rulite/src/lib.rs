@@ -38,7 +38,7 @@ pub use rulite_interpreter::{
 };
 #[cfg(feature = "metadata")]
 pub use rulite_schema::metadata;
-pub use rulite_schema::{Error as LoadError, ForeignFile};
+pub use rulite_schema::{Error as LoadError, FilePart, ForeignFile};
 pub use rulite_tensor::{
     Affine, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error as TensorError,
     PerChannel, Quantization, Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,

@@ -1,5 +1,6 @@
 //! `rulite bench`
 
+mod language;
 mod profile;
 mod trace;
 
@@ -8,7 +9,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueHint;
 use rulite::Interpreter;
 use serde_json::json;
@@ -39,6 +40,8 @@ pub(crate) struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    lengths: language::Lengths,
+    #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
     settings: Settings,
@@ -50,6 +53,10 @@ fn seconds(text: &str) -> Result<Duration> {
 
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let Arguments { source, settings, .. } = arguments;
+    if let Some(container) = source.language_model()? {
+        return language::execute(arguments, &container, out);
+    }
+    ensure!(!arguments.lengths.are_given(), "--prefill and --decode are for a whole language model; leave them out");
     let given = arguments.inputs.read()?;
     let resident_before = resident_bytes("VmRSS:");
 

@@ -2,6 +2,7 @@
 
 mod html;
 mod json;
+mod language;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -35,6 +36,12 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
+    if !arguments.html
+        && !arguments.why
+        && let Some(container) = arguments.source.language_model()?
+    {
+        return language::write(out, &container, arguments);
+    }
     let model = arguments.source.open()?;
     let entry_point = arguments.source.entry_point(&model)?;
     let builder = arguments.settings.builder(&model, entry_point)?;

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod chat;
 mod delegates;
 #[cfg(feature = "images")]
 mod images;

@@ -48,7 +48,7 @@ fn a_file_that_is_no_model_is_told_what_it_is() {
         (b"<!DOCTYPE html>", "web page"),
         (b"\x1f\x8b\x08", "gzip"),
         (b"\x89HDF\r\n\x1a\n", "Keras"),
-        (b"LITERTLM", ".litertlm"),
+        (b"LITERTLM", "cut short"),
         (b"\xff\xd8\xff\xe0", "picture"),
     ] {
         Sandbox::with_model(file).refuse("run model", cause);

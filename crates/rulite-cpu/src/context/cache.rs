@@ -137,6 +137,14 @@ impl Cache {
         Ok(Some(weights))
     }
 
+    pub(super) fn has(&self, WeightKey { constant, form }: &WeightKey) -> bool {
+        let state = lock(&self.state);
+        state
+            .entries
+            .get(&constant.id())
+            .is_some_and(|forms| forms.iter().any(|entry| Form::equals(&*entry.form, &**form)))
+    }
+
     /// Finds the entry, or adds an empty one if the policy and the budget allow.
     fn pin(&self, constant: ConstantId, form: Box<dyn Form>, request: PackRequest) -> Option<PackedWeights> {
         let state = &mut *lock(&self.state);

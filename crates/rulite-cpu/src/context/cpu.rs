@@ -152,6 +152,12 @@ impl Cpu {
         let mut pack = Some(pack);
         self.context.cache().get_or_pack(key, request, &mut |bytes| pack.take().map_or(Ok(()), |pack| pack(bytes)))
     }
+
+    /// Whether the cache has these weights now.
+    #[doc(hidden)]
+    pub fn has_packed(&self, key: &WeightKey) -> bool {
+        self.context.cache().has(key)
+    }
 }
 
 impl Default for Cpu {

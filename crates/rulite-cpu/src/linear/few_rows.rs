@@ -12,6 +12,7 @@ use super::operands::Operands;
 use super::pack::Packing;
 use super::product::{Pairs, Product, ProductKind, Quads, Single};
 use super::sink::{AnySink, Columns, IntegerSink, Rows, Sink};
+use crate::gemv::AHEAD_BYTES;
 use crate::isa::{dispatch, dispatch_bytes};
 use crate::simd::{Floats, Ints, Simd, opaque, unrolled};
 
@@ -20,6 +21,10 @@ const MOST_ROWS: usize = 4;
 
 /// The steps in one turn of the loop. The even ones and the odd ones have sums of their own.
 const TURN: usize = 4;
+
+/// Weights of this size come from memory, which delivers a few distant stretches of them faster than one.
+const LEAST_STREAMED_BYTES: usize = 96 << 10;
+const STREAMS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(super) struct FewRows {
@@ -148,6 +153,18 @@ impl FewRows {
         // Four whole vectors share each activation, and make a whole vector of bytes. They are one panel or two.
         let (widest, column_bytes) = (widest_tile(simd), activations.steps * vector_bytes);
         let (panels, whole) = (4 / widest, self.packing.whole_panels(widest).min(parts.end));
+        let is_large = parts.len() * widest * column_bytes >= LEAST_STREAMED_BYTES;
+        let stretch = if activations.rows == 1 && is_large { whole.saturating_sub(parts.start) / STREAMS } else { 0 };
+        for first in parts.start..parts.start + stretch {
+            // SAFETY: these panels and all before them have `widest` whole vectors.
+            unsafe {
+                match widest {
+                    2 => streams::<S, P, K, 2>(simd, activations, packed.as_ptr(), [first, stretch], sink),
+                    _ => streams::<S, P, K, 4>(simd, activations, packed.as_ptr(), [first, stretch], sink),
+                }
+            }
+        }
+        parts.start += STREAMS * stretch;
         while activations.rows == 1 && parts.start + panels <= whole {
             let weights = Weights {
                 start: packed.as_ptr().wrapping_add(parts.start * widest * column_bytes),
@@ -177,6 +194,53 @@ impl FewRows {
             }
         }
     }
+}
+
+/// Computes one row for [`STREAMS`] panels, which come as the first and the distance from one to the next.
+///
+/// # Safety
+/// The row is readable. Those panels, and all before them, have `V` whole vectors, and lie within the sink's columns.
+#[inline(always)]
+unsafe fn streams<S: Simd, P: Product, K: Sink, const V: usize>(
+    simd: S,
+    Activations { start, steps, .. }: Activations,
+    packed: *const u8,
+    [first, pitch]: [usize; 2],
+    sink: &K,
+) {
+    let vector_bytes = S::LANES * P::KIND.weight_bytes();
+    let columns = |stream: usize| Columns { first: (first + stream * pitch) * V * S::LANES, last: S::LANES };
+    // SAFETY: each panel has `V` vectors at each of the row's steps.
+    simd.enter(
+        #[inline(always)]
+        || unsafe {
+            let (mut sums, mut weights) = ([[[simd.splat_int(0); V]]; STREAMS], [packed; STREAMS]);
+            for stream in 0..STREAMS {
+                (sums[stream], weights[stream]) = (
+                    [sink.start(simd, columns(stream))],
+                    packed.add((first + stream * pitch) * steps * V * vector_bytes),
+                );
+                sink.adjust(simd, &mut sums[stream], 0, columns(stream));
+            }
+            for step in 0..steps {
+                let activations = P::operand::<S>(simd.splat_int(start.cast::<i32>().add(step).read_unaligned()));
+                for stream in 0..STREAMS {
+                    for vector in 0..V {
+                        let (sum, from) =
+                            (&mut sums[stream][0][vector], weights[stream].add((step * V + vector) * vector_bytes));
+                        if (vector * vector_bytes).is_multiple_of(64) {
+                            simd.prefetch(from.wrapping_add(AHEAD_BYTES));
+                        }
+                        *sum = P::accumulate(simd, *sum, activations, P::read_weights(simd, from));
+                    }
+                }
+            }
+            unrolled::<STREAMS>(
+                #[inline(always)]
+                |stream| sink.finish(simd, sums[stream], Rows { first: 0, pitch: 1 }, columns(stream)),
+            );
+        },
+    );
 }
 
 /// Computes `V` vectors of columns for all the rows.

@@ -31,10 +31,11 @@
 //! - `pack` lays the weights out, once, in the order in which tiles read them;
 //! - `staging` copies a band's input where it needs padding or another type. There is no im2col: tiles read windows
 //!   through offsets;
-//! - the kernels compute a band: `gemm`, `depthwise`, `few_rows`, `thin` for very few channels, `clipped` for bytes on AVX2, `in_place` for weights
-//!   that are not worth packing, and `winograd` and `byte_winograd`, which turn a 3×3 convolution into fewer products;
+//! - the kernels compute a band: `gemm`, `depthwise`, `few_rows`, `thin` for very few channels, `clipped` for bytes on
+//!   AVX2, `in_place` for weights that are not worth packing, and `winograd` and `byte_winograd`, which turn a 3×3
+//!   convolution into fewer products;
 //! - `layer` chooses among them, `run` takes a layer through its bands, and `chain` takes bands through several layers;
-//! - `small` multiplies batches of matrices without a layer;
+//! - `small` multiplies batches of matrices without a layer, and `known_answers` checks the byte kernels on this processor;
 //! - `dynamic` quantizes float inputs, `blockwise` multiplies weights with a scale for each few, and `attention` is two
 //!   products with a softmax between them.
 

@@ -219,12 +219,6 @@ impl<const VNNI: bool> Simd for Avx2<VNNI> {
     }
 
     #[inline(always)]
-    fn signed_nibbles(self, bytes: I32x8) -> I32x8 {
-        const VALUES: [i8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, -8, -7, -6, -5, -4, -3, -2, -1];
-        proven!(I32x8(_mm256_shuffle_epi8(bytemuck::cast([VALUES; 2]), (bytes & self.splat_int(0x0F0F_0F0F)).0)))
-    }
-
-    #[inline(always)]
     fn add_i16(self, a: I32x8, b: I32x8) -> I32x8 {
         proven!(I32x8(_mm256_add_epi16(a.0, b.0)))
     }

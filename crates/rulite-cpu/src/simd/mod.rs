@@ -153,7 +153,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     }
 
     /// Multiplies bytes, and adds each two neighbouring products into an `i16`, which saturates.
-    /// It exists only where [`HAS_SHORT_BYTE_DOT`](Self::HAS_SHORT_BYTE_DOT) says so, as do the next two.
+    /// It exists only where [`HAS_SHORT_BYTE_DOT`](Self::HAS_SHORT_BYTE_DOT) says so, as does the next.
     #[inline(always)]
     fn dot_byte_pairs(self, _unsigned: Self::I32, _signed: Self::I32) -> Self::I32 {
         unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
@@ -164,12 +164,6 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     /// to less than 128, and so do the negative ones.
     #[inline(always)]
     fn center_bytes<const WORDS: usize>(self, _bytes: Self::I32, _center: u8) -> ([Self::I32; 2], u32) {
-        unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
-    }
-
-    /// The lower nibble of each byte, with its sign extended.
-    #[inline(always)]
-    fn signed_nibbles(self, _bytes: Self::I32) -> Self::I32 {
         unreachable!("kernels that multiply bytes are chosen only for instruction sets that can")
     }
 

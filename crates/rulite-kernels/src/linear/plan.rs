@@ -6,7 +6,7 @@ use rulite_cpu::internal::{
     Residual, Stage, Tail, convert_floats, dequantize, quantize_rows,
 };
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
-use rulite_tensor::{Affine, Constant, DType, TensorView, f16};
+use rulite_tensor::{Affine, DType, TensorView, f16};
 
 use super::scheme::Scheme;
 use super::weights::{Recipe, WeightedLayer};
@@ -59,16 +59,16 @@ impl Linear {
             let (given, channels) = (bias.shape.elements(), tensors.filter.shape[problem.channel_axis]);
             ensure!(given == channels, "the bias has {given} elements, but the filter has {channels} output channels");
         }
-        let (scheme, dtype, zero_point) = Scheme::of(problem, arithmetic)?;
+        let (mut scheme, dtype, zero_point) = Scheme::of(cpu.isa(), problem, arithmetic)?;
         let layer = |geometry, layout, skipped| {
             let layer = Layer::new(cpu.isa(), geometry, layout)?;
             let layer = if arithmetic == Arithmetic::Fast { layer.with_fewer_products() } else { layer };
             let recipe = Recipe::new(tensors.filter, problem.reorder, skipped);
             WeightedLayer::new(cpu, layer, tensors.filter, tensors.constant, recipe)
         };
-        let layers = match scheme {
-            Scheme::Nibbles(_) => {
-                tensors.constant.map(Constant::keep).transpose()?;
+        let layers = match &mut scheme {
+            Scheme::Nibbles(nibbles) => {
+                nibbles.commit(cpu, problem)?;
                 Vec::new()
             }
             Scheme::Wide(_) if dtype == DType::I16 => {
@@ -92,7 +92,7 @@ impl Linear {
         let grids = geometry.pixels().saturating_mul(size_of::<Affine>());
         let own = match &scheme {
             Scheme::Float | Scheme::Bytes { .. } => [0; 3],
-            Scheme::Nibbles(nibbles) => [inputs, grids, nibbles.product.scratch_bytes(cpu)],
+            Scheme::Nibbles(nibbles) => [inputs, grids, nibbles.scratch_bytes(geometry.pixels())],
             Scheme::Blockwise => [inputs, grids, 4 * inputs],
             Scheme::Hybrid { .. } => [inputs, grids, 0],
             Scheme::Wide(_) => Wide::scratch_bytes(inputs, outputs),
@@ -216,9 +216,8 @@ impl Linear {
         quantize_rows(cpu, DynamicRange::Asymmetric, input, bytes, grids);
         let stage = self.float_stage(inputs.bias(), extras);
         if let Scheme::Nibbles(nibbles) = &self.scheme {
-            let (weights, scales) = (inputs.filter, nibbles.scales());
-            let operands = BlockwiseOperands { input: bytes, grids, weights, scales, stage, tail: extras.tail };
-            return Ok(nibbles.product.run(cpu, &operands, output, scratch.rest())?);
+            let operands = BlockwiseOperands { input: bytes, grids, weights: inputs.filter, stage, tail: extras.tail };
+            return nibbles.run(cpu, operands, output, scratch);
         }
         let rounded = scratch.take::<f32>(input.len())?;
         for ((bytes, rounded), &grid) in bytes.chunks(depth).zip(rounded.chunks_mut(depth)).zip(&*grids) {

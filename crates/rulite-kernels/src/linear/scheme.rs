@@ -1,7 +1,7 @@
 //! Which arithmetic a problem's element types call for, and its constants.
 
-use rulite_cpu::Arithmetic;
 use rulite_cpu::internal::{DynamicRange, Requantizer, Rounding};
+use rulite_cpu::{Arithmetic, Isa};
 use rulite_tensor::{Affine, Constant, DType, Quantization};
 
 use super::nibbles::Nibbles;
@@ -29,7 +29,7 @@ pub(super) enum Scheme {
 
 impl Scheme {
     /// The scheme, and the filter's type and zero point as it reads them.
-    pub(super) fn of(problem: &Problem<'_>, arithmetic: Arithmetic) -> Result<(Self, DType, i32)> {
+    pub(super) fn of(isa: Isa, problem: &Problem<'_>, arithmetic: Arithmetic) -> Result<(Self, DType, i32)> {
         use DType::{F16, F32, I2, I4, I8, I16, I32, I64, U8};
         let (input, output) = (problem.tensors.input, problem.tensors.output);
         let filter = problem.reorder.dtype(problem.tensors.filter.dtype);
@@ -44,7 +44,7 @@ impl Scheme {
                 require_bias(float_biases)?;
                 Ok((
                     match problem.reorder {
-                        super::Reorder::Dequantize => Nibbles::new(problem).map_or(Self::Blockwise, Self::Nibbles),
+                        super::Reorder::Dequantize => Nibbles::new(isa, problem).map_or(Self::Blockwise, Self::Nibbles),
                         _ => Self::Float,
                     },
                     filter,

@@ -46,8 +46,11 @@ impl Small {
         }
         geometry.check()?;
         let geometry = Geometry { output_channels: columns * (256 / columns).max(1), ..geometry };
-        let (scheme, _, right_zero_point) =
-            Scheme::of(&Problem { geometry, shape: problem.shape.clone(), ..*problem }, arithmetic)?;
+        let (scheme, _, right_zero_point) = Scheme::of(
+            rulite_cpu::Isa::PORTABLE,
+            &Problem { geometry, shape: problem.shape.clone(), ..*problem },
+            arithmetic,
+        )?;
         let product = SmallProduct { rows, depth, columns, strides: [layout.depth_stride, layout.channel_stride] };
         Ok((tensors.output.dtype == dtype).then_some(Self { product, dtype, scheme, right_zero_point }))
     }

@@ -9,7 +9,7 @@ use super::Reorder;
 use crate::Result;
 
 /// Up to this many rows, a product's time goes to fetching its weights, however they are laid out.
-const NARROW_ROWS: usize = 4;
+pub(super) const NARROW_ROWS: usize = 4;
 
 /// Smaller weights stay in cache, where the packed kernels are faster, and cost little to copy.
 const LEAST_UNPACKED_BYTES: usize = 256 << 10;
@@ -77,8 +77,8 @@ impl WeightedLayer {
         let unpacked = (narrow && recipe.reorder.is_none() && recipe.planes == 1).then(|| layer.unpacked()).flatten();
         let mut this = Self { layer, recipe, home: Home::Scratch };
         if let Some(constant) = constant {
-            // Weights whose file has changed may still be in the cache.
-            if (is_small || unpacked.is_none() || constant.keep().is_err())
+            // What a wider layer has packed is not held a second time. Weights whose file has changed may still be in the cache.
+            if (is_small || unpacked.is_none() || cpu.has_packed(&this.key(constant)) || constant.keep().is_err())
                 && let Some(packed) = this.cache(cpu, constant, narrow)?
             {
                 return Ok(Self { home: Home::Cache(packed), ..this });
@@ -91,9 +91,12 @@ impl WeightedLayer {
         Ok(this)
     }
 
+    fn key(&self, constant: &Constant) -> WeightKey {
+        WeightKey::new(constant, Form { recipe: self.recipe.clone(), layout: self.layer.packed_layout() })
+    }
+
     fn cache(&self, cpu: &Cpu, constant: &Constant, narrow: bool) -> Result<Option<PackedWeights>> {
-        let key = WeightKey::new(constant, Form { recipe: self.recipe.clone(), layout: self.layer.packed_layout() });
-        let packed = cpu.packed(key, PackRequest { bytes: self.packed_bytes(), narrow }, |packed| {
+        let packed = cpu.packed(self.key(constant), PackRequest { bytes: self.packed_bytes(), narrow }, |packed| {
             let mut reordered = Buffer::zeroed(self.recipe.reordered_bytes())?;
             self.pack(cpu, constant.fetch()?.bytes(), &mut reordered, packed)
                 .map_err(|error| rulite_tensor::Error::invalid(error.to_string()))?;

@@ -211,6 +211,7 @@ where
                 #[inline(always)]
                 |width| {
                     let totals = tables.survey(width, input);
+                    #[expect(clippy::redundant_closure, reason = "a function as an argument is not reliably inlined")]
                     let log_sums = totals.each(
                         #[inline(always)]
                         |sum, integer_bits| logarithm::ln(sum, integer_bits),

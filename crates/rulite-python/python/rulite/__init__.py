@@ -6,8 +6,9 @@ For code written for LiteRT, `rulite.interpreter` stands in for `ai_edge_litert.
 """
 
 from . import interpreter
+from ._language import Answer, Conversation, LanguageModel, Message, Sampling
 from ._limits import Limits
 from ._model import Model, Outputs, Port
 from ._native import VERSION as __version__
 
-__all__ = ["Limits", "Model", "Outputs", "Port", "__version__", "interpreter"]
+__all__ = ["Answer", "Conversation", "LanguageModel", "Limits", "Message", "Model", "Outputs", "Port", "Sampling", "__version__", "interpreter"]

@@ -3,6 +3,7 @@
 use std::fs::{self, File, Metadata};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
@@ -11,14 +12,17 @@ use crate::Error;
 /// A file of this size is read whole, at once.
 pub(super) const SMALL_FILE_BYTES: usize = 64 << 10;
 
+/// Offsets count from the start of a range of the file.
+#[derive(Clone)]
 pub(crate) struct Handle {
     path: PathBuf,
-    file: File,
+    file: Arc<File>,
     opened: Metadata,
+    start: usize,
     len: usize,
     /// Without positioned reads, threads must take turns at the cursor.
     #[cfg(not(unix))]
-    cursor: std::sync::Mutex<()>,
+    cursor: Arc<std::sync::Mutex<()>>,
 }
 
 impl Handle {
@@ -32,8 +36,9 @@ impl Handle {
             }
             Ok(Self {
                 path: std::path::absolute(path)?,
-                file,
+                file: Arc::new(file),
                 opened,
+                start: 0,
                 len,
                 #[cfg(not(unix))]
                 cursor: Default::default(),
@@ -42,19 +47,25 @@ impl Handle {
         open().map_err(|reason| Error::Io { path: path.to_owned(), reason })
     }
 
+    /// `range` must lie within this one.
+    pub(super) fn within(&self, range: Range<usize>) -> Self {
+        Self { start: self.start + range.start, len: range.len(), ..self.clone() }
+    }
+
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
     /// Fills `bytes` from `offset` on, with whatever the file holds now.
     pub(super) fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<(), Error> {
+        let (file, offset) = (&*self.file, (self.start + offset) as u64);
         #[cfg(unix)]
-        let done = std::os::unix::fs::FileExt::read_exact_at(&self.file, bytes, offset as u64);
+        let done = std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset);
         #[cfg(not(unix))]
         let done = {
             use std::io::{Read, Seek};
             let _turn = self.cursor.lock();
-            (&self.file).seek(io::SeekFrom::Start(offset as u64)).and_then(|_| (&self.file).read_exact(bytes))
+            { file }.seek(io::SeekFrom::Start(offset)).and_then(|_| { file }.read_exact(bytes))
         };
         done.map_err(
             |reason| if reason.kind() == io::ErrorKind::UnexpectedEof { self.changed() } else { self.failed(reason) },

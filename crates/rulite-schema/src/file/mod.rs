@@ -6,6 +6,7 @@
 mod data;
 mod handle;
 mod image;
+mod part;
 mod region;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,6 @@ mod tests;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use self::data::Data;
@@ -21,6 +21,7 @@ use self::data::Extent;
 use self::handle::Handle;
 pub(crate) use self::handle::open_regular;
 use self::image::Image;
+pub use self::part::FilePart;
 use crate::error::Fault;
 use crate::{Bytes, Error};
 
@@ -31,18 +32,6 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Reads a model's file, but for its large buffers.
-    pub(crate) fn model(path: &Path) -> Result<Self, Error> {
-        let file = Handle::open(path)?;
-        let image = Image::of_model(&file)?;
-        Ok(if image.holds(0..file.len()) { Self::Whole(image.bytes) } else { Self::partial(image, file) })
-    }
-
-    /// Opens a file, and reads nothing yet.
-    pub(crate) fn weights(path: &Path) -> Result<Self, Error> {
-        Ok(Self::partial(Image::empty(), Handle::open(path)?))
-    }
-
     fn partial(image: Image, file: Handle) -> Self {
         Self::Partial { image, file: Arc::new(file), extents: Mutex::default() }
     }
@@ -91,7 +80,7 @@ impl Source {
 
 /// All of a file.
 #[cfg(feature = "metadata")]
-pub(crate) fn read(path: &Path) -> Result<Bytes, Error> {
+pub(crate) fn read(path: &std::path::Path) -> Result<Bytes, Error> {
     let file = Handle::open(path)?;
     file.read_to_vec(0..file.len()).map(Bytes::new)
 }

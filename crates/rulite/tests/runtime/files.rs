@@ -72,7 +72,8 @@ fn subnormal_weights_are_zero_under_every_cache_policy() {
     for policy in [CachePolicy::Always, CachePolicy::Narrow, CachePolicy::Never] {
         let context = CpuContext::builder().cache_policy(policy).build().unwrap();
         let mut interpreter = Interpreter::builder(&model).context(&context).build().unwrap();
-        assert_eq!([1, 8].map(|rows| answer(&mut interpreter, rows, 1e35)), [-1e-40; 2], "{policy:?}");
+        assert_eq!([1, 8].map(|rows| answer(&mut interpreter, rows, 1e35)), [0.0; 2], "{policy:?}");
+        assert_ne!(std::hint::black_box(f32::MIN_POSITIVE) / 2.0, 0.0, "the caller's own arithmetic keeps them");
     }
 }
 

@@ -1,39 +1,36 @@
-//! A matrix product with int4 weights that have a scale for each block of the depth, read where the model keeps them.
+//! A matrix product with int4 weights that have a scale for each block of the depth.
 
-mod one_row;
+mod pack;
 mod panel;
 #[cfg(test)]
 mod tests;
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice_mut, try_cast_slice_mut};
+use bytemuck::{try_cast_slice, try_cast_slice_mut};
 use rulite_tensor::{Affine, Error, Result};
 
-use self::one_row::OneRow;
-pub use self::panel::BlockScales;
-use self::panel::{Panel, WORD, encode, keeps_bytes, parts};
+pub use self::pack::BlockScales;
+use self::panel::{Panels, WORD, parts};
 use super::operands::{FloatStage, Stage, Tail};
-use super::product::byte_dot_offset;
 use super::schedule::{SharedOutput, piece, task_count};
 use super::sink::{Columns, Destination, FloatSink, Rows, Sink};
-use crate::isa::dispatch_bytes;
-use crate::simd::{Floats, Ints, MAX_LANES, Simd};
-use crate::{Cpu, Scratch};
+use crate::isa::{dispatch_bytes, lanes};
+use crate::simd::{Floats, Ints, Simd, opaque};
+use crate::{Cpu, Isa, Scratch};
 
-/// In a longer block, a sum of products with raised nibbles could overflow.
+/// Sums over a block up to this long are exact as floats.
 const LONGEST_BLOCK: usize = 256;
 
-/// The channels of a single row that are summed before they are finished.
-const GROUP_CHANNELS: usize = 1024;
+/// The panels that a single row takes together, from distant stretches, which memory delivers faster than neighbours.
+const STREAMS: usize = 4;
 
-/// The sizes of a product of `[rows, depth]` bytes and `[channels, depth]` nibbles.
-#[derive(Clone, Copy, Debug)]
+/// `[channels, depth]` nibbles, to multiply rows of bytes by. Equal products pack their weights alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockwiseProduct {
-    rows: usize,
-    depth: usize,
+    isa: Isa,
     channels: usize,
-    block: usize,
+    layout: Panels,
 }
 
 /// A [`BlockwiseProduct`]'s operands for one run.
@@ -43,10 +40,8 @@ pub struct BlockwiseOperands<'a> {
     pub input: &'a [u8],
     /// The quantization of each of its rows.
     pub grids: &'a [Affine],
-    /// Signed nibbles, two to a byte.
+    /// What [`BlockwiseProduct::pack`] wrote.
     pub weights: &'a [u8],
-    /// The weights' scales.
-    pub scales: BlockScales<'a>,
     /// What happens to the sums.
     pub stage: FloatStage<'a>,
     /// Further work on the output.
@@ -55,21 +50,53 @@ pub struct BlockwiseOperands<'a> {
 
 impl BlockwiseProduct {
     /// `None` unless the depth is whole blocks, and a block is whole words and not too long.
-    pub fn new(rows: usize, depth: usize, channels: usize, block: usize) -> Option<Self> {
+    pub fn new(isa: Isa, [channels, depth]: [usize; 2], block: usize, has_half_scales: bool) -> Option<Self> {
         let fits = (1..=LONGEST_BLOCK).contains(&block) && block.is_multiple_of(WORD) && depth.is_multiple_of(block);
-        let largest = rows.checked_add(MAX_LANES)?.max(channels).checked_mul(depth.checked_mul(4)?);
-        (fits && depth > 0 && largest.and(rows.checked_mul(channels)).is_some()).then_some(Self {
-            rows,
-            depth,
+        channels.checked_add(64)?.checked_mul(depth.checked_mul(4)?).filter(|_| fits && depth > 0)?;
+        Some(Self {
+            isa: isa.for_bytes(),
             channels,
-            block,
+            layout: Panels { blocks: depth / block, block_words: block / WORD, has_half_scales },
         })
     }
 
-    /// The scratch that [`run`](Self::run) needs.
-    pub fn scratch_bytes(&self, cpu: &Cpu) -> usize {
-        let panel = self.panel_lens().map(Scratch::bytes_for::<i32>);
-        Scratch::bytes_for::<i32>(self.encoded_len()).saturating_add(cpu.scratch_len(panel[0].saturating_add(panel[1])))
+    fn panels(&self) -> usize {
+        self.channels.div_ceil(lanes(self.isa))
+    }
+
+    /// The size of the packed weights.
+    pub fn packed_bytes(&self) -> usize {
+        4 * self.panels() * self.layout.vectors() * lanes(self.isa)
+    }
+
+    /// Packs signed nibbles, two to a byte, with their scales.
+    ///
+    /// # Errors
+    /// If anything does not have the product's size or type.
+    pub fn pack(&self, weights: &[u8], scales: BlockScales<'_>, packed: &mut [u8]) -> Result<()> {
+        let Self { channels, layout, .. } = *self;
+        let given = match scales {
+            BlockScales::Half(scales) => (scales.len(), true),
+            BlockScales::Single(scales) => (scales.len(), false),
+        };
+        let fits = given == (channels * layout.blocks, layout.has_half_scales)
+            && weights.len() == 4 * channels * layout.words();
+        let packed = packed.get_mut(..self.packed_bytes()).and_then(|packed| try_cast_slice_mut(packed).ok());
+        let packed = packed.filter(|_| fits).ok_or_else(misfit)?;
+        dispatch_bytes!(self.isa, |simd| pack::pack(simd, layout, weights, scales, packed));
+        Ok(())
+    }
+
+    /// The scratch that [`run`](Self::run) needs for this many rows.
+    pub fn scratch_bytes(&self, rows: usize) -> usize {
+        Scratch::bytes_for::<i32>(self.row_len().saturating_mul(rows))
+    }
+
+    fn row_len(&self) -> usize {
+        const fn parts_of<S: Simd>(_: S) -> usize {
+            parts::<S>()
+        }
+        self.layout.row_len(dispatch_bytes!(self.isa, |simd| parts_of(simd)))
     }
 
     /// Computes `[rows, channels]` floats into the bytes of `output`.
@@ -83,176 +110,134 @@ impl BlockwiseProduct {
         output: &mut [u8],
         scratch: &mut [u8],
     ) -> Result<()> {
-        let Self { rows, depth, channels, block } = *self;
-        let scales = match operands.scales {
-            BlockScales::Half(scales) => scales.len(),
-            BlockScales::Single(scales) => scales.len(),
-        };
-        let given = [operands.input.len(), operands.grids.len(), operands.weights.len(), scales];
-        let fits = given == [rows * depth, rows, channels * depth / 2, channels * (depth / block)]
-            && try_cast_slice_mut::<_, f32>(output).is_ok_and(|output| output.len() == rows * channels)
-            && Stage::Float(operands.stage).fits(rows, channels)
-            && scratch.len() >= self.scratch_bytes(cpu);
-        if !fits {
-            return Err(Error::invalid("the operands or the scratch do not fit the blockwise product's sizes"));
-        }
-        let mut scratch = Scratch::new(scratch);
-        let encoded = scratch.take(self.encoded_len())?;
-        dispatch_bytes!(cpu.isa(), |simd| self.encode(simd, operands, encoded));
+        let (Self { isa, channels, layout }, rows, depth) = (*self, operands.grids.len(), WORD * self.layout.words());
+        let fits = rows.checked_mul(depth) == Some(operands.input.len())
+            && try_cast_slice_mut::<_, f32>(output)
+                .is_ok_and(|output| rows.checked_mul(channels) == Some(output.len()))
+            && Stage::Float(operands.stage).fits(rows, channels);
+        let packed = operands.weights.get(..self.packed_bytes()).and_then(|packed| try_cast_slice(packed).ok());
+        let (packed, row_len) = (packed.filter(|_| fits).ok_or_else(misfit)?, self.row_len());
+        let encoded = Scratch::new(scratch).take(rows.saturating_mul(row_len))?;
+        dispatch_bytes!(isa, |simd| encode(simd, layout, operands.input, encoded));
 
-        let tasks = task_count(cpu, (channels * depth / 32).saturating_mul(rows + 3));
-        let each = channels.div_ceil(tasks).next_multiple_of(MAX_LANES).max(1);
-        let output = SharedOutput::new(output);
-        cpu.run_tasks(channels.div_ceil(each), scratch.rest(), &|task, share| {
-            let part = task * each..channels.min((task + 1) * each);
-            let share = &mut cast_slice_mut(share)[..self.panel_lens().iter().sum()];
-            let (blocks, block_words) = (depth / block, block / WORD);
+        let (tasks, lanes) = (task_count(cpu, (channels * depth / 32).saturating_mul(rows + 3)), lanes(isa));
+        let (output, encoded) = (SharedOutput::new(output), &*encoded);
+        cpu.run_tasks(tasks, &mut [], &|task, _| {
+            let panels = piece(self.panels(), STREAMS, task, tasks);
             let sink = FloatSink::new(&operands.stage, Destination { origin: output.at(0), stride: channels }, 0);
-            // SAFETY: the stage and the output were checked above, and no other task has these channels.
-            dispatch_bytes!(cpu.isa(), |simd| unsafe {
-                if self.is_one_row() {
-                    let (row, scales) = (OneRow { blocks, block_words, input: encoded }, cast_slice_mut(share));
-                    compute_one_row(simd, operands, row, scales, part.clone(), sink);
-                } else {
-                    let (words, scales) = share.split_at_mut(self.panel_lens()[0]);
-                    self.compute(
-                        simd,
-                        operands,
-                        encoded,
-                        Panel { words, scales, blocks, block_words },
-                        part.clone(),
-                        sink,
-                    );
-                }
-            });
+            let work = Work { product: self, grids: operands.grids, encoded, packed, sink };
+            // SAFETY: the operands and the output were checked above, and no other task has these panels.
+            dispatch_bytes!(isa, |simd| unsafe { work.compute(simd, panels.clone()) });
+            let [first, end] = [panels.start, panels.end].map(|panel| channels.min(panel * lanes));
             for (tail, row) in operands.tail.iter().flat_map(|tail| (0..rows).map(move |row| (tail, row))) {
-                let offset = 4 * (row * channels + part.start);
+                let offset = 4 * (row * channels + first);
                 // SAFETY: these bytes are within the output, and are this task's alone.
-                tail(offset, unsafe { std::slice::from_raw_parts_mut(output.at(offset), 4 * part.len()) });
+                tail(offset, unsafe { std::slice::from_raw_parts_mut(output.at(offset), 4 * (end - first)) });
             }
         });
         Ok(())
     }
+}
 
-    fn is_one_row(&self) -> bool {
-        self.rows == 1 && OneRow::handles(self.depth, self.block)
+fn misfit() -> Error {
+    Error::invalid("the operands do not fit the blockwise product's sizes")
+}
+
+#[inline(always)]
+fn encode<S: Simd>(_: S, layout: Panels, input: &[u8], encoded: &mut [i32]) {
+    for (bytes, row) in
+        input.chunks_exact(WORD * layout.words()).zip(encoded.chunks_exact_mut(layout.row_len(parts::<S>())))
+    {
+        layout.encode::<S>(bytes, row);
     }
+}
 
-    /// Enough for every instruction set.
-    fn encoded_len(&self) -> usize {
-        (self.rows + 1) * self.depth / 2
-    }
+/// What a run's tiles share. It has an encoded row for each grid, and all the panels.
+struct Work<'a> {
+    product: &'a BlockwiseProduct,
+    grids: &'a [Affine],
+    encoded: &'a [i32],
+    packed: &'a [i32],
+    sink: FloatSink<'a>,
+}
 
-    fn panel_lens(&self) -> [usize; 2] {
-        [WORD, self.block].map(|step| (self.depth / step + MAX_LANES) * MAX_LANES)
-    }
-
-    /// Where the zero points stay in the input, a row of ones comes first: its products are what each step of them adds.
-    #[inline(always)]
-    fn encode<S: Simd>(&self, simd: S, operands: &BlockwiseOperands<'_>, encoded: &mut [i32]) {
-        let row_len = self.depth / WORD * parts::<S>();
-        if self.is_one_row() {
-            let (by_part, by_word) = encoded.split_at_mut(row_len);
-            encode(simd, operands.input, operands.grids[0].zero_point.clamp(0, 255), by_word);
-            for (part, elements) in by_part.chunks_exact_mut(self.depth / WORD).enumerate() {
-                let words = by_word.chunks_exact(parts::<S>());
-                elements.iter_mut().zip(words).for_each(|(element, word)| *element = word[part]);
-            }
-            return;
-        }
-        let (ones, encoded) = encoded.split_at_mut(usize::from(keeps_bytes::<S>()) * row_len);
-        ones.fill(0x0101_0101);
-        for (row, grid) in operands.grids.iter().enumerate() {
-            let bytes = &operands.input[row * self.depth..][..self.depth];
-            encode(simd, bytes, grid.zero_point.clamp(0, 255), &mut encoded[row * row_len..]);
-        }
-    }
-
+impl Work<'_> {
     /// # Safety
-    /// The sink reaches over all rows and these channels, which nothing else touches meanwhile.
+    /// All was made for `S`. The sink reaches over all rows and these panels' channels, which nothing else touches meanwhile.
     #[inline(always)]
-    unsafe fn compute<S: Simd>(
+    unsafe fn compute<S: Simd>(&self, simd: S, panels: Range<usize>) {
+        let (rows, panel_lanes) = (self.grids.len(), self.product.layout.vectors() * S::LANES);
+        let stretch = if rows == 1 { panels.len() / STREAMS } else { 0 };
+        // SAFETY: each tile has only such rows and panels.
+        unsafe {
+            for first in panels.start..panels.start + stretch {
+                self.tile::<S, 1, STREAMS>(simd, 0, first, stretch);
+            }
+            for panel in panels.start + STREAMS * stretch..panels.end {
+                let (mut row, next) = (0, self.packed.as_ptr().wrapping_add((panel + 1) * panel_lanes));
+                let (mut ahead, lines) = (next, (panel_lanes / 16).div_ceil((rows / 8).max(1)));
+                while row < rows {
+                    for _ in 0..lines {
+                        simd.prefetch(ahead.cast());
+                        ahead = ahead.wrapping_add(16);
+                    }
+                    row = opaque(
+                        row + match rows - row {
+                            8.. if const { S::REGISTERS > 16 } => self.tile::<S, 8, 1>(simd, row, panel, 0),
+                            6.. if const { S::HAS_SHORT_BYTE_DOT } => self.tile::<S, 6, 1>(simd, row, panel, 0),
+                            4.. => self.tile::<S, 4, 1>(simd, row, panel, 0),
+                            2.. => self.tile::<S, 2, 1>(simd, row, panel, 0),
+                            _ => self.tile::<S, 1, 1>(simd, row, panel, 0),
+                        },
+                    );
+                }
+            }
+        }
+    }
+
+    /// Computes `R` rows from `top` on, for `V` panels that lie `pitch` apart from `first` on, and returns `R`.
+    ///
+    /// # Safety
+    /// As for [`compute`](Self::compute), of those.
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const R: usize, const V: usize>(
         &self,
         simd: S,
-        operands: &BlockwiseOperands<'_>,
-        encoded: &[i32],
-        mut panel: Panel<'_>,
-        channels: Range<usize>,
-        sink: FloatSink<'_>,
-    ) {
-        let (ones, row_len) = (usize::from(keeps_bytes::<S>()), self.depth / WORD * parts::<S>());
-        for first in channels.clone().step_by(S::LANES) {
-            let columns = Columns { first, last: S::LANES.min(channels.end - first) };
-            panel.load(simd, operands.weights, operands.scales, first, columns.last);
-            let ahead = operands.weights.as_ptr().wrapping_add((2 * first + 3 * S::LANES) * (self.depth / 4));
-            let (mut done, mut of_ones, mut totals) = (0, simd.splat(0.0), [simd.splat(0.0); 8]);
-            while done < ones + self.rows {
-                let rows = &encoded[done * row_len..];
-                let count = match ones + self.rows - done {
-                    8.. if S::REGISTERS > 16 => keep(panel.multiply::<S, 8>(simd, rows, ahead), &mut totals),
-                    4.. => keep(panel.multiply::<S, 4>(simd, rows, ahead), &mut totals),
-                    2.. => keep(panel.multiply::<S, 2>(simd, rows, ahead), &mut totals),
-                    _ => keep(panel.multiply::<S, 1>(simd, rows, ahead), &mut totals),
-                };
-                for index in 0..count {
-                    let Some(row) = (done + index).checked_sub(ones) else {
-                        of_ones = totals[index];
-                        continue;
-                    };
-                    let Affine { scale, zero_point } = operands.grids[row];
-                    let zero_point = zero_point as f32 - f32::from(byte_dot_offset(simd));
-                    let centered = of_ones.mul_add(simd.splat(-zero_point), totals[index]);
-                    // SAFETY: the row is the product's, and the columns are among this call's channels.
-                    unsafe { finish(simd, &sink, centered, scale, row, columns) };
-                }
-                done += count;
-            }
-        }
-    }
-}
-
-/// # Safety
-/// As for [`BlockwiseProduct::compute`].
-#[inline(always)]
-unsafe fn compute_one_row<S: Simd>(
-    simd: S,
-    operands: &BlockwiseOperands<'_>,
-    row: OneRow<'_>,
-    scales: &mut [f32],
-    channels: Range<usize>,
-    sink: FloatSink<'_>,
-) {
-    let (groups, mut sums) = (channels.len().div_ceil(GROUP_CHANNELS), [0.0; GROUP_CHANNELS]);
-    for group in (0..groups).map(|index| piece(channels.len(), MAX_LANES, index, groups)) {
-        let (first, sums) = (channels.start + group.start, &mut sums[..group.len()]);
+        top: usize,
+        first: usize,
+        pitch: usize,
+    ) -> usize {
         simd.enter(
             #[inline(always)]
-            || row.multiply(simd, operands, first..first + group.len(), scales, sums),
+            || {
+                let (BlockwiseProduct { channels, layout, .. }, mut panels) =
+                    (*self.product, [self.packed.as_ptr(); V]);
+                for vector in 0..V {
+                    panels[vector] = self.packed[(first + vector * pitch) * layout.vectors() * S::LANES..].as_ptr();
+                }
+                // SAFETY: the rows and the panels exist, and the sink gets just their part.
+                unsafe {
+                    let totals = layout.multiply::<S, R, V>(
+                        simd,
+                        self.encoded[top * layout.row_len(parts::<S>())..].as_ptr(),
+                        panels,
+                    );
+                    for vector in 0..V {
+                        let first = (first + vector * pitch) * S::LANES;
+                        let columns = Columns { first, last: S::LANES.min(channels - first) };
+                        let (sums, [bias]) = (simd.read(panels[vector], S::LANES), self.sink.start(simd, columns));
+                        let mut results = [[bias]; R];
+                        for row in 0..R {
+                            let Affine { scale, zero_point } = self.grids[top + row];
+                            let centered =
+                                sums.as_floats().mul_add(simd.splat(128.0 - zero_point as f32), totals[row][vector]);
+                            results[row] = [centered.mul_add(simd.splat(scale), bias.as_floats()).as_ints()];
+                        }
+                        self.sink.finish(simd, results, Rows { first: top, pitch: 1 }, columns);
+                    }
+                }
+            },
         );
-        for (index, sums) in sums.chunks(S::LANES).enumerate() {
-            let columns = Columns { first: first + index * S::LANES, last: sums.len() };
-            // SAFETY: row 0 is the only row, and the columns are among this call's channels.
-            unsafe { finish(simd, &sink, simd.load(sums), operands.grids[0].scale, 0, columns) };
-        }
+        R
     }
-}
-
-/// Scales a row's sums by its input's scale, and hands them to the sink.
-///
-/// # Safety
-/// The sink reaches over the row and the columns.
-#[inline(always)]
-unsafe fn finish<S: Simd>(simd: S, sink: &FloatSink<'_>, sums: S::F32, scale: f32, row: usize, columns: Columns) {
-    // SAFETY: both calls get just that row and those columns.
-    unsafe {
-        let [bias] = sink.start(simd, columns);
-        let sums = sums.mul_add(simd.splat(scale), bias.as_floats()).as_ints();
-        sink.finish(simd, [[sums]], Rows { first: row, pitch: 1 }, columns);
-    }
-}
-
-#[inline(always)]
-fn keep<T: Copy, const R: usize>(totals: [T; R], kept: &mut [T; 8]) -> usize {
-    kept[..R].copy_from_slice(&totals);
-    R
 }

@@ -1,11 +1,27 @@
+use bytemuck::cast_slice_mut;
 use half::f16;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use rulite_tensor::internal::Buffer;
 
 use super::*;
+use crate::CpuContext;
 use crate::linear::Residual;
-use crate::{CpuContext, Isa};
+
+fn pack_and_run(
+    cpu: &Cpu,
+    product: BlockwiseProduct,
+    operands: BlockwiseOperands<'_>,
+    scales: BlockScales<'_>,
+    output: &mut [f32],
+) {
+    let [mut packed, mut scratch] =
+        [product.packed_bytes(), product.scratch_bytes(operands.grids.len())].map(|len| Buffer::zeroed(len).unwrap());
+    product.pack(operands.weights, scales, &mut packed).unwrap();
+    product
+        .run(cpu, &BlockwiseOperands { weights: &packed, ..operands }, cast_slice_mut(output), &mut scratch)
+        .unwrap();
+}
 
 /// Compares with a plain loop on every instruction set, and on three threads. Operands repeat `noise`.
 fn check([rows, blocks, channels, block]: [usize; 4], noise: &[u8], halves: bool) {
@@ -32,18 +48,15 @@ fn check([rows, blocks, channels, block]: [usize; 4], noise: &[u8], halves: bool
     let add_position = |offset: usize, bytes: &mut [u8]| {
         cast_slice_mut::<_, f32>(bytes).iter_mut().zip(offset / 4..).for_each(|(x, at)| *x += at as f32);
     };
-    let operands = BlockwiseOperands {
-        input: &input,
-        grids: &grids,
-        weights: &weights,
-        scales: if halves { BlockScales::Half(&half_scales) } else { BlockScales::Single(&scales) },
-        stage: FloatStage { bias: &bias, residual: Residual::Output, slopes: &[], bounds: [-900.0, f32::INFINITY] },
-        tail: Some(&add_position),
-    };
-    let product = BlockwiseProduct::new(rows, depth, channels, block).unwrap();
+    let stage = FloatStage { bias: &bias, residual: Residual::Output, slopes: &[], bounds: [-900.0, f32::INFINITY] };
+    let scales = if halves { BlockScales::Half(&half_scales) } else { BlockScales::Single(&scales) };
     for cpu in Isa::available().map(Cpu::with_isa).chain([CpuContext::builder().threads(3).build().unwrap().cpu(3)]) {
-        let (mut output, mut scratch) = (residual.clone(), Buffer::zeroed(product.scratch_bytes(&cpu)).unwrap());
-        product.run(&cpu, &operands, cast_slice_mut(&mut output), &mut scratch).unwrap();
+        let product = BlockwiseProduct::new(cpu.isa(), [channels, depth], block, halves).unwrap();
+        let (mut output, operands) = (
+            residual.clone(),
+            BlockwiseOperands { input: &input, grids: &grids, weights: &weights, stage, tail: Some(&add_position) },
+        );
+        pack_and_run(&cpu, product, operands, scales, &mut output);
         for (&got, expected) in output.iter().zip(&expected) {
             assert!((f64::from(got) - expected).abs() <= 1e-3 * depth as f64, "{got}, not {expected}, on {cpu:?}");
         }
@@ -52,19 +65,22 @@ fn check([rows, blocks, channels, block]: [usize; 4], noise: &[u8], halves: bool
 
 #[test]
 fn the_longest_block_holds_the_largest_products() {
-    let operands = BlockwiseOperands {
-        input: &[255; LONGEST_BLOCK],
-        grids: &[Affine { scale: 1.0, zero_point: 0 }],
-        weights: &[0x88; LONGEST_BLOCK / 2],
-        scales: BlockScales::Single(&[1.0]),
-        stage: FloatStage::default(),
-        tail: None,
-    };
-    let product = BlockwiseProduct::new(1, LONGEST_BLOCK, 1, LONGEST_BLOCK).unwrap();
     for cpu in Isa::available().map(Cpu::with_isa) {
-        let (mut output, mut scratch) = ([0f32], Buffer::zeroed(product.scratch_bytes(&cpu)).unwrap());
-        product.run(&cpu, &operands, cast_slice_mut(&mut output), &mut scratch).unwrap();
-        assert_eq!(output, [-8.0 * 255.0 * LONGEST_BLOCK as f32], "{cpu:?}");
+        let product = BlockwiseProduct::new(cpu.isa(), [1, LONGEST_BLOCK], LONGEST_BLOCK, false).unwrap();
+        for (input, zero_point, weights, each) in
+            [(255, 0, 0x88, -8.0 * 255.0), (0, 255, 0x77, -7.0 * 255.0), (255, 0, 0x77, 7.0 * 255.0)]
+        {
+            let (grids, stage, mut output) = (&[Affine { scale: 1.0, zero_point }], FloatStage::default(), [0f32]);
+            let operands = BlockwiseOperands {
+                input: &[input; LONGEST_BLOCK],
+                grids,
+                weights: &[weights; LONGEST_BLOCK / 2],
+                stage,
+                tail: None,
+            };
+            pack_and_run(&cpu, product, operands, BlockScales::Single(&[1.0]), &mut output);
+            assert_eq!(output, [each * LONGEST_BLOCK as f32], "{cpu:?}");
+        }
     }
 }
 
@@ -74,12 +90,11 @@ fn threads_share_the_channels() {
 }
 
 #[test]
-fn a_single_row_has_a_kernel_of_its_own() {
+fn a_single_row_takes_several_panels_together() {
     let noise: Vec<_> = (0..251).map(|index: u8| index.wrapping_mul(37)).collect();
     for (blocks, channels, block, halves) in
-        [(4, 1030, 32, true), (20, 9, 32, false), (16, 3, 8, true), (2, 17, 256, true)]
+        [(4, 1030, 32, true), (20, 69, 32, false), (15, 64, 8, true), (2, 90, 256, true)]
     {
-        assert!(BlockwiseProduct::new(1, blocks * block, channels, block).unwrap().is_one_row());
         check([1, blocks, channels, block], &noise, halves);
     }
 }
@@ -87,7 +102,10 @@ fn a_single_row_has_a_kernel_of_its_own() {
 #[test]
 fn blocks_that_split_a_word_or_overhang_the_depth_are_declined() {
     for (depth, block) in [(24, 12), (40, 32), (0, 32), (32, 0), (512, 512)] {
-        assert!(BlockwiseProduct::new(1, depth, 1, block).is_none(), "{depth} in blocks of {block}");
+        assert!(
+            BlockwiseProduct::new(Isa::PORTABLE, [1, depth], block, false).is_none(),
+            "{depth} in blocks of {block}"
+        );
     }
 }
 

@@ -36,7 +36,7 @@ proptest! {
         let zeros = numbers(seed / 2, grids, [least, least + 255]);
         let (near, wild) = (numbers(seed, count, [-spread, spread]), numbers(seed / 3, count, [least, least + 255]));
         let zero_at = |index: usize| zeros[index / geometry.input_channels % grids];
-        let is_wild = |index: usize| index / 2 % 61 == 0 || (ends_wildly && index > count / 2);
+        let is_wild = |index: usize| (index / 2).is_multiple_of(61) || (ends_wildly && index > count / 2);
         let input = Vec::from_iter((0..count).map(|index| match is_wild(index) {
             true => wild[index],
             false => (zero_at(index) + near[index]).clamp(least, least + 255),

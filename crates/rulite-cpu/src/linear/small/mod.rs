@@ -12,6 +12,9 @@ use crate::isa::dispatch;
 use crate::reduce::fold::first_lanes;
 use crate::simd::{Floats, Ints, Lane, MAX_LANES, Real, Simd, opaque};
 
+/// Fewer elements are too soon over for fetching to help.
+const LEAST_FETCHED: usize = 4096;
+
 /// The sizes of a product, none of them zero. The left matrix and the result lie row after row.
 #[derive(Clone, Copy, Debug)]
 pub struct SmallProduct {
@@ -64,12 +67,9 @@ impl SmallProduct {
             unsafe {
                 match strides {
                     // A single column is one line to multiply the left matrix's by.
-                    [1, _] if columns == 1 => dots(simd, terms, (right, 1), (left, [rows, depth]), depth, to),
+                    [1, _] if columns == 1 => dots(simd, terms, (right, [1, 1]), (left, [rows, depth]), depth, to),
                     [1, pitch] if pitch != 1 => {
-                        for row in 0..rows {
-                            let (line, to) = (left.add(row * depth), to.add(row * columns));
-                            dots(simd, terms, (line, 0), (right, [columns, pitch]), depth, to);
-                        }
+                        dots(simd, terms, (left, [rows, 0]), (right, [columns, pitch]), depth, to)
                     }
                     _ => self.weighted_rows(simd, terms, [left, right], to),
                 }
@@ -171,47 +171,65 @@ fn splat<S: Simd, E: Lane>(simd: S, element: E) -> S::I32 {
     if E::IS_HALF { simd.load_int(&[element; MAX_LANES]) } else { simd.splat_int(element.to_lane()) }
 }
 
-/// Writes the dot products of one side's `line` with some lines of the other, given as their count and their pitch.
+/// Writes the dot products of some rows with some lines of the other side. The rows come with their count and their side,
+/// and the lines with their count and their pitch.
 ///
 /// # Safety
-/// Each line has `depth` readable elements, and a total for each of `lines` is writable.
+/// Each row and each line has `depth` readable elements, and a total for each pair of them is writable.
 #[inline(always)]
 unsafe fn dots<S: Simd, T: Terms>(
     simd: S,
     terms: T,
-    (line, side): (*const T::Element, usize),
+    (rows, [height, side]): (*const T::Element, [usize; 2]),
     (lines, [count, pitch]): (*const T::Element, [usize; 2]),
     depth: usize,
     to: *mut T::Total,
 ) {
+    let cache_line = 64 / size_of::<T::Element>();
     for first in (0..count.div_ceil(S::LANES)).map(|group| opaque(group * S::LANES)) {
-        let (mut starts, mut sums) = ([lines; MAX_LANES], [[simd.splat_int(0); 2]; MAX_LANES]);
+        let mut starts = [lines; MAX_LANES];
         for lane in 0..S::LANES {
             // Spare lanes repeat the last line.
             starts[lane] = lines.wrapping_add((first + lane).min(count - 1) * pitch);
         }
-        let mut add = {
-            #[inline(always)]
-            |at: usize, len: usize| {
-                // SAFETY: the elements end within the depth.
-                let mut factors = terms.factors(simd, side, unsafe { simd.read(line.add(at), len) });
-                if len < S::LANES {
-                    factors = first_lanes(simd, len, factors.as_floats(), simd.splat(0.0)).as_ints();
-                }
-                for lane in 0..S::LANES {
-                    // SAFETY: likewise.
-                    let others = terms.factors(simd, 1 - side, unsafe { simd.read(starts[lane].add(at), len) });
-                    sums[lane] = T::add_products(simd, sums[lane], factors, others);
+        for row in 0..height {
+            // Long stretches, such as a cache of keys, come from memory. Each row fetches its share of the next lines.
+            if count * depth >= LEAST_FETCHED && height > 1 && first + S::LANES < count {
+                let mut lane = row;
+                while lane < S::LANES {
+                    let next = lines.wrapping_add((first + S::LANES + lane) * pitch);
+                    for line in 0..depth.div_ceil(cache_line) {
+                        simd.prefetch(next.wrapping_add(line * cache_line).cast());
+                    }
+                    lane += height;
                 }
             }
-        };
-        for vector in 0..depth / S::LANES {
-            add(opaque(vector * S::LANES), S::LANES);
+            let (line, mut sums) = (rows.wrapping_add(row * depth), [[simd.splat_int(0); 2]; MAX_LANES]);
+            let mut add = {
+                #[inline(always)]
+                |at: usize, len: usize| {
+                    // SAFETY: the elements end within the depth.
+                    let mut factors = terms.factors(simd, side, unsafe { simd.read(line.add(at), len) });
+                    if len < S::LANES {
+                        factors = first_lanes(simd, len, factors.as_floats(), simd.splat(0.0)).as_ints();
+                    }
+                    for lane in 0..S::LANES {
+                        // SAFETY: likewise.
+                        let others = terms.factors(simd, 1 - side, unsafe { simd.read(starts[lane].add(at), len) });
+                        sums[lane] = T::add_products(simd, sums[lane], factors, others);
+                    }
+                }
+            };
+            for vector in 0..depth / S::LANES {
+                add(opaque(vector * S::LANES), S::LANES);
+            }
+            if !depth.is_multiple_of(S::LANES) {
+                add(depth - depth % S::LANES, depth % S::LANES);
+            }
+            // SAFETY: these totals are the row's with the lines from `first` on.
+            unsafe {
+                T::write(simd, T::sum_each(simd, &sums), to.add(row * count + first), S::LANES.min(count - first))
+            };
         }
-        if !depth.is_multiple_of(S::LANES) {
-            add(depth - depth % S::LANES, depth % S::LANES);
-        }
-        // SAFETY: these totals are those of the lines from `first` on.
-        unsafe { T::write(simd, T::sum_each(simd, &sums), to.add(first), S::LANES.min(count - first)) };
     }
 }
