@@ -12,7 +12,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 fn answer(bytes: &[u8]) -> Result<()> {
     let container = Container::new(&FilePart::from_bytes(bytes.to_vec()))?;
     let builder = LanguageModel::builder().threads(1);
-    let builder = builder.interpreters(|graph| Ok(Interpreter::builder(graph).limits(Limits::default().with_memory(64 << 20))));
+    let builder =
+        builder.interpreters(|graph| Ok(Interpreter::builder(graph).limits(Limits::default().with_memory(64 << 20))));
     let mut chat = builder.from_container(&container)?.conversation()?;
     chat.sampling.max_tokens = Some(4);
     // A graph may loop for ever.

@@ -11,4 +11,16 @@ from ._limits import Limits
 from ._model import Model, Outputs, Port
 from ._native import VERSION as __version__
 
-__all__ = ["Answer", "Conversation", "LanguageModel", "Limits", "Message", "Model", "Outputs", "Port", "Sampling", "__version__", "interpreter"]
+__all__ = [
+    "Answer",
+    "Conversation",
+    "LanguageModel",
+    "Limits",
+    "Message",
+    "Model",
+    "Outputs",
+    "Port",
+    "Sampling",
+    "__version__",
+    "interpreter",
+]

@@ -75,13 +75,29 @@ impl Destination {
         columns: Columns,
     ) {
         let starts = self.starts::<i32, R>(rows, columns);
-        for row in 0..R {
-            for vector in 0..V {
-                // SAFETY: each write is one of the tile's vectors, and stops at its last column.
-                unsafe {
-                    simd.write(tile[row][vector], starts[row].add(vector * S::LANES), columns.count::<S, V>(vector))
-                };
+        let write = {
+            #[inline(always)]
+            |vector: usize, count: usize| {
+                for row in 0..R {
+                    // SAFETY: each write is one of the tile's vectors, and stops at its last column.
+                    unsafe { simd.write(tile[row][vector], starts[row].add(vector * S::LANES), count) };
+                }
             }
+        };
+        for vector in 0..V - 1 {
+            write(vector, S::LANES);
+        }
+        if columns.last == S::LANES {
+            return write(V - 1, S::LANES);
+        }
+        // A short write has branches, so its loop may stay rolled. Only a copy is then kept in memory, and only here.
+        let mut last = [tile[0][V - 1]; R];
+        for row in 0..R {
+            last[row] = tile[row][V - 1];
+        }
+        for row in 0..R {
+            // SAFETY: as above.
+            unsafe { simd.write(last[row], starts[row].add((V - 1) * S::LANES), columns.last) };
         }
     }
 }
