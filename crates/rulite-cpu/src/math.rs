@@ -122,7 +122,7 @@ pub(crate) fn without_subnormals<S: Lanewise>(simd: S, x: S::Floats) -> S::Float
 pub(crate) fn tanh<S: Lanewise>(simd: S, x: S::Floats) -> S::Floats {
     let x = x.clamp(simd.constant(-9.5), simd.constant(9.5));
     let above = polynomial(simd, x * x, [1.0, 0.133_839_8, 0.003_498_996, 2.066_126_3e-5, 1.341_982_3e-8]);
-    let below = polynomial(simd, x * x, [1.0, 0.467_173_02, 0.025_890_207, 3.291_038_4e-4, 7.804_73e-7]);
+    let below = polynomial(simd, x * x, [1.0, 0.467_173, 0.025_890_207, 3.291_038_4e-4, 7.804_73e-7]);
     // The ratio passes one just before the limit, so that large arguments give exactly that.
     (x * above / below).clamp(simd.constant(-1.0), simd.constant(1.0))
 }

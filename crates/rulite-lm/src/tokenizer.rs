@@ -84,6 +84,10 @@ impl TextStream {
 
     /// The text that these tokens complete. If they are the last, a broken character becomes U+FFFD.
     pub(crate) fn push(&mut self, tokenizer: &Tokenizer, ids: &[u32], are_last: bool) -> Result<String> {
+        // The prompt may have ended within a character's tokens.
+        if tokenizer.decode(&self.ids[..self.given])?.ends_with(char::REPLACEMENT_CHARACTER) {
+            self.ids.drain(..std::mem::take(&mut self.given));
+        }
         self.ids.extend(ids);
         let (old, new) = self.ids.split_at(self.given);
         let (before, all) = (tokenizer.decode(old)?, tokenizer.decode(&self.ids)?);

@@ -160,7 +160,7 @@ fn read_text(source: impl Read) -> Result<String> {
     );
     let (text, _, is_broken) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_broken, "it is not UTF-8 text; save it as that");
-    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
+    Ok(text.trim_end_matches(['\r', '\n']).replace("\r\n", "\n"))
 }
 
 fn read_messages(path: &Path) -> Result<Vec<Message>> {

@@ -30,6 +30,18 @@ fn answers_stream_in_whole_characters_up_to_the_stop() {
 }
 
 #[test]
+fn a_completion_may_follow_a_character_of_several_tokens() {
+    let model = toy::model();
+    let mut chat = model.conversation().unwrap();
+    chat.sampling.max_tokens = Some(2);
+    let texts = Vec::from_iter(words().map(|word| text(chat.complete(&format!("{word}é")))));
+    assert!(
+        texts.iter().any(|text| text == "é") && !texts.iter().any(|text| text.starts_with('\u{FFFD}')),
+        "{texts:?}"
+    );
+}
+
+#[test]
 fn a_new_turn_keeps_the_tokens_that_were_read() {
     let (model, mut respelled) = (toy::model(), false);
     for word in words().take(30) {

@@ -37,7 +37,7 @@ pub(super) fn execute(arguments: &Arguments, container: &Container, out: &mut dy
     let (resident_before, start) = (resident_bytes("VmRSS:"), Instant::now());
     let model = language::load(container, settings, None)?;
     let (mut decoder, context) = (model.decoder()?, model.context_length());
-    decoder.logits(&[0])?;
+    let vocabulary = decoder.logits(&[0])?.len().max(1);
     let startup = start.elapsed();
 
     let (prefill, decode) =
@@ -48,7 +48,7 @@ pub(super) fn execute(arguments: &Arguments, container: &Container, out: &mut dy
         "the model's context holds {context} tokens; lower --prefill or --decode"
     );
     let mut random = fastrand::Rng::with_seed(0);
-    let mut tokens = Vec::from_iter((0..prefill).map(|_| random.usize(..model.vocabulary_size().max(1)) as u32));
+    let mut tokens = Vec::from_iter((0..prefill).map(|_| random.usize(..vocabulary) as u32));
     // A warm-up, which is then forgotten.
     decoder.read(&tokens)?;
     decoder.read(&[])?;
