@@ -36,6 +36,7 @@ def describe_class(path: str, kind: type) -> Iterator[str]:
     attributes = inspect.get_annotations(kind)
     for name, annotation in attributes.items():
         if is_offered(name):
+            annotation = getattr(annotation, "__forward_arg__", annotation)
             yield f"{path}.{name}: {getattr(annotation, '__name__', annotation)}"
     for name, member in vars(kind).items():
         if name in ("__init__", "__new__"):
