@@ -16,7 +16,7 @@ const STRING: u8 = 9;
 
 pub(super) fn members(file: &FilePart) -> Result<Vec<Member>> {
     let part = |range: std::ops::Range<u64>| {
-        let fault = || Error::Damaged(format!("it has {} bytes, but lists a part at {range:?}", file.size()));
+        let fault = || Error::Damaged(format!("it has {} bytes, but its .litertlm header lists a part at {range:?}", file.size()));
         file.part(range.clone()).ok_or_else(fault)
     };
     let preamble = part(0..PREAMBLE)?.read()?.into_owned();
@@ -24,12 +24,12 @@ pub(super) fn members(file: &FilePart) -> Result<Vec<Member>> {
     let (version, header_end) = fields.unwrap_or_default();
     if version != MAJOR_VERSION {
         return Err(Error::Unsupported(format!(
-            "its format has version {version}, not {MAJOR_VERSION}; update rulite"
+            "its .litertlm format has version {version}, not {MAJOR_VERSION}; update rulite"
         )));
     }
     let header = part(PREAMBLE..header_end)?;
     let header = read_text(&header, "header")?;
-    let unreadable = || Error::Damaged("its list of sections is unreadable".to_owned());
+    let unreadable = || Error::Damaged("the list of sections in its .litertlm header is unreadable".to_owned());
     let sections = Table::at(&header, 0).and_then(|root| root.table(1)?.tables(0)).ok_or_else(unreadable)?;
 
     let member = |section: Table<'_>| {

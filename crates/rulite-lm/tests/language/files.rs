@@ -65,6 +65,8 @@ fn a_cut_file_is_refused_and_a_damaged_one_does_not_panic() {
     for len in (8..file.len()).step_by(97) {
         assert!(matches!(toy::load(file[..len].to_vec()), Err(Error::Damaged(_))), "{len}");
     }
+    let error = toy::load(file[..40].to_vec()).unwrap_err().to_string();
+    assert!(error.contains("cut short") && error.contains(".litertlm"), "{error}");
     let refused = (0..400).filter(|round| {
         let mut file = file.clone();
         let at = random.usize(..if round % 2 == 0 { 400 } else { file.len() });
