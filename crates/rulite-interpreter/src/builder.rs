@@ -166,7 +166,8 @@ impl InterpreterBuilder {
     }
 
     /// The shape of each of the file's tensors in the entry point, unless it depends on data. Delegates take no part.
-    pub(crate) fn shapes(mut self) -> Result<Vec<Option<Shape>>> {
+    #[doc(hidden)]
+    pub fn shapes(mut self) -> Result<Vec<Option<Shape>>> {
         let Start { first_shapes, cpu, .. } = self.resolve()?;
         let (graph, subgraph) = (Arc::clone(&self.program.lowered), self.settings.first_subgraph);
         unclaimed::check(&graph, [subgraph], self.settings.registry())?;

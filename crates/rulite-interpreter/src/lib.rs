@@ -40,7 +40,6 @@ pub mod internal {
     use std::sync::Arc;
 
     use crate::Model;
-    pub use crate::delegation::propagate_shapes;
     use crate::program::Program;
 
     /// A model's graph as the file states it, before any rewrite.

@@ -31,13 +31,15 @@ impl TensorInfo {
     }
 
     /// The bytes that the elements take, or `None` for strings and variants, whose size depends on their values.
+    #[inline]
     pub fn byte_len(&self) -> Result<Option<usize>> {
         self.shape.check()?;
         let Some(bits) = self.dtype.bits() else { return Ok(None) };
-        let bytes = (self.shape.elements() as u128 * bits as u128).div_ceil(8);
+        // The check leaves room for this many bits.
+        let bytes = (self.shape.elements() as u64 * bits as u64).div_ceil(8);
         match isize::try_from(bytes) {
             Ok(bytes) => Ok(Some(bytes as usize)),
-            Err(_) => Err(Error::TooLarge { shape: self.shape.clone() }),
+            Err(_) => Err(self.shape.too_large()),
         }
     }
 

@@ -11,8 +11,16 @@ const MOST_ELEMENTS: usize = if usize::BITS >= 64 { usize::MAX >> 8 } else { usi
 /// A tensor's dimensions, outermost first. A scalar has none.
 ///
 /// It dereferences to a slice of the dimensions.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Default, PartialEq, Eq, Hash)]
 pub struct Shape(SmallVec<[usize; 6]>);
+
+/// `SmallVec`'s own goes element by element.
+impl Clone for Shape {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Shape {
     /// The shape of a scalar.
@@ -33,12 +41,18 @@ impl Shape {
     }
 
     /// Checks that each dimension fits an `i32` and that no product of some of them overflows, even if another is zero.
+    #[inline]
     pub fn check(&self) -> Result<()> {
-        let bound = self.0.iter().fold(1usize, |count, &dim| count.saturating_mul(dim.max(1)));
-        if bound > MOST_ELEMENTS || self.0.iter().any(|&dim| dim > i32::MAX as usize) {
-            return Err(Error::TooLarge { shape: self.clone() });
+        let grown = |count: usize, &dim: &usize| count.checked_mul(dim.max(1)).filter(|_| dim <= i32::MAX as usize);
+        match self.0.iter().try_fold(1, grown) {
+            Some(..=MOST_ELEMENTS) => Ok(()),
+            _ => Err(self.too_large()),
         }
-        Ok(())
+    }
+
+    #[cold]
+    pub(crate) fn too_large(&self) -> Error {
+        Error::TooLarge { shape: self.clone() }
     }
 
     /// How many elements apart neighbours lie along each dimension.

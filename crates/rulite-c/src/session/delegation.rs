@@ -92,7 +92,7 @@ impl TfLiteInterpreter {
 
     /// Gives every tensor the shape that follows from the inputs'.
     fn propagate_shapes(&self, signature: &Signature, must_be_static: bool) -> Result {
-        let shapes = match rulite::internal::propagate_shapes(self.builder(signature)?) {
+        let shapes = match self.builder(signature)?.shapes() {
             // An operator that only the delegate has: the stored shapes must do.
             Err(rulite::Error::Unclaimed(_)) => return Ok(()),
             shapes => shapes?,

@@ -19,7 +19,6 @@ use rulite_graph::OpCode;
 
 pub use self::asynchronous::AsyncRunner;
 use self::buffers::Buffers;
-pub use self::nested::propagate_shapes;
 use self::site::Site;
 use crate::{Interpreter, StepProfile};
 

@@ -57,11 +57,6 @@ fn input_shapes(subset: &Subset) -> impl Iterator<Item = (usize, Shape)> {
     subset.inputs().iter().enumerate().filter_map(|(position, &input)| Some((position, subset.shape(input)?.clone())))
 }
 
-/// The shape of each tensor of the builder's entry point, unless it depends on data.
-pub fn propagate_shapes(builder: InterpreterBuilder) -> Result<Vec<Option<Shape>>> {
-    builder.shapes()
-}
-
 /// The shapes of a subset's tensors, given those of its inputs and the values of the inputs at some positions.
 pub(super) fn subset_shapes(subset: &Subset, values: Vec<(usize, Tensor)>) -> Result<Vec<Option<Shape>>> {
     let mut builder = Interpreter::subset_builder(subset);
@@ -76,7 +71,7 @@ pub(super) fn subset_shapes(subset: &Subset, values: Vec<(usize, Tensor)>) -> Re
         }
         builder.program = Arc::new(Program::new(graph));
     }
-    let mut shapes = propagate_shapes(builder)?;
+    let mut shapes = builder.shapes()?;
     shapes.truncate(subset.tensors().len());
     Ok(shapes)
 }

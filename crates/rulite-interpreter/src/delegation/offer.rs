@@ -10,7 +10,7 @@ use rulite_graph::{Builtin, Node, NodeSubset, OpCode, Options};
 use rulite_kernels::internal::Evaluator;
 use rulite_tensor::{DType, Shape};
 
-use super::nested::{self, Host};
+use super::nested::Host;
 use super::site::{Site, Step};
 use super::{DelegateFailure, Delegates, Delegation};
 use crate::InterpreterBuilder;
@@ -37,7 +37,7 @@ impl Delegates {
         let plain = lowered.with_plain_weights(&evaluator, &|subgraph, tensor| settings.keeps(subgraph, tensor));
         let wants_shapes = self.list.iter().any(|delegate| delegate.flags().propagated_shapes());
         let offer = Offer {
-            first_shapes: wants_shapes.then(|| nested::propagate_shapes(undelegated.clone()).ok()).flatten(),
+            first_shapes: wants_shapes.then(|| undelegated.clone().shapes().ok()).flatten(),
             is_self_contained: plain.subgraphs.iter().enumerate().map(is_self_contained).collect(),
             host: Host { settings, context: cpu.context(), thread_limit },
             plain: &plain,

@@ -7,7 +7,7 @@ use rulite_tensor::DType;
 
 use super::Tensors;
 use super::layers::LayerWork;
-use super::merge::Flow;
+use super::merge::{Flow, remaining};
 use super::steps::{Step, Work};
 
 const FITS: &str = "what passes from the layer before it fits the cache";
@@ -59,7 +59,7 @@ pub(super) fn form<'a>(steps: Vec<Step<'a>>, tensors: &Tensors<'_>) -> Vec<Step<
         if let Work::Layers(layers) = &step.work {
             let layer = &layers[0];
             let before = flow.private_producer(layer.input).and_then(|(before, step)| match &step.work {
-                Work::Layers(layers) if layer.operands().all(|other| other != layer.input) => {
+                Work::Layers(layers) if !layer.reads_input_twice() => {
                     Some((before, &layers[0]))
                 }
                 _ => None,
@@ -98,7 +98,7 @@ pub(super) fn form<'a>(steps: Vec<Step<'a>>, tensors: &Tensors<'_>) -> Vec<Step<
             }
         }
     }
-    steps.into_iter().flatten().collect()
+    remaining(steps)
 }
 
 /// After which layer these are best cut, and why, unless they are better off together.

@@ -77,11 +77,19 @@ impl<'a> LayerWork<'a> {
         self.own(tensors).shape.last().copied().unwrap_or(1)
     }
 
-    /// The tensors that it reads besides its input.
-    pub(super) fn operands(&self) -> impl Iterator<Item = TensorId> {
-        let of_maps = self.maps.iter().flat_map(|maps| &maps.operands[1..]).map(|view| view.base);
-        let of_bytes = self.bytes.iter().filter_map(ByteStage::operand).map(TensorId);
-        [Some(self.filter), self.bias, self.residual, self.slopes].into_iter().flatten().chain(of_maps).chain(of_bytes)
+    /// Visits the tensors that it reads besides its input.
+    pub(super) fn for_each_operand(&self, mut visit: impl FnMut(TensorId)) {
+        visit(self.filter);
+        [&self.bias, &self.residual, &self.slopes].into_iter().flatten().for_each(|&operand| visit(operand));
+        self.maps.iter().for_each(|maps| maps.operands[1..].iter().for_each(|view| visit(view.base)));
+        self.bytes.iter().filter_map(ByteStage::operand).for_each(|term| visit(TensorId(term)));
+    }
+
+    /// Whether its input is one of those too.
+    pub(super) fn reads_input_twice(&self) -> bool {
+        let mut found = false;
+        self.for_each_operand(|operand| found |= operand == self.input);
+        found
     }
 
     /// Reads `unpadded` in place of its input, which is that with zeros at these sides.
@@ -112,10 +120,10 @@ impl<'a> LayerWork<'a> {
         let is_in_order = next.operands.iter().all(|view| view.base != self.output || *view == own);
         (is_in_order && tensors.info(self.output).dtype == DType::F32).then_some(())?;
         if self.absorb(stage.function, &next.operands, narrower, tensors).is_none() {
-            let so_far = self.maps.take().unwrap_or(Maps { operands: vec![own], ..Maps::default() });
+            let so_far = self.maps.take().unwrap_or_else(|| Maps { operands: vec![own], ..Maps::default() });
             let mut maps = so_far.then(next);
             maps.stages.iter_mut().for_each(|(stage, own)| stage.is_output = own == result);
-            maps.loops()?;
+            maps.has_loops().then_some(())?;
             self.maps = Some(maps);
         }
         self.output = *result;
@@ -208,8 +216,8 @@ pub(super) fn into_operator(
     list: Vec<LayerWork<'_>>,
     tensors: &Tensors<'_>,
 ) -> Result<(Vec<TensorId>, impl Operator + use<>)> {
-    let (mut inputs, shape) = (vec![list[0].input], tensors.info(list[list.len() - 1].output).shape.clone());
-    inputs.reserve(3 * list.len());
+    let (mut inputs, shape) = (Vec::with_capacity(1 + 3 * list.len()), tensors.info(list[list.len() - 1].output).shape.clone());
+    inputs.push(list[0].input);
     let mut position = |tensor: TensorId| {
         inputs.push(tensor);
         inputs.len() - 1

@@ -283,7 +283,7 @@ impl<'a, 't> Layouts<'a, 't> {
         let maps = Maps::of(function, &views, result);
         let is_as_it_was = result == output && views.iter().map(|view| view.base).eq(inputs.iter().copied());
         // The node's own operator follows any loops, and a layer's output stage may yet take it.
-        let has_loops = maps.loops().is_some();
+        let has_loops = maps.has_loops();
         (has_loops || is_as_it_was).then_some(())?;
         if let Some(axes) = results {
             self.tensors.add(TensorDef::new("", self.tensors.info(output).clone()));
@@ -301,7 +301,7 @@ impl<'a, 't> Layouts<'a, 't> {
         let is_as_it_was = view.base == input;
         let totals = Some(Sums { source: Source::Operand(0), axes, divisor, output });
         let maps = Maps { operands: vec![view], stages: Vec::new(), totals };
-        maps.loops()?;
+        maps.has_loops().then_some(())?;
         self.push(index, Work::Maps(maps), &[input], is_as_it_was)
     }
 

@@ -77,9 +77,19 @@ impl Maps {
         self
     }
 
+    /// Whether a pass can follow their loops well.
+    pub(super) fn has_loops(&self) -> bool {
+        let is_dense = self.totals.is_none() && self.operands.iter().all(|view| view.axes.is_dense());
+        if is_dense { self.fits_a_pass() } else { self.loops().is_some() }
+    }
+
+    fn fits_a_pass(&self) -> bool {
+        self.stages.len() <= Stages::MOST_STAGES && self.operands.len() <= Stages::MOST_OPERANDS
+    }
+
     /// The loops' lengths, with the strides of each operand and then of the totals, if a pass can follow them well.
-    pub(super) fn loops(&self) -> Option<(Numbers, Vec<Numbers>)> {
-        (self.stages.len() <= Stages::MOST_STAGES && self.operands.len() <= Stages::MOST_OPERANDS).then_some(())?;
+    fn loops(&self) -> Option<(Numbers, Vec<Numbers>)> {
+        self.fits_a_pass().then_some(())?;
         let lists = self.operands.iter().map(|view| &view.axes).chain(self.totals.as_ref().map(|totals| &totals.axes));
         axes::common(lists).filter(|(lens, strides)| {
             let has_long_rows =

@@ -135,7 +135,7 @@ impl<'a, 't> Flow<'a, 't> {
     fn joined(&self, index: usize, earlier: &Maps, own: &Maps) -> Result<Maps, &'static str> {
         let is_in_order = |view: &View| self.producers[view.base] != Some(index) || view.is_whole(self.tensors);
         own.operands.iter().all(is_in_order).then_some(()).ok_or(REARRANGED)?;
-        Some(earlier.clone().then(own)).filter(|joined| joined.loops().is_some()).ok_or(TOO_MUCH)
+        Some(earlier.clone().then(own)).filter(Maps::has_loops).ok_or(TOO_MUCH)
     }
 }
 
@@ -147,5 +147,12 @@ pub(super) fn merge<'a>(steps: Vec<Step<'a>>, tensors: &Tensors<'_>, arithmetic:
         }
         flow.push(step);
     }
-    flow.steps.into_iter().flatten().collect()
+    remaining(flow.steps)
+}
+
+/// The steps that no other has taken over.
+pub(super) fn remaining(steps: Vec<Option<Step<'_>>>) -> Vec<Step<'_>> {
+    let mut remaining = Vec::with_capacity(steps.len());
+    remaining.extend(steps.into_iter().flatten());
+    remaining
 }

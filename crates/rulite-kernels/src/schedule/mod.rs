@@ -83,8 +83,11 @@ pub fn schedule(candidates: &[Candidate<'_>], inferred: &dyn Inferred, arithmeti
     let _span = tracing::debug_span!("schedule").entered();
     let (steps, tensors) = Layouts::apply(candidates, Tensors { inferred, added: Vec::new() });
     let steps = chains::form(merge::merge(steps, &tensors, arithmetic), &tensors);
-    let steps = steps.into_iter().map(|step| step.finish(&tensors)).collect::<Result<_>>()?;
-    Ok(Schedule { steps, tensors: tensors.added })
+    let mut finished = Vec::with_capacity(steps.len());
+    for step in steps {
+        finished.push(step.finish(&tensors)?);
+    }
+    Ok(Schedule { steps: finished, tensors: tensors.added })
 }
 
 /// The subgraph's tensors, and then the scheduler's own.

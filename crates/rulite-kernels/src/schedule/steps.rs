@@ -65,7 +65,10 @@ impl Step<'_> {
             Work::Node(node, _) => node.operands().for_each(add),
             Work::Copy(view, _) => add(view.base),
             Work::Maps(maps) => maps.operands.iter().for_each(|view| add(view.base)),
-            Work::Layers(layers) => layers.iter().flat_map(LayerWork::operands).chain([layers[0].input]).for_each(add),
+            Work::Layers(layers) => {
+                add(layers[0].input);
+                layers.iter().for_each(|layer| layer.for_each_operand(&mut add));
+            }
         }
         inputs.sort_unstable();
         inputs.dedup();
