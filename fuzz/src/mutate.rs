@@ -1,7 +1,7 @@
 //! Changes to a model that leave its file well formed, and so reach the graph, the planner and the kernels.
 
 use fastrand::Rng;
-use rulite::internal::graph::dtype;
+use rulite::internal::dtype;
 use rulite::internal::schema::{
     ABSENT, Builtin, Bytes, Model, ModelWriter, Node, Options, Quantization, Subgraph, Tensor, TensorType,
 };

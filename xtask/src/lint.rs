@@ -11,8 +11,8 @@ pub(crate) fn run() -> Result<()> {
     cargo("fmt --all --check").run()?;
     cargo("fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings").run()?;
-    cargo("clippy --workspace --all-targets --features rulite-cli/gpu -- --deny warnings").run()?;
-    cargo("doc --workspace --lib --no-deps").env("RUSTDOCFLAGS", "--deny warnings").run()?;
+    cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()?;
+    cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
 
     let python = Python::with("lint", &[RUFF, MYPY, "numpy==2.4.6"])?;

@@ -42,12 +42,11 @@ pub(crate) fn run(Arguments { require_gpu, arguments }: &Arguments) -> Result<()
 /// Always of the same packages and features, so that each crate is built once.
 fn tests(words: &str) -> Command {
     let packages = "--workspace --exclude gemm-bench --exclude rulite-c --exclude rulite-python";
-    cargo(&format!("test {packages} --features rulite-cli/gpu {words}"))
+    cargo(&format!("test {packages} --features rulite-cli/gpu,rulite/faer,rulite/ndarray {words}"))
 }
 
 /// Asks the delegate itself. A driver that fails in any other way than by being absent is left to fail the tests.
 fn has_adapter() -> Result<bool> {
     tests("--test gpu --no-run").run()?;
-    let probe = tests(&format!("--test gpu -- --exact {MARK}::there_is_one --nocapture")).output()?;
-    Ok(probe.status.success() || !String::from_utf8_lossy(&probe.stderr).contains("NoAdapter"))
+    Ok(tests(&format!("--test gpu -- --exact {MARK}::there_is_a_driver")).output()?.status.success())
 }

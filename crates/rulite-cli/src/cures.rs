@@ -1,15 +1,27 @@
-//! The library's errors name cures in Rust. These are the program's own.
+//! What to do about the library's errors, in the program's own words.
 
-const CURES: [(&str, &str); 6] = [
-    ("`Limits::with_memory`", "--memory-limit"),
-    ("`Limits::with_growth`", "--growth-limit"),
-    ("`Limits::with_rank`", "--rank-limit"),
-    ("`Limits::with_nesting`", "--nesting-limit"),
-    ("with `InterpreterBuilder::operator`", "from Rust or C"),
-    ("give the builder real ones", "give `rulite run` inputs of real ones"),
-];
+use rulite::Cure;
 
-/// It goes by the text, because errors hold one another and a delegate's failure may be only that.
-pub(crate) fn reworded(message: impl ToString) -> String {
-    CURES.iter().fold(message.to_string(), |message, (rust, own)| message.replace(rust, own))
+pub(crate) fn with_flags(cure: Cure) -> Option<&'static str> {
+    Some(match cure {
+        Cure::RaiseMemoryLimit => "raise it with --memory-limit",
+        Cure::RaiseGrowthLimit => "unless the model is damaged, raise it with --growth-limit",
+        Cure::RaiseRankLimit => "raise it with --rank-limit",
+        Cure::RaiseNestingLimit => "raise it with --nesting-limit",
+        Cure::GiveInputShapes => "give `rulite run` inputs of real ones",
+        Cure::ChooseMember => "pass --member with one of them",
+        Cure::SupplyKernel => "supply a kernel from Rust or C, or export the model without the operator",
+        _ => return None,
+    })
+}
+
+/// An error after all that it happened in.
+pub(crate) fn explain(error: &anyhow::Error) -> String {
+    let text = |error: &(dyn std::error::Error + 'static)| match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(own), _) | (_, Some(rulite_lm::Error::Runtime(own))) => {
+            rulite::Error::worded(own, with_flags).to_string()
+        }
+        _ => error.to_string(),
+    };
+    Vec::from_iter(error.chain().map(text)).join(": ")
 }

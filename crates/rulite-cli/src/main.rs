@@ -1,6 +1,5 @@
 //! The `rulite` program.
 
-mod bundle;
 mod commands;
 mod cures;
 mod delegation;
@@ -14,6 +13,7 @@ mod published;
 mod settings;
 mod source;
 mod terminal;
+mod text;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -87,7 +87,7 @@ fn main() -> ExitCode {
         // The reader, such as `head`, has all that it wants.
         Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => ExitCode::SUCCESS,
         Err(error) => {
-            terminal::report(&cures::reworded(format_args!("{error:#}")));
+            terminal::report(&cures::explain(&error));
             ExitCode::FAILURE
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 
 use crate::terminal::listed;
 

@@ -9,7 +9,7 @@ use rulite::{
     Model, Tensor,
 };
 
-use crate::cures::reworded;
+use crate::cures::with_flags;
 use crate::delegation::Delegation;
 use crate::terminal::{listed, note};
 
@@ -105,7 +105,7 @@ impl Settings {
             builder = builder.input_shape(position, input.shape());
         }
         let mut interpreter = builder.build()?;
-        interpreter.delegate_failures().iter().map(reworded).for_each(note);
+        interpreter.delegate_failures().iter().for_each(|failure| note(failure.worded(with_flags)));
         set_inputs(&mut interpreter, inputs)?;
         Ok(interpreter)
     }

@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::ValueHint;
-use rulite::metadata::Archive;
-use rulite::{EntryPoint, Error, FilePart, ForeignFile, LoadError, Model};
+use rulite::{Bundle, EntryPoint, Error, FilePart, ForeignFile, LoadError, Model};
 use rulite_lm::Container;
 
-use crate::bundle;
 use crate::terminal::note;
 
 /// A model, and one of its entry points.
@@ -73,7 +71,7 @@ impl Source {
                         ));
                         Container::MAIN_GRAPH
                     }))?),
-                    None => bundle::open(Archive::from_file(&self.path)?, self.member.as_deref()),
+                    None => Ok(Bundle::from_file(&self.path)?.model(self.member.as_deref())?),
                 }
             }
             Err(Error::Load(LoadError::Io { path, reason })) if path == self.path => {

@@ -3,8 +3,8 @@
 //! This crate knows neither the file format nor the graph. Its kernels work on slices, and are written once over the
 //! vectors of every instruction set; an [`Isa`] chooses among them at run time.
 //!
-//! Used alone, it offers a matrix product, [`PackedMatrix`], on the threads of a [`CpuContext`]. The other kernels are
-//! offered by `rulite-kernels`, which checks their arguments.
+//! Used alone, it offers a matrix product, [`PackedMatrix`], on the threads of a [`CpuContext`]. The other kernels,
+//! products of integers among them, are offered by `rulite-kernels`, which checks their arguments.
 //!
 //! ```
 //! use rulite_cpu::{CpuContext, PackedMatrix};
@@ -72,6 +72,9 @@ pub mod internal {
     pub use crate::resize::{Bilinear, Blend, Tap};
     pub use crate::softmax::{RowFunction, normalize_rows};
     pub use crate::sweep::Sweep;
+
+    /// Whether the kernels were compiled with any optimization.
+    pub const IS_OPTIMIZED: bool = !matches!(env!("RULITE_OPT_LEVEL").as_bytes(), b"0");
 
     /// Several functions of floats in one pass over memory.
     pub mod stages {

@@ -1,4 +1,6 @@
 //! Real factors in fixed point, rounded as LiteRT's reference kernels round.
+//!
+//! The doubling high multiply and the rounding shift are the algorithms of Google's gemmlowp.
 
 /// A real factor, as `mantissa * 2^(shift - 31)`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

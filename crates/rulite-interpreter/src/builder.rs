@@ -1,6 +1,6 @@
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use rulite_cpu::{Arithmetic, ContextError, CpuContext};
 use rulite_delegate::{AsyncKernel, Delegate, DelegateResult, Subset};
@@ -12,7 +12,7 @@ use crate::delegation::Delegates;
 use crate::engine::{Engine, Settings};
 use crate::entry_point::sealed::Key;
 use crate::program::Program;
-use crate::{Error, Interpreter, InterpreterOptions, Limits, Port, PortKey, Result, unclaimed};
+use crate::{Error, Interpreter, InterpreterOptions, Limits, Pool, Port, PortKey, Result, unclaimed};
 
 /// The settings of a new [`Interpreter`], in any order.
 ///
@@ -148,6 +148,7 @@ impl InterpreterBuilder {
     /// Makes an interpreter that is ready to run.
     pub fn build(mut self) -> Result<Interpreter> {
         let _span = tracing::debug_span!("build").entered();
+        warn_if_unoptimized();
         let Start { entry, first_shapes, cpu } = self.resolve()?;
         let has_placeholders =
             first_shapes.is_empty() && self.program.entry_points[entry].inputs().iter().any(Port::is_free);
@@ -157,11 +158,12 @@ impl InterpreterBuilder {
         let program = delegated.as_ref().unwrap_or(&self.program);
         unclaimed::check(&program.lowered, [settings.first_subgraph], settings.registry())?;
         let engine = Engine::new(program.graph_for(&settings, &cpu), settings, cpu, thread_limit);
+        let program = Arc::clone(&self.program);
         Interpreter::start(self.program, engine, delegation, entry, &first_shapes).map_err(|error| match error {
             Error::Node { cause: rulite_kernels::Error::Invalid(_), .. } if has_placeholders => {
                 Error::StoredShapes(Box::new(error))
             }
-            error => error,
+            error => error.after_resize(&program.lowered, &program.entry_points[entry], &first_shapes),
         })
     }
 
@@ -174,8 +176,29 @@ impl InterpreterBuilder {
         Engine::new(graph, self.settings, cpu, 1).into_shapes(subgraph, &first_shapes)
     }
 
+    /// Makes interpreters of these settings as they are needed, so that any number of threads can run the model at once.
+    pub fn pool(mut self) -> Result<Pool> {
+        let entry = self.entry()?;
+        self.context = Some(self.take_context()?);
+        Ok(Pool::new(self, entry))
+    }
+
+    fn entry(&self) -> Result<usize> {
+        self.signature.as_ref().map_or(Ok(0), |key| self.program.signature(key))
+    }
+
+    fn take_context(&mut self) -> Result<CpuContext> {
+        Ok(match (self.context.take(), self.threads) {
+            (_, Some(0)) => return Err(ContextError::NoThreads.into()),
+            (Some(context), _) => context,
+            (None, threads) => {
+                self.program.context.get_or_init(CpuContext::default).with_own_threads(threads.unwrap_or(1))?
+            }
+        })
+    }
+
     fn resolve(&mut self) -> Result<Start> {
-        let entry = self.signature.as_ref().map_or(Ok(0), |key| self.program.signature(key))?;
+        let entry = self.entry()?;
         let entry_point = &self.program.entry_points[entry];
         self.settings.first_subgraph = entry_point.subgraph();
         let count = self.program.lowered.subgraphs[entry_point.subgraph()].tensors.len();
@@ -190,15 +213,7 @@ impl InterpreterBuilder {
             Ok((port?.tensor(), shape.clone()))
         });
         let first_shapes = first_shapes.collect::<Result<Vec<_>>>()?;
-
-        let context = match (self.context.take(), self.threads) {
-            (_, Some(0)) => return Err(ContextError::NoThreads.into()),
-            (Some(context), _) => context,
-            (None, threads) => {
-                self.program.context.get_or_init(CpuContext::default).with_own_threads(threads.unwrap_or(1))?
-            }
-        };
-        Ok(Start { entry, first_shapes, cpu: context.cpu(self.threads.unwrap_or(usize::MAX)) })
+        Ok(Start { entry, first_shapes, cpu: self.take_context()?.cpu(self.threads.unwrap_or(usize::MAX)) })
     }
 
     /// What keeps the model from running: each operator of any signature that there is no kernel for, or else why
@@ -211,6 +226,18 @@ impl InterpreterBuilder {
             }
             _ => self.clone().build().err().into_iter().collect(),
         }
+    }
+}
+
+fn warn_if_unoptimized() {
+    static WARNING: Once = Once::new();
+    if !rulite_cpu::internal::IS_OPTIMIZED {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "rulite was built without optimization, and runs hundreds of times slower; build with --release, or \
+                 add `[profile.dev.package.\"*\"]` with `opt-level = 3` and `debug-assertions = false` to Cargo.toml"
+            );
+        });
     }
 }
 

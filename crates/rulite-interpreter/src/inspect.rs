@@ -14,6 +14,8 @@ pub struct StepProfile {
     pub subgraph: usize,
     /// The name of its operator, or of the fusion that made it.
     pub operator: String,
+    /// Whether a delegate runs it.
+    pub is_delegated: bool,
     /// The file's nodes that it stands for.
     pub sources: Vec<usize>,
     /// Its inputs, as they last were, without those that are left out.

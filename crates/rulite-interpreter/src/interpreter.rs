@@ -11,7 +11,7 @@ use rulite_tensor::internal::recycle;
 
 use crate::delegation::Delegation;
 use crate::engine::Engine;
-use crate::frame::{self, Frame};
+use crate::frame::Frame;
 use crate::interrupt::Watch;
 use crate::links::Links;
 use crate::ports::Inputs;
@@ -35,8 +35,8 @@ use crate::{Canceller, EntryPoint, Error, InterpreterBuilder, InterpreterOptions
 /// # Ok::<(), rulite::Error>(())
 /// ```
 ///
-/// It can be sent to another thread. To run a model on several at once, give each an interpreter of the same [`Model`]:
-/// they share their packed weights.
+/// It can be sent to another thread. To run a model on several at once, call [`Model::run`], or give each thread an
+/// interpreter of the same [`Model`]: they share their packed weights.
 pub struct Interpreter {
     pub(crate) program: Arc<Program>,
     pub(crate) engine: Engine,
@@ -126,12 +126,16 @@ impl Interpreter {
     }
 
     pub(crate) fn address(&mut self, entry: usize) -> Result<SignatureRunner<'_>> {
-        let subgraph = self.program.entry_points[entry].subgraph();
-        if !self.inputs[subgraph].is_open {
-            unclaimed::check(&self.engine.graph, [subgraph], self.engine.settings.registry())?;
-            self.open(subgraph, &[])?;
-        }
+        self.open_once(self.program.entry_points[entry].subgraph())?;
         Ok(SignatureRunner { previous: std::mem::replace(&mut self.entry, entry), interpreter: self })
+    }
+
+    pub(crate) fn open_once(&mut self, subgraph: usize) -> Result<()> {
+        if self.inputs[subgraph].is_open {
+            return Ok(());
+        }
+        unclaimed::check(&self.engine.graph, [subgraph], self.engine.settings.registry())?;
+        self.open(subgraph, &[])
     }
 
     /// Runs the model on the inputs as they are.
@@ -200,28 +204,6 @@ impl Interpreter {
         self.engine.state.interrupt.canceller()
     }
 
-    /// Puts all the model's state back to how it began: variable tensors, resource variables and tables, and linked
-    /// tensors, which become zero. The subgraphs that initialize resources will run again.
-    pub fn reset_variables(&mut self) {
-        self.engine.state.resources.reset();
-        self.links.reset();
-        (0..self.inputs.len()).for_each(|subgraph| self.reset_variables_of(subgraph));
-    }
-
-    /// Puts only the variable tensors of the entry point's subgraph back, as LiteRT's `ResetVariableTensors` does.
-    pub fn reset_variable_tensors(&mut self) {
-        self.reset_variables_of(self.subgraph());
-    }
-
-    fn reset_variables_of(&mut self, subgraph: usize) {
-        if let Some(frame) = &mut self.engine.state.frames[subgraph] {
-            frame.reset_variables();
-        }
-        let definition = &self.engine.graph.subgraphs[subgraph];
-        let pairs = definition.inputs.iter().zip(&mut self.inputs[subgraph].tensors);
-        pairs.filter(|&(&input, _)| definition.tensors[input].is_variable).for_each(|(_, input)| frame::reset(input));
-    }
-
     /// The context whose threads and packed weights this uses.
     pub fn context(&self) -> &CpuContext {
         self.engine.cpu.context()
@@ -238,11 +220,13 @@ impl Interpreter {
     }
 
     /// The options that this was built with.
+    #[doc(hidden)]
     pub fn options(&self) -> &InterpreterOptions {
         &self.engine.settings.options
     }
 
     /// The limits that this was built with.
+    #[doc(hidden)]
     pub fn limits(&self) -> Limits {
         self.engine.settings.limits
     }

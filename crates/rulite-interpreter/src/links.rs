@@ -70,6 +70,11 @@ impl Links {
         Some(&mut self.states[*self.positions.get(&(subgraph, tensor))?].value)
     }
 
+    /// Each buffer, with the subgraph and index of one of its tensors.
+    pub(crate) fn values(&self) -> impl Iterator<Item = (usize, usize, &Tensor)> {
+        self.states.iter().filter_map(|state| state.members.first().map(|it| (it.subgraph, it.tensor, &state.value)))
+    }
+
     pub(crate) fn reset(&mut self) {
         self.states.iter_mut().for_each(|state| state.value.view_mut().into_bytes().fill(0));
     }
@@ -185,6 +190,7 @@ impl Interpreter {
     }
 
     /// Whether a tensor of the entry point's subgraph, by its index in the file, is a [linked](Self::link) one.
+    #[doc(hidden)]
     pub fn is_linked(&self, index: usize) -> bool {
         self.links.get(self.subgraph(), index).is_some()
     }

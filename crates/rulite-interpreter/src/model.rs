@@ -7,9 +7,10 @@ use rulite_graph::internal::Graph;
 use rulite_schema::FilePart;
 #[cfg(feature = "metadata")]
 use rulite_schema::metadata::{Archive, MetadataError, ModelMetadata};
+use rulite_tensor::AsTensor;
 
 use crate::program::Program;
-use crate::{EntryPoint, Result};
+use crate::{EntryPoint, InterpreterBuilder, Outputs, Pool, PortKey, Result, State};
 
 /// A verified `.tflite` model. It is cheap to clone, and any number of interpreters on any threads can share it.
 ///
@@ -25,6 +26,8 @@ use crate::{EntryPoint, Result};
 pub struct Model {
     pub(crate) file: rulite_schema::internal::Model,
     pub(crate) program: Arc<Program>,
+    /// For [`run`](Self::run).
+    pool: Arc<Pool>,
 }
 
 impl Model {
@@ -60,7 +63,43 @@ impl Model {
     }
 
     fn new(file: rulite_schema::internal::Model) -> Result<Self> {
-        Ok(Self { program: Arc::new(Program::new(Graph::lower(&file)?)), file })
+        Ok(Self::of(Program::with_names(Graph::lower(&file)?, &published_names(&file)), file))
+    }
+
+    pub(crate) fn of(program: Program, file: rulite_schema::internal::Model) -> Self {
+        let program = Arc::new(program);
+        Self { pool: Arc::new(Pool::new(InterpreterBuilder::new(Arc::clone(&program)), 0)), program, file }
+    }
+
+    /// Runs the main subgraph on a value for each input, in order. Any number of threads may do so at once.
+    ///
+    /// It is [`Pool::run`] with the default settings; for others, see [`InterpreterBuilder::pool`].
+    ///
+    /// ```no_run
+    /// # use rulite_interpreter as rulite;
+    /// # use rulite_tensor::TensorRef;
+    /// # let pixels = [0.0f32; 224 * 224 * 3];
+    /// let model = rulite::Model::from_file("mobilenet.tflite")?;
+    /// let scores = model.run([TensorRef::new([1, 224, 224, 3], &pixels)?])?.reals(0)?;
+    /// # Ok::<(), rulite::Error>(())
+    /// ```
+    pub fn run(&self, inputs: impl IntoIterator<Item: AsTensor>) -> Result<Outputs> {
+        self.pool.run(inputs)
+    }
+
+    /// [`run`](Self::run), with the inputs by name.
+    pub fn run_named<K: PortKey, T: AsTensor>(&self, inputs: impl IntoIterator<Item = (K, T)>) -> Result<Outputs> {
+        self.pool.run_named(inputs)
+    }
+
+    /// [`run`](Self::run), going on from a stream's state. If the run succeeds, `state` becomes what it has left.
+    pub fn run_from(&self, state: &mut State, inputs: impl IntoIterator<Item: AsTensor>) -> Result<Outputs> {
+        self.pool.run_from(state, inputs)
+    }
+
+    /// The names of the variable tensors and resource variables that runs change. It is empty if the model has no state.
+    pub fn variables(&self) -> &[String] {
+        self.program.variables()
     }
 
     /// The whole file. One from [`from_file`](Self::from_file) is read again, which fails if it has changed.
@@ -100,6 +139,14 @@ impl Model {
         self.file.attached_files()
     }
 
+    /// The labels that the model carries for an output of its main subgraph: of its scores, or of the classes that it gives.
+    #[cfg(feature = "metadata")]
+    pub fn labels(&self, output: impl PortKey) -> Result<Option<Vec<String>>> {
+        let (position, metadata) = (self.main().output_position(output)?, self.metadata()?);
+        let described = metadata.as_ref().and_then(|metadata| metadata.outputs.get(position));
+        Ok(described.map_or(Ok(None), |output| self.file.labels(output))?)
+    }
+
     /// The main subgraph, which an interpreter runs unless it is told of a signature.
     pub fn main(&self) -> &EntryPoint {
         &self.program.entry_points[0]
@@ -114,6 +161,18 @@ impl Model {
     pub fn signature(&self, key: &str) -> Result<&EntryPoint> {
         Ok(&self.program.entry_points[self.program.signature(key)?])
     }
+}
+
+/// What the metadata calls the inputs and the outputs. A model runs without it, so a fault there is none here.
+#[cfg(feature = "metadata")]
+fn published_names(file: &rulite_schema::internal::Model) -> [Vec<String>; 2] {
+    let ModelMetadata { inputs, outputs, .. } = file.metadata().ok().flatten().unwrap_or_default();
+    [inputs, outputs].map(|ports| ports.into_iter().map(|port| port.name).collect())
+}
+
+#[cfg(not(feature = "metadata"))]
+fn published_names(_: &rulite_schema::internal::Model) -> [Vec<String>; 2] {
+    Default::default()
 }
 
 impl fmt::Debug for Model {

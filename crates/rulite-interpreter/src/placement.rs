@@ -12,6 +12,7 @@ impl Interpreter {
     ///
     /// The address holds from run to run: until an input is resized, memory is supplied, a link is made or the
     /// thread count changes.
+    #[doc(hidden)]
     pub fn tensor_memory(&self, index: usize) -> Result<TensorView<'_>> {
         match (self.definition(index)?.try_view()?, self.held(self.subgraph(), index)) {
             (Some(constant), _) => Ok(constant),
@@ -22,6 +23,7 @@ impl Interpreter {
 
     /// [`tensor_memory`](Self::tensor_memory), for writing. Constants, and results that are the same in every run, are
     /// refused.
+    #[doc(hidden)]
     pub fn tensor_memory_mut(&mut self, index: usize) -> Result<TensorViewMut<'_>> {
         if self.definition(index)?.constant.is_some() {
             return Err(Error::ReadOnly(index));

@@ -6,7 +6,7 @@ use std::mem;
 use rulite_graph::TensorDef;
 use rulite_graph::internal::Subgraph;
 use rulite_tensor::internal::capacity;
-use rulite_tensor::{Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
+use rulite_tensor::{AsTensor, Element, Shape, Tensor, TensorInfo, TensorView, TensorViewMut};
 
 use crate::memory::Memory;
 use crate::{Error, Interpreter, PortKey, Result, frame};
@@ -75,15 +75,24 @@ impl Interpreter {
     /// # let mut interpreter = rulite::Interpreter::new(&model)?;
     /// # use rulite_tensor::Tensor;
     /// let words = Tensor::from_strings([2], &["hello", "world"])?;
-    /// interpreter.set_input("text", words.view())?;
+    /// interpreter.set_input("text", &words)?;
+    /// interpreter.set_input("weights", rulite_tensor::TensorRef::new([2], &[0.75f32, 0.25])?)?;
     /// # Ok::<(), rulite::Error>(())
     /// ```
-    pub fn set_input(&mut self, input: impl PortKey, value: TensorView<'_>) -> Result<()> {
-        let port = self.entry_point().input(input)?;
-        let (tensor, actual, requested) = (port.tensor(), port.info().dtype, value.dtype());
-        if actual != requested {
-            return Err(port.blame("input", rulite_tensor::Error::WrongType { actual, requested }));
-        }
+    pub fn set_input(&mut self, input: impl PortKey, value: impl AsTensor) -> Result<()> {
+        let (port, value) = (self.entry_point().input(input)?, value.as_tensor()?);
+        port.check_type(value.view())?;
+        self.assign_input(port.tensor(), value.view())
+    }
+
+    /// Sets an input to the nearest that it can get to real numbers: quantized, if it is. There must be one for each element.
+    pub fn set_input_reals(&mut self, input: impl PortKey, reals: &[f32]) -> Result<()> {
+        let tensor = self.entry_point().find_input(input.erase())?.tensor();
+        let result = self.writable_input(tensor).view_mut().set_reals(reals);
+        result.or_else(|cause| Err(self.entry_point().input(input)?.blame("input", cause)))
+    }
+
+    fn assign_input(&mut self, tensor: usize, value: TensorView<'_>) -> Result<()> {
         if self.stored_input(tensor).shape() != value.shape() {
             self.resize(vec![(tensor, value.shape().clone())])?;
         }
@@ -125,10 +134,10 @@ impl Interpreter {
 
     fn resize(&mut self, shapes: Vec<(usize, Shape)>) -> Result<()> {
         let (subgraph, mut replaced) = (self.subgraph(), Vec::new());
-        let mut result = shapes.into_iter().try_for_each(|(tensor, shape)| {
-            if *self.stored_input(tensor).shape() != shape {
+        let mut result = shapes.iter().try_for_each(|&(tensor, ref shape)| {
+            if self.stored_input(tensor).shape() != shape {
                 let definition = &self.engine.graph.subgraphs[subgraph].tensors[tensor];
-                let resized = frame::first_value(definition, &shape, &mut self.engine.state.memory)?;
+                let resized = frame::first_value(definition, shape, &mut self.engine.state.memory)?;
                 replaced.push((tensor, mem::replace(self.held_mut(tensor), resized)));
             }
             Ok(())
@@ -146,13 +155,19 @@ impl Interpreter {
         } else {
             replaced.iter().for_each(|&(tensor, _)| self.delegation.buffers.unbind_input((subgraph, tensor)));
         }
-        result
+        result.map_err(|error| error.after_resize(&self.program.lowered, self.entry_point(), &shapes))
     }
 
     /// An output's elements after a run, by position or by name. It fails unless `T` is the output's type.
     pub fn output<T: Element>(&self, output: impl PortKey) -> Result<&[T]> {
         let port = self.entry_point().output(output)?;
         self.tensor(port.tensor())?.data().map_err(|cause| port.blame("output", cause))
+    }
+
+    /// The real numbers that an output stands for: dequantized, if it is quantized.
+    pub fn output_reals(&self, output: impl PortKey) -> Result<Vec<f32>> {
+        let port = self.entry_point().output(output)?;
+        self.tensor(port.tensor())?.to_reals().map_err(|cause| port.blame("output", cause))
     }
 
     /// An output with its type and shape, after a run.

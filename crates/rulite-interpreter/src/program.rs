@@ -15,6 +15,8 @@ pub(crate) struct Program {
     pub(crate) entry_points: Vec<EntryPoint>,
     /// Holds the packed weights of the interpreters that are given no context.
     pub(crate) context: OnceLock<CpuContext>,
+    /// The names of what a run can leave behind for the next.
+    pub(crate) variables: OnceLock<Vec<String>>,
     rewritten: Mutex<Vec<(RewriteKey, Arc<Graph>)>>,
 }
 
@@ -30,8 +32,14 @@ struct RewriteKey {
 
 impl Program {
     pub(crate) fn new(lowered: Graph) -> Self {
+        Self::with_names(lowered, &Default::default())
+    }
+
+    /// With other names for the main subgraph's inputs, and for its outputs.
+    pub(crate) fn with_names(lowered: Graph, names: &[Vec<String>; 2]) -> Self {
         Self {
-            entry_points: EntryPoint::all(&lowered),
+            entry_points: EntryPoint::all(&lowered, names),
+            variables: OnceLock::new(),
             lowered: Arc::new(lowered),
             context: OnceLock::new(),
             rewritten: Mutex::default(),

@@ -8,7 +8,7 @@ use rulite_graph::internal::Graph;
 use rulite_graph::{Builtin, OpCode};
 use rulite_kernels::Registry;
 
-use crate::{Error, Result};
+use crate::{Cure, Error, Result, Wording};
 
 /// An operator, in one version, that the model uses and the registry lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,34 +25,32 @@ pub struct Unclaimed {
 }
 
 impl Unclaimed {
-    /// What to do about it.
+    /// What to do about it, in a Rust program.
     pub fn cure(&self) -> &'static str {
+        self.typed_cure().worded(|_| None)
+    }
+
+    pub(crate) fn typed_cure(&self) -> Cure {
         match (&self.op, &self.known_versions) {
-            (_, Some(known)) if self.version > *known.end() => {
-                "the model is newer than these kernels: update rulite, or convert the model with an older converter"
-            }
-            (OpCode::Custom(name), None) if name.starts_with("Flex") => {
-                "Flex operators are parts of TensorFlow itself, left in by `SELECT_TF_OPS`: export the model again with \
-                 `converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]`"
-            }
-            (OpCode::Custom(name), None) if name.starts_with("edgetpu-custom-op") => {
-                "this file was compiled for a Coral Edge TPU and holds code only for that chip: use the model that \
-                 `edgetpu_compiler` was given, usually of the same name without `_edgetpu`"
-            }
-            _ => "supply a kernel with `InterpreterBuilder::operator`, or export the model without the operator",
+            (_, Some(known)) if self.version > *known.end() => Cure::Update,
+            (OpCode::Custom(name), None) if name.starts_with("Flex") => Cure::ExportWithoutFlex,
+            (OpCode::Custom(name), None) if name.starts_with("edgetpu-custom-op") => Cure::UseEdgeTpu,
+            _ => Cure::SupplyKernel,
         }
     }
 
     /// All of `list` in one message, which gives each cure once.
-    pub(crate) fn summary(list: &[Self]) -> String {
-        let mut groups: Vec<(&str, Vec<String>)> = Vec::new();
+    pub(crate) fn summary(list: &[Self], wording: Wording) -> String {
+        let mut groups: Vec<(Cure, Vec<String>)> = Vec::new();
         for unclaimed in list {
-            match groups.iter_mut().find(|(cure, _)| *cure == unclaimed.cure()) {
+            match groups.iter_mut().find(|(cure, _)| *cure == unclaimed.typed_cure()) {
                 Some((_, operators)) => operators.push(unclaimed.to_string()),
-                None => groups.push((unclaimed.cure(), vec![unclaimed.to_string()])),
+                None => groups.push((unclaimed.typed_cure(), vec![unclaimed.to_string()])),
             }
         }
-        let line = |(cure, operators): (_, Vec<_>)| format!("there is no kernel for {}; {cure}", operators.join(", "));
+        let line = |(cure, operators): (Cure, Vec<_>)| {
+            format!("there is no kernel for {}; {}", operators.join(", "), cure.worded(wording))
+        };
         Vec::from_iter(groups.into_iter().map(line)).join("\n")
     }
 }

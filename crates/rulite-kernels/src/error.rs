@@ -22,7 +22,7 @@ pub enum Error {
     NeedsValue(usize),
 
     /// Tensors would take more memory than the interpreter's limit allows.
-    #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
+    #[error("tensors would take {needed} bytes, but the memory limit is {limit}")]
     MemoryLimit {
         /// The total that would be reached.
         needed: usize,

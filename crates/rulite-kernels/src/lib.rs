@@ -1,6 +1,22 @@
 //! The operators of rulite, callable without a model or an interpreter.
 //!
-//! The common ones are plain functions on tensor views. With the default feature `operators`, every one is also an
+//! A [`Layer`] is a convolution or a matrix product whose weights are packed once. It runs on your own slices, as fast as in
+//! a model, and allocates nothing:
+//!
+//! ```
+//! use rulite_kernels::tensor::{DType, Tensor, TensorInfo};
+//! use rulite_kernels::{Cpu, FullyConnectedParams, Layer, Weights};
+//!
+//! let weights = Weights::new(Tensor::from_slice([2, 3], &[1.0f32, 1.0, 1.0, 0.0, 0.0, 2.0])?);
+//! let (params, rows) = (FullyConnectedParams::default(), TensorInfo::new(DType::F32, [1, 3]));
+//! let mut layer = Layer::fully_connected(&Cpu::default(), &params, &weights, rows, DType::F32)?;
+//! let mut output = [0.0f32; 2];
+//! layer.run(&[1.0f32, 2.0, 3.0], &mut output)?;
+//! assert_eq!(output, [6.0, 6.0]);
+//! # Ok::<(), rulite_kernels::Error>(())
+//! ```
+//!
+//! The common operators are also plain functions on tensor views. With the default feature `operators`, every one is an
 //! [`Operator`] in the [`Registry`], which [`Standalone`] runs on tensors of your own.
 //!
 //! A function takes a [`Cpu`], which says how many threads it may use, views of its inputs, and a view of an output that
@@ -47,8 +63,8 @@ mod types;
 pub use error::{Error, Result};
 pub use flexbuffer::FlexBuffer;
 pub use linear::{
-    ConvParams, FullyConnectedParams, MatMulParams, batch_matmul, conv_2d, depthwise_conv_2d, fully_connected,
-    transpose_conv_2d,
+    ConvParams, FullyConnectedParams, Layer, MatMulParams, Weights, batch_matmul, conv_2d, depthwise_conv_2d,
+    fully_connected, transpose_conv_2d,
 };
 #[cfg(feature = "operators")]
 pub use operator::{EvalNode, Operator, PrepareNode, Standalone};
@@ -67,8 +83,9 @@ pub use softmax::{log_softmax, softmax};
 /// Element types, shapes, quantization, and the tensors and views that kernels take.
 pub mod tensor {
     pub use rulite_tensor::{
-        Affine, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error, PerChannel,
-        Quantization, Result, Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,
+        Affine, AsTensor, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error,
+        PerChannel, Quantization, Result, Shape, Strings, Tensor, TensorInfo, TensorRef, TensorView, TensorViewMut,
+        bf16, f16,
     };
 }
 
@@ -78,7 +95,7 @@ pub mod tensor {
 pub mod internal {
     pub use crate::operator::{
         Account, Argument, EvalInput, EvalOutput, Evaluator, Known, LookupTable, NodePlan, OutputPlan, PrepareInput,
-        ResourceStore, Resources, Subgraphs, Update,
+        ResourceStore, Resources, SavedResources, Subgraphs, Update,
     };
     pub use crate::ops::updates;
     pub use crate::schedule::{Candidate, Inferred, Schedule, Scheduled, Task, schedule};

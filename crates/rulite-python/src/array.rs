@@ -48,22 +48,21 @@ pub(crate) fn is_plain(dtype: DType) -> bool {
     dtype.size().is_some() && dtype != DType::Resource
 }
 
-/// Lends `read` the elements of a C-contiguous array.
+/// The elements of a C-contiguous array.
 ///
 /// # Safety
 ///
-/// `read` must not write the elements, run Python code or release the GIL: the array could be written or resized.
-pub(crate) unsafe fn with_bytes<T>(array: &Array<'_>, read: impl FnOnce(&[u8]) -> T) -> PyResult<T> {
+/// While they are in use, nothing may write them, run Python code or release the GIL: the array could be resized.
+pub(crate) unsafe fn bytes<'a>(array: &'a Array<'_>) -> PyResult<&'a [u8]> {
     if !array.is_c_contiguous() {
         return Err(value_error("the array is not contiguous"));
     }
-    let len = array.len() * array.dtype().itemsize();
-    if len == 0 {
-        return Ok(read(&[]));
+    match array.len() * array.dtype().itemsize() {
+        0 => Ok(&[]),
+        // SAFETY: a contiguous array has this many bytes at its address. We hold a reference to it and the GIL, and
+        // the caller leaves both alone.
+        len => Ok(unsafe { slice::from_raw_parts(data(array), len) }),
     }
-    // SAFETY: a contiguous array has this many bytes at its address. We hold a reference to it and the GIL, and
-    // `read` leaves both alone.
-    Ok(read(unsafe { slice::from_raw_parts(data(array), len) }))
 }
 
 /// A new array with the elements of a [plain](is_plain) tensor.

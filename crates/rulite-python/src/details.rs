@@ -3,7 +3,7 @@
 use numpy::prelude::*;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rulite::internal::graph::TensorDef;
+use rulite::delegate::TensorDef;
 use rulite::internal::schema::{self, SparseDimension, Sparsity};
 use rulite::{Quantization, Tensor};
 

@@ -1,28 +1,44 @@
 //! rulite's errors as Python's exceptions, with cures that Python offers.
 
 use pyo3::PyErr;
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyTimeoutError, PyValueError};
+use rulite::{Cure, Error};
 
-/// The cures that rulite's errors name in Rust, and their counterparts.
-const CURES: [(&str, &str); 6] = [
-    ("Limits::with_memory", "limits=rulite.Limits(memory=...)"),
-    ("Limits::with_growth", "limits=rulite.Limits(growth=...)"),
-    ("Limits::with_rank", "limits=rulite.Limits(rank=...)"),
-    ("Limits::with_nesting", "limits=rulite.Limits(nesting=...)"),
-    ("with `InterpreterBuilder::operator`", "from Rust or C"),
-    ("give the builder real ones", "call `resize_tensor_input` first"),
-];
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+fn in_python(cure: Cure) -> Option<&'static str> {
+    Some(match cure {
+        Cure::RaiseMemoryLimit => "raise it with `limits=rulite.Limits(memory=...)`",
+        Cure::RaiseGrowthLimit => "unless the model is damaged, raise it with `limits=rulite.Limits(growth=...)`",
+        Cure::RaiseRankLimit => "raise it with `limits=rulite.Limits(rank=...)`",
+        Cure::RaiseNestingLimit => "raise it with `limits=rulite.Limits(nesting=...)`",
+        Cure::GiveInputShapes => "call `resize_tensor_input` first",
+        Cure::KeepTensor => "pass `experimental_preserve_all_tensors=True` to the interpreter, if any node computes it",
+        Cure::ChooseMember => "pass one of them as `member`",
+        Cure::SupplyKernel => "supply a kernel from Rust or C, or export the model without the operator",
+        _ => return None,
+    })
+}
 
 /// What LiteRT raises when it cannot load a model, or set or get a tensor.
-pub(crate) fn value_error(cause: impl ToString) -> PyErr {
-    PyValueError::new_err(reworded(cause.to_string()))
+pub(crate) fn value_error(cause: impl Into<Cause>) -> PyErr {
+    PyValueError::new_err(explain(cause))
 }
 
 /// What LiteRT raises when it cannot prepare or run.
-pub(crate) fn runtime_error(cause: impl ToString) -> PyErr {
-    PyRuntimeError::new_err(reworded(cause.to_string()))
+pub(crate) fn runtime_error(cause: impl Into<Cause>) -> PyErr {
+    match cause.into() {
+        late if matches!(late.downcast_ref(), Some(Error::DeadlineExceeded)) => {
+            PyTimeoutError::new_err("the run did not finish in time; raise `timeout`")
+        }
+        cause => PyRuntimeError::new_err(explain(cause)),
+    }
 }
 
-fn reworded(message: String) -> String {
-    CURES.iter().fold(message, |message, (rust, python)| message.replace(rust, python))
+pub(crate) fn explain(cause: impl Into<Cause>) -> String {
+    let cause = cause.into();
+    match (cause.downcast_ref(), cause.downcast_ref()) {
+        (Some(own), _) | (_, Some(rulite_lm::Error::Runtime(own))) => Error::worded(own, in_python).to_string(),
+        _ => cause.to_string(),
+    }
 }

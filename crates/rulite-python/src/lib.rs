@@ -7,9 +7,12 @@ mod details;
 mod errors;
 mod language;
 mod limits;
+mod metadata;
 mod model;
+mod pool;
 mod session;
 mod signals;
+mod state;
 mod value;
 
 use crate::errors::{runtime_error, value_error};
@@ -22,7 +25,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        language::Conversation, language::LanguageModel, limits::default_limits, model::Model, session::Session,
+        language::Conversation, language::LanguageModel, limits::default_limits, model::Model, pool::Pool,
+        session::Session, state::State,
     };
 
     #[pymodule_export]

@@ -6,11 +6,18 @@ use std::sync::OnceLock;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
-use rulite::internal::graph::{Subgraph, TensorDef};
+use rulite::delegate::TensorDef;
+use rulite::internal::Subgraph;
 use rulite::internal::{file, lowered, schema};
-use rulite::{Builtin, EntryPoint, OpCode, Port, Tensor, TensorView};
+use rulite::metadata::{Archive, MetadataError};
+use rulite::{
+    Arithmetic, Bundle, EntryPoint, Error, ForeignFile, Interpreter, InterpreterBuilder, LoadError, Port, Tensor,
+    TensorView,
+};
 
 use crate::array::Array;
+use crate::limits::Limits;
+use crate::metadata;
 use crate::value::to_array;
 use crate::{details, value_error};
 
@@ -21,7 +28,7 @@ type Ports<'a> = Vec<(&'a str, usize)>;
 type Node<'a> = (&'a str, &'a [i32], &'a [i32]);
 
 /// A verified model.
-#[pyclass(frozen, module = "rulite._native")]
+#[pyclass(frozen, weakref, module = "rulite._native")]
 pub(crate) struct Model {
     pub(crate) inner: rulite::Model,
     /// The structure as the file states it, which is what LiteRT reports. Parsed when it is first asked for.
@@ -31,27 +38,31 @@ pub(crate) struct Model {
 #[pymethods]
 impl Model {
     #[staticmethod]
-    fn from_file(path: PathBuf) -> PyResult<Self> {
-        Self::new(rulite::Model::from_file(path))
+    fn from_file(path: PathBuf, member: Option<&str>) -> PyResult<Self> {
+        Self::new(rulite::Model::from_file(&path), member, || Archive::from_file(&path))
     }
 
     #[staticmethod]
     #[expect(unsafe_code, reason = "the user asks for it")]
-    fn map_file(path: PathBuf) -> PyResult<Self> {
+    fn map_file(path: PathBuf, member: Option<&str>) -> PyResult<Self> {
         // SAFETY: with `mmap=True`, the user promises to leave the file alone.
-        Self::new(unsafe { rulite::Model::map_file(path) })
+        Self::new(unsafe { rulite::Model::map_file(&path) }, member, || Archive::from_file(&path))
     }
 
     /// Reads `bytes` in place; a `bytearray` is copied.
     #[staticmethod]
-    fn from_bytes(content: PyBackedBytes) -> PyResult<Self> {
-        Self::new(rulite::Model::from_bytes(content))
+    fn from_bytes(py: Python<'_>, content: PyBackedBytes, member: Option<&str>) -> PyResult<Self> {
+        Self::new(rulite::Model::from_bytes(content.clone_ref(py)), member, || Archive::from_bytes(content))
+    }
+
+    /// Whether it has no weights in other files.
+    fn is_whole(&self) -> bool {
+        file(&self.inner).stored_len() == file(&self.inner).file_len()
     }
 
     /// The whole file, or `None` if the model has weights in other files too.
     fn content<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
-        let is_whole = file(&self.inner).stored_len() == file(&self.inner).file_len();
-        is_whole.then(|| Ok(PyBytes::new(py, &self.inner.bytes().map_err(value_error)?))).transpose()
+        self.is_whole().then(|| Ok(PyBytes::new(py, &self.inner.bytes().map_err(value_error)?))).transpose()
     }
 
     /// The key, subgraph, inputs and outputs of the main subgraph, and then of each signature.
@@ -68,12 +79,34 @@ impl Model {
         self.subgraphs().iter().map(|subgraph| subgraph.tensors.len()).collect()
     }
 
-    /// Whether a run can leave something behind for the next one.
-    fn has_state(&self) -> bool {
-        self.subgraphs().iter().any(|Subgraph { tensors, nodes, .. }| {
-            tensors.iter().any(|tensor| tensor.is_variable)
-                || nodes.iter().any(|node| node.op == OpCode::Builtin(Builtin::AssignVariable))
-        })
+    /// All names of each input, and of each output, of the main subgraph or a signature.
+    fn names(&self, key: Option<&str>) -> PyResult<[Vec<Vec<&str>>; 2]> {
+        let entry = self.entry_point(key)?;
+        Ok([entry.inputs(), entry.outputs()].map(|ports| ports.iter().map(|port| port.names().collect()).collect()))
+    }
+
+    /// The names of a subgraph's tensors.
+    fn tensor_names(&self, subgraph: usize) -> Vec<&str> {
+        self.subgraphs().get(subgraph).into_iter().flat_map(|it| &it.tensors).map(|tensor| &*tensor.name).collect()
+    }
+
+    fn variables(&self) -> &[String] {
+        self.inner.variables()
+    }
+
+    fn metadata(&self) -> PyResult<Option<metadata::Fields>> {
+        Ok(self.inner.metadata().map_err(value_error)?.map(metadata::fields))
+    }
+
+    /// Those of the output at this position of the main subgraph.
+    fn labels(&self, output: usize) -> PyResult<Option<Vec<String>>> {
+        self.inner.labels(output).map_err(value_error)
+    }
+
+    fn attached_files<'py>(&self, py: Python<'py>) -> PyResult<Vec<(String, Bound<'py, PyBytes>)>> {
+        let Some(files) = self.inner.attached_files().map_err(value_error)? else { return Ok(Vec::new()) };
+        let read = |(name, _): (String, _)| files.read(&name).map(|bytes| (name, PyBytes::new(py, &bytes)));
+        files.files().map(read).collect::<Result<_, _>>().map_err(value_error)
     }
 
     /// The main subgraph's nodes.
@@ -96,8 +129,26 @@ impl Model {
 }
 
 impl Model {
-    fn new(loaded: rulite::Result<rulite::Model>) -> PyResult<Self> {
-        Ok(Self { inner: loaded.map_err(value_error)?, stored: OnceLock::new() })
+    /// What was `loaded`, or else a member of the bundle that the file is.
+    fn new(
+        loaded: rulite::Result<rulite::Model>,
+        member: Option<&str>,
+        bundle: impl FnOnce() -> Result<Archive, MetadataError>,
+    ) -> PyResult<Self> {
+        let inner = match loaded {
+            Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip))) => {
+                Bundle::new(bundle().map_err(value_error)?).and_then(|bundle| bundle.model(member))
+            }
+            Ok(_) if member.is_some() => return Err(value_error("it is one model, not a bundle; leave out `member`")),
+            loaded => loaded,
+        };
+        Ok(Self { inner: inner.map_err(value_error)?, stored: OnceLock::new() })
+    }
+
+    /// Starts an interpreter with this many threads, exact arithmetic or not, and these limits.
+    pub(crate) fn builder(&self, (threads, exact, limits): (usize, bool, Limits)) -> InterpreterBuilder {
+        let arithmetic = if exact { Arithmetic::Exact } else { Arithmetic::default() };
+        Interpreter::builder(&self.inner).threads(threads).arithmetic(arithmetic).limits(limits.into())
     }
 
     pub(crate) fn subgraphs(&self) -> &[Subgraph] {

@@ -10,13 +10,14 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 
 use pyo3::prelude::*;
 use rulite::{
-    Arithmetic, CpuContext, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Port, Shape,
-    SignatureRunner, TensorView,
+    EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Port, Shape, SignatureRunner, TensorView,
 };
 
 use crate::array::{self, Array};
+use crate::errors::explain;
 use crate::limits::Limits;
 use crate::model::Model;
+use crate::state::State;
 use crate::value::{Value, to_array};
 use crate::{runtime_error, signals, value_error};
 
@@ -40,24 +41,9 @@ struct Lease {
 #[pymethods]
 impl Session {
     #[new]
-    fn new(
-        model: Py<Model>,
-        threads: usize,
-        exact: bool,
-        preserve_all_tensors: bool,
-        limits: Limits,
-    ) -> PyResult<Self> {
-        let builder = Interpreter::builder(&model.get().inner)
-            .context(&CpuContext::builder().threads(threads).build().map_err(value_error)?)
-            .arithmetic(if exact { Arithmetic::Exact } else { Arithmetic::default() })
-            .limits(limits.into())
-            .options(InterpreterOptions::default().with_preserve_all_tensors(preserve_all_tensors));
-        Ok(Self { model, builder, slot: Arc::default() })
-    }
-
-    /// A new session that shares this one's threads and packed weights.
-    fn sibling(&self, py: Python<'_>) -> Self {
-        Self { model: self.model.clone_ref(py), builder: self.builder.clone(), slot: Arc::default() }
+    fn new(model: Py<Model>, settings: (usize, bool, Limits), preserve_all_tensors: bool) -> Self {
+        let options = InterpreterOptions::default().with_preserve_all_tensors(preserve_all_tensors);
+        Self { builder: model.get().builder(settings).options(options), model, slot: Arc::default() }
     }
 
     /// Fails if there is a view, or another thread is running.
@@ -75,18 +61,17 @@ impl Session {
 
     fn invoke(&self, py: Python<'_>) -> PyResult<()> {
         let slot = &mut *self.exclusive()?;
-        signals::invoke(py, &mut *self.enter(slot, 0).map_err(runtime_error)?)
+        signals::invoke(py, &mut *self.enter(slot, 0).map_err(runtime_error)?, None)
     }
 
     /// Runs the main subgraph or a signature on a value for each input, in whatever shapes they have, and returns a copy
     /// of each output. A linked input may go without, and a linked output does. Variable tensors are reset when a shape
-    /// changes; with `afresh`, all state is.
+    /// changes.
     fn call<'py>(
         &self,
         py: Python<'py>,
         signature: Option<&str>,
         inputs: Vec<Option<Bound<'py, PyAny>>>,
-        afresh: bool,
     ) -> PyResult<Vec<Option<Array<'py>>>> {
         let entry = self.model().entry_point(signature)?;
         let tensors = &self.model().subgraphs()[entry.subgraph()].tensors;
@@ -102,14 +87,11 @@ impl Session {
         if let Some((_, port)) = inputs.iter().zip(entry.inputs()).find(is_lacking) {
             return Err(value_error(format!("input {:?} is not linked, so it needs a value", port.name())));
         }
-        if afresh {
-            runner.reset_variables();
-        }
         for (position, value) in &values {
             // SAFETY: the copy runs no Python code. There is no view, so no value lies in the input that it writes.
-            unsafe { value.read(|view| runner.set_input(*position, view)) }?;
+            runner.set_input(*position, unsafe { value.view() }?).map_err(value_error)?;
         }
-        signals::invoke(py, &mut runner)?;
+        signals::invoke(py, &mut runner, None)?;
         let copy = |tensor| to_array(py, runner.tensor(tensor).map_err(runtime_error)?);
         entry
             .outputs()
@@ -144,13 +126,13 @@ impl Session {
             )));
         }
         // With the shape unchanged only strings can move, and they have no views.
-        let write =
+        let mut write =
             |view: TensorView<'_>| match main.entry_point().inputs().iter().position(|port| port.tensor() == index) {
                 Some(position) => main.set_input(position, view),
                 None => main.tensor_memory_mut(index).map(|tensor| tensor.into_bytes().copy_from_slice(view.bytes())),
             };
         // SAFETY: the copy runs no Python code, and the value has been detached if it could lie in a tensor.
-        unsafe { value.read(write) }
+        write(unsafe { value.view() }?).map_err(value_error)
     }
 
     /// A copy of a tensor.
@@ -196,6 +178,15 @@ impl Session {
         }
         Ok(())
     }
+
+    fn state(&self) -> PyResult<State> {
+        self.lock()?.as_ref().map_or(Ok(State::default()), |it| it.state().map(State).map_err(runtime_error))
+    }
+
+    /// Variables stay where they are, so views of them may be alive.
+    fn set_state(&self, state: &State) -> PyResult<()> {
+        self.enter(&mut *self.lock()?, 0).map_err(runtime_error)?.set_state(&state.0).map_err(value_error)
+    }
 }
 
 impl Session {
@@ -235,7 +226,7 @@ impl Session {
         let model = &self.model().inner;
         let entry = [model.main()].into_iter().chain(model.signatures()).find(|entry| entry.subgraph() == subgraph);
         let entry = entry.ok_or_else(|| format!("subgraph {subgraph} is no signature's, so it keeps no results"))?;
-        address(interpreter, entry).map_err(|error| error.to_string())
+        address(interpreter, entry).map_err(explain)
     }
 
     /// The interpreter, addressing an entry point whose inputs have these shapes.
@@ -275,9 +266,6 @@ fn address<'a>(interpreter: &'a mut Interpreter, entry: &EntryPoint) -> rulite::
 /// A tensor's value, or else its place: LiteRT lets a result be read before there is one.
 fn read(interpreter: &Interpreter, index: usize) -> PyResult<TensorView<'_>> {
     interpreter.tensor(index).or_else(|_| interpreter.tensor_memory(index)).map_err(|error| match error {
-        Error::NotKept(_) => value_error(format!(
-            "tensor {index} is not kept after a run; pass `experimental_preserve_all_tensors=True` to the interpreter"
-        )),
         Error::NotPlaced(_) => value_error(format!("tensor {index} has no value until a run has succeeded")),
         other => value_error(other),
     })

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use rulite::Interpreter;
+use rulite::{Error, Interpreter};
 
 use crate::runtime_error;
 
@@ -14,11 +14,14 @@ const INTERVAL: Duration = Duration::from_millis(100);
 /// Reading the clock costs as much as a small step.
 const STEPS_PER_READING: u32 = 8;
 
-pub(crate) fn invoke(py: Python<'_>, interpreter: &mut Interpreter) -> PyResult<()> {
-    if !is_main_thread(py)? {
-        return py.detach(|| interpreter.invoke()).map_err(runtime_error);
+pub(crate) fn invoke(py: Python<'_>, interpreter: &mut Interpreter, timeout: Option<Duration>) -> PyResult<()> {
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let is_in_time = || deadline.is_none_or(|deadline| Instant::now() < deadline);
+    match watched(py, |goes_on| interpreter.invoke_while(|| is_in_time() && goes_on()))? {
+        // A signal would have been raised.
+        Err(Error::Cancelled) => Err(runtime_error(Error::DeadlineExceeded)),
+        result => result.map_err(runtime_error),
     }
-    watched(py, |goes_on| interpreter.invoke_while(goes_on))?.map_err(runtime_error)
 }
 
 /// Does work that keeps asking whether to go on. An exception from a signal's handler says no, and is the result.

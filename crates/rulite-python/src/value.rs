@@ -5,7 +5,7 @@ use numpy::{PyArray1, PyUntypedArray};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyString};
-use rulite::internal::graph::TensorDef;
+use rulite::delegate::TensorDef;
 use rulite::{DType, Tensor, TensorInfo, TensorView};
 
 use crate::array::{self, Array};
@@ -44,7 +44,7 @@ impl<'py> Value<'py> {
             return Ok(Self::InPlace(info, array));
         }
         // SAFETY: `pack` writes only a new tensor, and its errors make no Python object until they are raised.
-        unsafe { array::with_bytes(&array, |elements| pack(info, elements)) }?.map(Self::Converted)
+        pack(info, unsafe { array::bytes(&array) }?).map(Self::Converted)
     }
 
     pub(crate) fn info(&self) -> &TensorInfo {
@@ -54,26 +54,25 @@ impl<'py> Value<'py> {
         }
     }
 
-    /// Lends `read` the elements.
+    /// The elements.
     ///
     /// # Safety
     ///
-    /// `read` must not write the elements, run Python code or release the GIL.
-    pub(crate) unsafe fn read<T>(&self, read: impl FnOnce(TensorView<'_>) -> rulite::Result<T>) -> PyResult<T> {
-        let result = match self {
+    /// While they are in use, nothing may write them, run Python code or release the GIL.
+    pub(crate) unsafe fn view(&self) -> PyResult<TensorView<'_>> {
+        match self {
             Self::InPlace(info, array) => {
-                // SAFETY: the two functions ask the same of `read`.
-                unsafe { array::with_bytes(array, |bytes| read(TensorView::from_bytes(info, bytes)?)) }?
+                // SAFETY: the two functions ask the same.
+                TensorView::from_bytes(info, unsafe { array::bytes(array) }?).map_err(value_error)
             }
-            Self::Converted(tensor) => read(tensor.view()),
-        };
-        result.map_err(value_error)
+            Self::Converted(tensor) => Ok(tensor.view()),
+        }
     }
 
     /// The same elements, in memory that they share with nothing.
     pub(crate) fn detached(&self) -> PyResult<Self> {
-        // SAFETY: the closure only copies them.
-        unsafe { self.read(|view| Ok(Self::Converted(view.to_tensor()?))) }
+        // SAFETY: they are only copied.
+        unsafe { self.view() }?.to_tensor().map(Self::Converted).map_err(value_error)
     }
 }
 

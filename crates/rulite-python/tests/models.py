@@ -1,5 +1,7 @@
 """Small models, written with the schema classes that come with LiteRT."""
 
+import io
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -224,3 +226,38 @@ def odd_constants() -> bytes:
     graph.constant(packed, [4], "UINT4")
     graph.constant(packed, [2, 4], "INT2")
     return write(graph.returning(graph.input("FLOAT32", [1])))
+
+
+def described() -> bytes:
+    """Negates two floats. Its metadata, laid out as `metadata.fbs` says, names them and has labels for the results."""
+    builder = flatbuffers.Builder()
+
+    def record(*fields: int | bytes | None) -> int:
+        """A table of offsets, and of single bytes."""
+        builder.StartObject(len(fields))
+        for slot, field in enumerate(fields):
+            if isinstance(field, bytes):
+                builder.PrependUint8Slot(slot, field[0], 0)
+            elif field is not None:
+                builder.PrependUOffsetTRelativeSlot(slot, field, 0)
+        return int(builder.EndObject())
+
+    def one(item: int) -> int:
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(item)
+        return int(builder.EndVector())
+
+    text = builder.CreateString
+    scaling = record(b"\1", record(*(builder.CreateNumpyVector(np.array([it], np.float32)) for it in (127.5, 64))))
+    pixels = record(text("pixels"), None, None, None, one(scaling))
+    chances = record(text("chances"), *[None] * 5, one(record(text("labels.txt"), None, b"\2")))
+    builder.Finish(record(text("pets"), None, None, one(record(None, None, one(pixels), one(chances)))), b"M001")
+
+    graph = Graph()
+    plain = write(graph.returning(graph.apply("NEG", [graph.input("FLOAT32", [2])], "FLOAT32", [2])))
+    model = schema.ModelT.InitFromPackedBuf(plain, 0)
+    model.metadata = [table("Metadata", name="TFLITE_METADATA", buffer=len(model.buffers))]
+    model.buffers.append(table("Buffer", data=list(builder.Output())))
+    with zipfile.ZipFile(content := io.BytesIO(pack(model)), "a") as archive:
+        archive.writestr("labels.txt", "cat\r\ndog\r\n")
+    return content.getvalue()

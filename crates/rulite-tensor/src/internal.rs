@@ -5,6 +5,8 @@ pub use crate::arena::{
 };
 pub use crate::buffer::{ALIGNMENT, Buffer, SuppliedMemory};
 pub use crate::constant::{Backing, ConstantObserver};
+#[cfg(feature = "faer")]
+pub use crate::matrices::{row_major, row_major_mut};
 use crate::{Error, Result, Tensor, TensorInfo, TensorView, TensorViewMut};
 
 /// A view whose size and alignment a plan has settled. If it had them wrong, typed access would see no elements.

@@ -13,6 +13,9 @@
 //! ```
 
 mod arena;
+#[cfg(feature = "ndarray")]
+mod arrays;
+mod borrowed;
 mod buffer;
 mod constant;
 mod dtype;
@@ -20,12 +23,16 @@ mod error;
 mod info;
 #[doc(hidden)]
 pub mod internal;
+#[cfg(feature = "faer")]
+mod matrices;
 mod quantization;
+mod reals;
 mod shape;
 mod strings;
 mod tensor;
 mod view;
 
+pub use borrowed::{AsTensor, TensorRef};
 pub use constant::{Constant, ConstantId};
 pub use dtype::{Bool, DType, Element};
 pub use error::{Error, Result};

@@ -1,21 +1,33 @@
 //! Runs TensorFlow Lite (LiteRT) `.tflite` models, in Rust alone.
 //!
-//! ```no_run
-//! # let pixels = [0.0; 224 * 224 * 3];
-//! let model = rulite::Model::from_file("mobilenet.tflite")?;
-//! let mut interpreter = rulite::Interpreter::new(&model)?;
-//! interpreter.input_mut::<f32>(0)?.copy_from_slice(&pixels);
-//! interpreter.invoke()?;
-//! let scores: &[f32] = interpreter.output("logits")?;
+//! ```
+//! use rulite::{Model, TensorRef};
+//!
+//! # let (path, pixels) = (concat!(env!("CARGO_MANIFEST_DIR"), "/../rulite-cli/demo/digits.tflite"), [0.0f32; 64]);
+//! let model = Model::from_file(path)?;
+//! let scores = model.run([TensorRef::new([1, 8, 8, 1], &pixels)?])?.reals(0)?;
+//! assert_eq!(scores.len(), 10);
 //! # Ok::<(), rulite::Error>(())
 //! ```
 //!
-//! A [`Model`] is loaded once and shared; each [`Interpreter`] runs it on one set of inputs at a time.
-//! [`Interpreter::builder`] chooses threads, [`InterpreterOptions`], [`Limits`] and custom [`operator`]s.
+//! Without optimization that is hundreds of times slower. These lines of your `Cargo.toml` mend debug builds:
+//!
+//! ```toml
+//! [profile.dev.package."*"]
+//! opt-level = 3
+//! debug-assertions = false
+//! overflow-checks = false
+//! ```
+//!
+//! A [`Model`] is loaded once, and any number of threads can [run](Model::run) it. An [`Interpreter`] belongs to one at a
+//! time, and reads and writes its tensors in place. [`Interpreter::builder`] chooses threads, [`InterpreterOptions`],
+//! [`Limits`] and custom [`operator`]s, for an interpreter or for a [`Pool`] of them.
 //!
 //! | To | See |
 //! |---|---|
 //! | Learn a model's inputs and outputs | [`Model::main`], [`Model::signatures`] |
+//! | Give and get real numbers, where the model is quantized | [`Port::quantize`], [`Outputs::reals`], [`Interpreter::set_input_reals`] |
+//! | Serve many streams with a model that has state | [`Model::run_from`], [`State`] |
 //! | Change the inputs' shapes | [`Interpreter::resize_inputs`] |
 //! | Use several threads, or share them between interpreters | [`InterpreterBuilder::threads`], [`CpuContext`] |
 //! | Get LiteRT's reference results bit for bit | [`Arithmetic::Exact`] |
@@ -24,7 +36,8 @@
 //! | Add an operator | [`operator`] |
 //! | Run on an accelerator | [`delegate`]; the crate `rulite-gpu` |
 //!
-//! The default feature `metadata` reads a model's `TFLITE_METADATA`, its attached files and zip bundles.
+//! The default feature `metadata` reads a model's `TFLITE_METADATA`, its attached files and zip bundles. With the
+//! features `ndarray` and `faer`, their arrays and matrices are [inputs](AsTensor), and a [`TensorView`] lends itself as one.
 //!
 //! All that these pages show is stable. What they hide, such as the module `internal`, may change in any release.
 
@@ -32,16 +45,20 @@
 
 pub use rulite_cpu::{Arithmetic, CachePolicy, CacheStatistics, ContextError, CpuContext, CpuContextBuilder, Isa};
 pub use rulite_graph::{Builtin, OpCode};
+#[cfg(feature = "metadata")]
+pub use rulite_interpreter::Bundle;
 pub use rulite_interpreter::{
-    ArenaSlot, Canceller, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Limits, Model,
-    NodeDescription, Port, PortKey, Result, SignatureRunner, StepProfile, Unclaimed,
+    ArenaSlot, Canceller, Cure, EntryPoint, Error, Interpreter, InterpreterBuilder, InterpreterOptions, Lease, Limits,
+    Model, NodeDescription, Outputs, Pool, Port, PortKey, Result, SignatureRunner, State, StepProfile, Unclaimed,
+    Wording,
 };
 #[cfg(feature = "metadata")]
 pub use rulite_schema::metadata;
 pub use rulite_schema::{Error as LoadError, FilePart, ForeignFile};
 pub use rulite_tensor::{
-    Affine, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element, Error as TensorError,
-    PerChannel, Quantization, Shape, Strings, Tensor, TensorInfo, TensorView, TensorViewMut, bf16, f16,
+    Affine, AsTensor, Blockwise, Bool, Complex32, Complex64, Constant, ConstantId, DType, Element,
+    Error as TensorError, PerChannel, Quantization, Shape, Strings, Tensor, TensorInfo, TensorRef, TensorView,
+    TensorViewMut, bf16, f16,
 };
 
 /// Operators of your own: implement [`Operator`](operator::Operator) and give a factory for it to
@@ -93,25 +110,17 @@ pub mod delegate {
 /// What rulite's own programs need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use rulite_interpreter::internal::*;
+    pub use rulite_cpu::internal::measure_peak;
+    pub use rulite_graph::internal::{Graph, Subgraph, dtype};
+    pub use rulite_interpreter::internal::{file, lowered, own_context, with_graph};
+    pub use rulite_tensor::internal::{ALIGNMENT, Buffer};
 
-    pub mod cpu {
-        pub use rulite_cpu::internal::*;
-        pub use rulite_cpu::*;
-    }
-
-    pub mod graph {
-        pub use rulite_graph::internal::*;
-        pub use rulite_graph::*;
-    }
-
+    /// A file's structure as it is stored, and the writer of files.
     pub mod schema {
-        pub use rulite_schema::internal::*;
-        pub use rulite_schema::*;
-    }
-
-    pub mod tensor {
-        pub use rulite_tensor::internal::*;
-        pub use rulite_tensor::*;
+        pub use rulite_schema::internal::{
+            ABSENT, Bytes, ModelWriter, Node, OperatorCode, Quantization, Scalar, SparseDimension, Sparsity, Subgraph,
+            Tensor,
+        };
+        pub use rulite_schema::{Builtin, Options, TensorType, options};
     }
 }

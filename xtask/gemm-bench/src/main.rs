@@ -1,8 +1,11 @@
-//! Times rulite's matrix products beside faer's and the CPU's peak, on one thread. `cargo xtask bench` runs it.
+//! Times rulite's matrix products beside faer's and the CPU's peak, and its prepared layers beside models, on one
+//! thread. `cargo xtask bench` runs it.
 //!
 //! It is a package of its own because faer takes minutes to build.
 
 #![forbid(unsafe_code)]
+
+mod layers;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -69,7 +72,7 @@ fn main() -> Result<()> {
             median(|it| it.int8 / it.f32),
         );
     }
-    Ok(())
+    layers::run()
 }
 
 /// Multiply-adds per second, all from one round, because a machine's speed drifts.

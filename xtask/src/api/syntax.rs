@@ -10,7 +10,7 @@ use rustdoc_types::{
 use super::exports::Exports;
 
 /// The only other crates whose types may be part of the API. wgpu's come from several crates.
-const OFFERED_CRATES: &[&str] = &["half", "num_complex", "wgpu", "wgpu_types"];
+const OFFERED_CRATES: &[&str] = &["faer", "half", "ndarray", "num_complex", "wgpu", "wgpu_types"];
 
 pub(super) struct Syntax<'a> {
     documented: &'a Crate,

@@ -261,6 +261,6 @@ same_order! {
 
 impl From<options::TensorType> for TfLiteType {
     fn from(stored: options::TensorType) -> Self {
-        rulite::internal::graph::dtype(stored).into()
+        rulite::internal::dtype(stored).into()
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
-use rulite::internal::graph::Graph;
+use rulite::internal::Graph;
 use rulite::internal::schema;
 
 use crate::boundary::{Report, Reporter, Result, Text, required, slice};

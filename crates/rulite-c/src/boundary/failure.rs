@@ -4,17 +4,25 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rulite::Cure;
+
 use super::{Report, required, variadic};
 use crate::abi::{TfLiteStatus, kTfLiteCancelled, kTfLiteError, kTfLiteOk, kTfLiteUnresolvedOps};
 
-/// The methods that rulite's errors name as cures, and their counterparts in C.
-const CURES: [(&str, &str); 5] = [
-    ("InterpreterBuilder::operator", "TfLiteInterpreterOptionsAddOperator"),
-    ("Limits::with_memory", "RuliteInterpreterOptionsSetMemoryLimit"),
-    ("Limits::with_growth", "RuliteInterpreterOptionsSetGrowthLimit"),
-    ("Limits::with_rank", "RuliteInterpreterOptionsSetRankLimit"),
-    ("Limits::with_nesting", "RuliteInterpreterOptionsSetNestingLimit"),
-];
+/// The cures that C has means of its own for.
+fn in_c(cure: Cure) -> Option<&'static str> {
+    Some(match cure {
+        Cure::RaiseMemoryLimit => "raise it with `RuliteInterpreterOptionsSetMemoryLimit`",
+        Cure::RaiseGrowthLimit => "unless the model is damaged, raise it with `RuliteInterpreterOptionsSetGrowthLimit`",
+        Cure::RaiseRankLimit => "raise it with `RuliteInterpreterOptionsSetRankLimit`",
+        Cure::RaiseNestingLimit => "raise it with `RuliteInterpreterOptionsSetNestingLimit`",
+        Cure::GiveInputShapes => "call `TfLiteInterpreterResizeInputTensor` first",
+        Cure::SupplyKernel => {
+            "supply a kernel with `TfLiteInterpreterOptionsAddOperator`, or export the model without the operator"
+        }
+        _ => return None,
+    })
+}
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -50,7 +58,7 @@ impl From<rulite::TensorError> for Failure {
 
 impl From<rulite::Error> for Failure {
     fn from(error: rulite::Error) -> Self {
-        let message = CURES.iter().fold(error.to_string(), |message, (rust, c)| message.replace(rust, c));
+        let message = error.worded(in_c).to_string();
         match error {
             rulite::Error::Cancelled => Self { status: kTfLiteCancelled, message },
             rulite::Error::Unclaimed(_) => Self { status: kTfLiteUnresolvedOps, message },

@@ -5,7 +5,7 @@ use std::ffi::{CString, c_int};
 use std::rc::{Rc, Weak};
 use std::sync::atomic::{AtomicI32, Ordering};
 
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 use rulite::operator::Node;
 
 use super::plan::Plan;

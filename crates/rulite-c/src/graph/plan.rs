@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use rulite::Builtin;
 use rulite::delegate::NodeSubset;
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 use rulite::operator::{Node, Options};
 
 use super::{TfLiteOpaqueContext, TfLiteOpaqueNode, TfLiteOperator};

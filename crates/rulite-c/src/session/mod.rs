@@ -35,7 +35,7 @@ pub(crate) struct TfLiteInterpreter {
     is_resized: Cell<bool>,
     /// In the order in which they were made.
     links: RefCell<Vec<links::Link>>,
-    /// It outlasts the engines, and with it the packed weights.
+    /// Its threads outlast the engines. Its packed weights are those of all the model's interpreters.
     cpu: CpuContext,
     threads: usize,
     arithmetic: Arithmetic,
@@ -67,7 +67,7 @@ impl TfLiteInterpreter {
             delegates: RefCell::default(),
             is_resized: Cell::default(),
             links: RefCell::default(),
-            cpu: CpuContext::builder().threads(1).build().map_err(rulite::Error::from)?,
+            cpu: rulite::internal::own_context(&model.inner).map_err(rulite::Error::from)?,
             threads: options.threads.try_into().unwrap_or(1).max(1),
             arithmetic: options.arithmetic,
             limits: options.limits,

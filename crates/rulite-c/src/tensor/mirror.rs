@@ -7,9 +7,9 @@ use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::Arc;
 
-use rulite::internal::graph::TensorDef;
+use rulite::delegate::TensorDef;
 use rulite::internal::schema;
-use rulite::internal::tensor::{ALIGNMENT, Buffer};
+use rulite::internal::{ALIGNMENT, Buffer};
 
 use super::quantization;
 use crate::abi::*;

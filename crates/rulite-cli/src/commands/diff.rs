@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueHint};
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 use rulite::{EntryPoint, Model, Port, Tensor};
 use serde_json::{Value, json};
 

@@ -12,7 +12,7 @@ use anyhow::Result;
 use rulite::metadata::FileKind;
 use rulite::{EntryPoint, Interpreter, Model, StepProfile};
 
-use crate::cures::reworded;
+use crate::cures::with_flags;
 use crate::published::Published;
 use crate::settings::Settings;
 use crate::source::Source;
@@ -57,7 +57,7 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
             .map_or(Vec::new(), |all| all.files().collect()),
         operators: operators(&model),
         interpreter: builder.clone().build().ok(),
-        obstacles: builder.obstacles().iter().map(reworded).collect(),
+        obstacles: builder.obstacles().iter().map(|obstacle| obstacle.worded(with_flags).to_string()).collect(),
     };
     if arguments.json {
         terminal::write_json(out, &json::report(&findings))?;

@@ -179,7 +179,8 @@ fn bundles_may_hold_bundles_and_models_without_an_ending() {
     for (member, bias) in [("a.task/zero.tflite", 0f32), ("b.task/zero.tflite", 1.0), ("one.tflite", 1.0)] {
         assert_eq!(sandbox.outputs(&format!("x.bin --member {member}"))[0].2, bytes(&[bias; 2]), "{member}");
     }
-    sandbox.refuse("run model --member zero.tflite", "a.task/zero.tflite, a.task/one.tflite, b.task/zero.tflite");
+    sandbox
+        .refuse("run model --member zero.tflite", r#""a.task/zero.tflite", "a.task/one.tflite", "b.task/zero.tflite""#);
 
     let language = zipped(&[("TF_LITE_PREFILL_DECODE", &one), ("TOKENIZER_MODEL", b"words")]);
     assert_eq!(sandbox.write("model", [vec![0; 4], language].concat()).outputs("x.bin")[0].2, bytes(&[1f32; 2]));
@@ -193,7 +194,7 @@ fn a_bundle_runs_its_only_model_or_the_named_one() {
     assert_eq!(sandbox.outputs("-i x.bin")[0].2, bytes(&[1f32; 2]));
 
     sandbox.write("model", zipped(&[("one.tflite", &one), ("zero.tflite", &zero)]));
-    sandbox.refuse("run model", "one.tflite, zero.tflite");
+    sandbox.refuse("run model", r#"["one.tflite", "zero.tflite"]; pass --member"#);
     assert_eq!(sandbox.outputs("-i x.bin --member zero.tflite")[0].2, bytes(&[0f32; 2]));
 
     sandbox.write("model", zipped(&[("config.json", b"{}")])).refuse("run model", "no .tflite file");

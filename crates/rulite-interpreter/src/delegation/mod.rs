@@ -14,13 +14,13 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rulite_delegate::{AsyncKernel, Delegate, DelegateResult, Subset};
+use rulite_delegate::{AsyncKernel, Delegate, DelegateError, DelegateResult, Subset};
 use rulite_graph::OpCode;
 
 pub use self::asynchronous::AsyncRunner;
 use self::buffers::Buffers;
 use self::site::Site;
-use crate::{Interpreter, StepProfile};
+use crate::{Cure, Error, Interpreter, StepProfile, Wording};
 
 /// A subgraph, and a tensor in it.
 type TensorId = (usize, usize);
@@ -57,11 +57,34 @@ pub struct DelegateFailure {
     pub nodes: Vec<usize>,
     /// What it said.
     pub reason: String,
+    /// What would put it right, if the delegate passed on one of rulite's errors.
+    pub cure: Option<Cure>,
 }
 
-impl fmt::Display for DelegateFailure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { delegate, subgraph, nodes, reason } = self;
+/// A delegate's error, with the cure apart.
+#[derive(Clone)]
+struct Reason {
+    text: String,
+    cure: Option<Cure>,
+}
+
+impl Reason {
+    fn of(error: &DelegateError) -> Self {
+        match error.downcast_ref::<Error>() {
+            Some(own) => Self { text: own.cause().to_string(), cure: own.cure() },
+            None => Self { text: error.to_string(), cure: None },
+        }
+    }
+}
+
+impl DelegateFailure {
+    /// The text, with a front end's own words for the cure.
+    pub fn worded(&self, wording: Wording) -> impl fmt::Display {
+        fmt::from_fn(move |f| self.write(f, wording))
+    }
+
+    fn write(&self, f: &mut fmt::Formatter<'_>, wording: Wording) -> fmt::Result {
+        let Self { delegate, subgraph, nodes, reason, cure } = self;
         write!(f, "delegate {delegate} does not run ")?;
         match nodes[..] {
             [] => {}
@@ -69,7 +92,14 @@ impl fmt::Display for DelegateFailure {
             [first, _, _, _, _, _, _, .., last] => write!(f, "{} nodes, from {first} to {last}, of ", nodes.len())?,
             _ => write!(f, "nodes {nodes:?} of ")?,
         }
-        write!(f, "subgraph {subgraph}: {reason}")
+        write!(f, "subgraph {subgraph}: {reason}")?;
+        cure.map_or(Ok(()), |cure| write!(f, "; {}", cure.worded(wording)))
+    }
+}
+
+impl fmt::Display for DelegateFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write(f, |_| None)
     }
 }
 

@@ -12,7 +12,7 @@ use rulite_tensor::{DType, Shape};
 
 use super::nested::Host;
 use super::site::{Site, Step};
-use super::{DelegateFailure, Delegates, Delegation};
+use super::{DelegateFailure, Delegates, Delegation, Reason};
 use crate::InterpreterBuilder;
 use crate::engine::Settings;
 use crate::program::Program;
@@ -51,12 +51,12 @@ impl Delegates {
                     Ok(subsets) => subgraph.replace_delegated(&subsets, |subgraph, subset| {
                         offer.stand_in(delegate, (index, subgraph), subset, &mut delegation)
                     }),
-                    Err(error) => delegation.failed_claims.push(DelegateFailure {
-                        delegate: delegate.name().to_owned(),
-                        subgraph: index,
-                        nodes: Vec::new(),
-                        reason: error.to_string(),
-                    }),
+                    Err(error) => {
+                        let (delegate, Reason { text: reason, cure }) =
+                            (delegate.name().to_owned(), Reason::of(&error));
+                        let failure = DelegateFailure { delegate, subgraph: index, nodes: Vec::new(), reason, cure };
+                        delegation.failed_claims.push(failure);
+                    }
                 }
             }
             let unread = unread_by_host(subgraph, &delegation.sites).filter(|&tensor| !settings.keeps(index, tensor));
@@ -115,7 +115,8 @@ impl Offer<'_> {
             by_reason.entry(reason).or_default().extend(&subgraph.nodes[node].sources);
         }
         let name = || delegate.name().to_owned();
-        let failure = |(reason, nodes)| DelegateFailure { delegate: name(), subgraph: index, nodes, reason };
+        let failure =
+            |(reason, nodes)| DelegateFailure { delegate: name(), subgraph: index, nodes, reason, cure: None };
         declined.extend(by_reason.into_iter().map(failure));
         Ok(subsets)
     }

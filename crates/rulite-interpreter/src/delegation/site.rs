@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rulite_cpu::internal::Subnormals;
 use rulite_delegate::internal::{InputPlace, OutputPlace};
-use rulite_delegate::{AsyncKernel, Delegate, DelegateError, DelegateKernel, DelegateResult, Invocation, Subset};
+use rulite_delegate::{AsyncKernel, Delegate, DelegateKernel, DelegateResult, Invocation, Subset};
 use rulite_graph::Node;
 use rulite_kernels::{Error, EvalNode, Operator, PrepareNode, Result};
 use rulite_tensor::{Shape, TensorInfo};
@@ -13,7 +13,7 @@ use rulite_tensor::{Shape, TensorInfo};
 use super::buffers::Whereabouts;
 use super::nested::{self, Fallback};
 use super::offer::may_decide_shapes;
-use super::{DelegateFailure, lock};
+use super::{DelegateFailure, Reason, lock};
 use crate::StepProfile;
 
 pub(super) struct Site {
@@ -32,7 +32,7 @@ struct State {
     subset: Subset,
     kernel: Option<Box<dyn DelegateKernel>>,
     /// While the delegate cannot run the subset: why, and what runs it instead.
-    fallback: Option<(String, Fallback)>,
+    fallback: Option<(Reason, Fallback)>,
     /// False after a failed run, until it is known who can do the next.
     is_prepared: bool,
     input_places: Vec<InputPlace>,
@@ -138,15 +138,16 @@ impl Site {
             (state.subset, state.fallback, state.is_prepared) = (attempt, None, true);
             return Ok(());
         };
+        let reason = Reason::of(&refusal);
         let mut fallback = match state.fallback.take() {
             Some((_, fallback)) => fallback,
             None => Fallback::new(&state.subset).map_err(|error| match error {
-                crate::Error::Unclaimed(_) => format!("{refusal}; and on the CPU, {error}").into(),
-                error => DelegateError::from(error),
+                crate::Error::Unclaimed(_) => crate::Error::Delegate { cause: refusal, on_cpu: Box::new(error) },
+                error => error,
             })?,
         };
         fallback.prepare(&mut state.subset)?;
-        (state.fallback, state.is_prepared) = (Some((refusal.to_string(), fallback)), true);
+        (state.fallback, state.is_prepared) = (Some((reason, fallback)), true);
         Ok(())
     }
 
@@ -205,7 +206,7 @@ impl Site {
     /// The subset in its present shapes, and a kernel that runs it asynchronously.
     pub(super) fn async_kernel(&self) -> DelegateResult<(Subset, Box<dyn AsyncKernel>)> {
         match &mut *lock(&self.state) {
-            State { fallback: Some((reason, _)), .. } => Err(format!("the delegate failed: {reason}").into()),
+            State { fallback: Some((reason, _)), .. } => Err(format!("the delegate failed: {}", reason.text).into()),
             State { kernel: Some(kernel), is_prepared: true, subset, .. } => {
                 Ok((subset.clone(), kernel.async_kernel()?))
             }
@@ -214,9 +215,9 @@ impl Site {
     }
 
     pub(super) fn failure(&self) -> Option<DelegateFailure> {
-        let reason = lock(&self.state).fallback.as_ref()?.0.clone();
+        let Reason { text: reason, cure } = lock(&self.state).fallback.as_ref()?.0.clone();
         let delegate = self.delegate.name().to_owned();
-        Some(DelegateFailure { delegate, subgraph: self.subgraph, nodes: self.sources.clone(), reason })
+        Some(DelegateFailure { delegate, subgraph: self.subgraph, nodes: self.sources.clone(), reason, cure })
     }
 
     pub(super) fn set_profiling(&self, on: bool) {
@@ -241,6 +242,7 @@ impl Site {
             StepProfile {
                 subgraph: self.subgraph,
                 operator: format!("{} on {}", node.op, self.delegate.name()),
+                is_delegated: true,
                 sources: node.sources.clone(),
                 constant_inputs: node
                     .inputs

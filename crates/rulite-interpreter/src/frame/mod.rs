@@ -156,6 +156,16 @@ impl Frame {
         }
     }
 
+    /// The variable tensors, by index.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (usize, &Tensor)> {
+        let variables = self.slots.iter().enumerate().filter(|(_, slot)| matches!(slot.home, Home::Variable));
+        variables.filter_map(|(tensor, slot)| Some((tensor, slot.own.as_deref()?)))
+    }
+
+    pub(crate) fn variable_mut(&mut self, tensor: usize) -> Option<&mut Tensor> {
+        self.slots[tensor].own.as_deref_mut()
+    }
+
     pub(crate) fn reset_variables(&mut self) {
         let variables = self.slots.iter_mut().filter(|slot| matches!(slot.home, Home::Variable));
         variables.filter_map(|slot| slot.own.as_deref_mut()).for_each(reset);
@@ -175,7 +185,8 @@ fn blame(subgraph: usize, node: &Node, slots: &[Slot], cause: rulite_kernels::Er
 
 fn describe(subgraph: usize, node: &Node, slots: &[Slot]) -> NodeDescription {
     let inputs = node.inputs.iter().flatten().map(|&input| slots[input].info.clone()).collect();
-    NodeDescription { subgraph, sources: node.sources.clone(), op: node.op.clone(), inputs }
+    let (sources, op) = (node.sources.clone(), node.op.clone());
+    NodeDescription { subgraph, sources, op, inputs, resized: Vec::new(), fixed_by: None }
 }
 
 /// A variable may take any shape from a node that is the first to use it and the only one to write it.

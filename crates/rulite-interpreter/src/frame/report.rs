@@ -1,5 +1,6 @@
 //! Describes a frame's steps and arena.
 
+use rulite_graph::OpCode;
 use rulite_graph::internal::Graph;
 
 use super::{Frame, Home, StepId};
@@ -18,6 +19,7 @@ impl Frame {
             StepProfile {
                 subgraph: self.subgraph,
                 operator: node.op.to_string(),
+                is_delegated: matches!(node.op, OpCode::Delegate { .. }),
                 sources: node.sources.clone(),
                 inputs: inputs().map(|slot| slot.info.clone()).collect(),
                 constant_inputs: inputs().map(|slot| matches!(slot.home, Home::Constant(_))).collect(),

@@ -1,4 +1,6 @@
 //! A reader of FlexBuffers, the schema-less format in which custom operators carry their options.
+//!
+//! The `flexbuffers` crate indexes by the offsets that it reads, so it panics on a damaged file; and it would bring `serde`.
 
 #[cfg(test)]
 pub(crate) mod tests;

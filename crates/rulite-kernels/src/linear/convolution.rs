@@ -115,7 +115,7 @@ fn shape_of(geometry: &Geometry) -> Shape {
 /// Convolves an NHWC input with an OHWI filter. If the filter has fewer input channels, the channels are grouped.
 ///
 /// The types are those of LiteRT's `CONV_2D`: all `f32` or all `f16`; quantized `i8`, `u8` or `i16`; or `f32` with an integer
-/// filter. The filter is packed on each call; a [`Standalone`](crate::Standalone) operator packs a constant one once.
+/// filter. The filter is packed on each call; a [`Layer`](crate::Layer) packs it once.
 ///
 /// ```
 /// use rulite_kernels::tensor::{DType, Tensor, TensorInfo};

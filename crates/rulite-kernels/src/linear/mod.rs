@@ -2,10 +2,11 @@
 //!
 //! `convolution`, `transposed`, `fully_connected` and `matmul` turn tensors' shapes into a [`Problem`]. A [`Linear`] solves
 //! one: `scheme` picks the arithmetic from the element types, and `weights` gets the filter into the form that the CPU
-//! backend reads. Products that would not repay that go to `small`.
+//! backend reads. Products that would not repay that go to `small`. A `layer` is a solver that the caller keeps.
 
 mod convolution;
 mod fully_connected;
+mod layer;
 mod matmul;
 mod nibbles;
 mod plan;
@@ -18,6 +19,7 @@ mod wide;
 
 pub use convolution::{ConvParams, conv_2d, depthwise_conv_2d};
 pub use fully_connected::{FullyConnectedParams, fully_connected};
+pub use layer::{Layer, Weights};
 pub(crate) use matmul::MatMul;
 pub use matmul::{MatMulParams, batch_matmul};
 pub(crate) use plan::{Extras, Inputs, Linear};

@@ -32,6 +32,10 @@ impl Account {
         self.total.load(Relaxed)
     }
 
+    pub(crate) fn held(&self) -> usize {
+        self.held
+    }
+
     /// The most that they may hold.
     pub fn limit(&self) -> usize {
         self.limit

@@ -14,7 +14,7 @@ pub use eval::{EvalInput, EvalNode, EvalOutput};
 pub use evaluator::Evaluator;
 pub use lookup_table::LookupTable;
 pub use prepare::{Known, NodePlan, OutputPlan, PrepareInput, PrepareNode};
-pub use resources::{ResourceStore, Resources};
+pub use resources::{ResourceStore, Resources, SavedResources};
 pub use standalone::Standalone;
 pub use subgraphs::{Argument, Subgraphs, Update};
 

@@ -1,4 +1,5 @@
-//! Transcendental functions in fixed point, which round at every step as LiteRT's reference kernels do.
+//! Transcendental functions in fixed point, which round at every step as LiteRT's reference kernels do. The
+//! algorithms, and so the constants, are those of Google's gemmlowp.
 //!
 //! An argument with `integer_bits` bits before the point has all other bits but the sign after it. Results have none
 //! before it, and the greatest integer stands in for one.

@@ -59,9 +59,7 @@ pub(super) fn form<'a>(steps: Vec<Step<'a>>, tensors: &Tensors<'_>) -> Vec<Step<
         if let Work::Layers(layers) = &step.work {
             let layer = &layers[0];
             let before = flow.private_producer(layer.input).and_then(|(before, step)| match &step.work {
-                Work::Layers(layers) if !layer.reads_input_twice() => {
-                    Some((before, &layers[0]))
-                }
+                Work::Layers(layers) if !layer.reads_input_twice() => Some((before, &layers[0])),
                 _ => None,
             });
             let is_image = |layer: &LayerWork<'_>| layer.settings.rows(&tensors.info(layer.filter).shape).is_some();

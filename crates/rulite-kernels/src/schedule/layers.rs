@@ -216,7 +216,8 @@ pub(super) fn into_operator(
     list: Vec<LayerWork<'_>>,
     tensors: &Tensors<'_>,
 ) -> Result<(Vec<TensorId>, impl Operator + use<>)> {
-    let (mut inputs, shape) = (Vec::with_capacity(1 + 3 * list.len()), tensors.info(list[list.len() - 1].output).shape.clone());
+    let (mut inputs, shape) =
+        (Vec::with_capacity(1 + 3 * list.len()), tensors.info(list[list.len() - 1].output).shape.clone());
     inputs.push(list[0].input);
     let mut position = |tensor: TensorId| {
         inputs.push(tensor);

@@ -16,7 +16,9 @@ const STRING: u8 = 9;
 
 pub(super) fn members(file: &FilePart) -> Result<Vec<Member>> {
     let part = |range: std::ops::Range<u64>| {
-        let fault = || Error::Damaged(format!("it has {} bytes, but its .litertlm header lists a part at {range:?}", file.size()));
+        let fault = || {
+            Error::Damaged(format!("it has {} bytes, but its .litertlm header lists a part at {range:?}", file.size()))
+        };
         file.part(range.clone()).ok_or_else(fault)
     };
     let preamble = part(0..PREAMBLE)?.read()?.into_owned();

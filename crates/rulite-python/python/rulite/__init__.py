@@ -8,8 +8,9 @@ For code written for LiteRT, `rulite.interpreter` stands in for `ai_edge_litert.
 from . import interpreter
 from ._language import Answer, Conversation, LanguageModel, Message, Sampling
 from ._limits import Limits
-from ._model import Model, Outputs, Port
+from ._model import Metadata, Model, Outputs, Port
 from ._native import VERSION as __version__
+from ._state import State
 
 __all__ = [
     "Answer",
@@ -17,10 +18,12 @@ __all__ = [
     "LanguageModel",
     "Limits",
     "Message",
+    "Metadata",
     "Model",
     "Outputs",
     "Port",
     "Sampling",
+    "State",
     "__version__",
     "interpreter",
 ]

@@ -14,8 +14,9 @@ from typing import Any, NoReturn, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
+from . import _files, _native
 from ._limits import Limits
+from ._state import State
 
 __all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
 
@@ -54,7 +55,7 @@ class Interpreter:
     """Runs a model: `allocate_tensors`, then `set_tensor`, `invoke` and `get_tensor`. For one thread at a time.
 
     Args:
-        model_path: A file, which is mapped and must not change meanwhile.
+        model_path: A file. Interpreters of one file, or of one `bytes` object, share its weights.
         model_content: The file's bytes, in place of a path.
         experimental_delegates: Must be empty.
         num_threads: How many threads a run may use; one by default.
@@ -91,18 +92,16 @@ class Interpreter:
             raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
         if experimental_delegates:
             raise ValueError("rulite runs none of LiteRT's delegates; leave out `experimental_delegates`")
-        if isinstance(model_content, memoryview):
-            model_content = model_content.tobytes()
         if model_path and not model_content:
-            self._model = _native.Model.from_file(os.fsdecode(model_path))
+            self._model = _files.load(os.fsdecode(model_path))
         elif model_content and not model_path:
-            self._model = _native.Model.from_bytes(model_content)
+            self._model = _files.load(model_content)
         else:
             raise ValueError("give either `model_path` or `model_content`")
 
         exact = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
         preserves = bool(experimental_preserve_all_tensors)
-        self._session = _native.Session(self._model, num_threads or 1, exact, preserves, limits or Limits())
+        self._session = _native.Session(self._model, (num_threads or 1, exact, limits or Limits()), preserves)
         self._compresses_zero_points = experimental_compress_quantization_zero_points
 
         (_, _, inputs, outputs), *signatures = self._model.entry_points()
@@ -248,6 +247,19 @@ class Interpreter:
         """Puts the main subgraph's variable tensors back to zero. As in LiteRT, resource variables stay."""
         self._session.reset_variable_tensors()
 
+    def get_state(self) -> State:
+        """A copy of all the model's state: variable tensors, resource variables and linked tensors. LiteRT has none."""
+        return State._of(self._session.state())
+
+    def set_state(self, state: State) -> None:
+        """Goes back to a state of this interpreter, or of another of the same model. `rulite.State()` is the first.
+
+        Raises:
+            ValueError: The state is another model's, or its shapes or links were others.
+            RuntimeError: `allocate_tensors` is due.
+        """
+        self._session.set_state(state._saved)
+
     def num_subgraphs(self) -> int:
         """How many subgraphs the model has."""
         return len(self._model.tensor_counts())
@@ -362,7 +374,7 @@ class SignatureRunner:
             interpreter._has_links and kwargs.keys() < self._inputs.keys()
         ):
             raise ValueError(f"signature {self._key!r} takes {list(self._inputs)}, but got {list(kwargs)}")
-        results = interpreter._session.call(self._key, [kwargs.get(name) for name in self._inputs], False)
+        results = interpreter._session.call(self._key, [kwargs.get(name) for name in self._inputs])
         if self._subgraph == 0 and not interpreter._is_ready:
             interpreter._note_allocation()
         pairs = zip(self._outputs, results, strict=True)

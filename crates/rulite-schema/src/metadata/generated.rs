@@ -104,6 +104,182 @@ impl<'a> ::flatbuffers::Verifiable for FileKind {
 
 impl ::flatbuffers::SimpleToVerifyInSlice for FileKind {}
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_BOX_KIND: i8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_BOX_KIND: i8 = 3;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_BOX_KIND: [BoxKind; 4] = [
+  BoxKind::UNKNOWN,
+  BoxKind::BOUNDARIES,
+  BoxKind::UPPER_LEFT,
+  BoxKind::CENTER,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct BoxKind(pub i8);
+#[allow(non_upper_case_globals)]
+impl BoxKind {
+  pub const UNKNOWN: Self = Self(0);
+  pub const BOUNDARIES: Self = Self(1);
+  pub const UPPER_LEFT: Self = Self(2);
+  pub const CENTER: Self = Self(3);
+
+  pub const ENUM_MIN: i8 = 0;
+  pub const ENUM_MAX: i8 = 3;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::UNKNOWN,
+    Self::BOUNDARIES,
+    Self::UPPER_LEFT,
+    Self::CENTER,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::UNKNOWN => Some("UNKNOWN"),
+      Self::BOUNDARIES => Some("BOUNDARIES"),
+      Self::UPPER_LEFT => Some("UPPER_LEFT"),
+      Self::CENTER => Some("CENTER"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for BoxKind {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for BoxKind {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<i8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for BoxKind {
+    type Output = BoxKind;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<i8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for BoxKind {
+  type Scalar = i8;
+  #[inline]
+  fn to_little_endian(self) -> i8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: i8) -> Self {
+    let b = i8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for BoxKind {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    i8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for BoxKind {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MIN_BOX_UNIT: i8 = 0;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+pub const ENUM_MAX_BOX_UNIT: i8 = 1;
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
+#[allow(non_camel_case_types)]
+pub const ENUM_VALUES_BOX_UNIT: [BoxUnit; 2] = [
+  BoxUnit::RATIO,
+  BoxUnit::PIXEL,
+];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+#[repr(transparent)]
+pub struct BoxUnit(pub i8);
+#[allow(non_upper_case_globals)]
+impl BoxUnit {
+  pub const RATIO: Self = Self(0);
+  pub const PIXEL: Self = Self(1);
+
+  pub const ENUM_MIN: i8 = 0;
+  pub const ENUM_MAX: i8 = 1;
+  pub const ENUM_VALUES: &'static [Self] = &[
+    Self::RATIO,
+    Self::PIXEL,
+  ];
+  /// Returns the variant's name or "" if unknown.
+  pub fn variant_name(self) -> Option<&'static str> {
+    match self {
+      Self::RATIO => Some("RATIO"),
+      Self::PIXEL => Some("PIXEL"),
+      _ => None,
+    }
+  }
+}
+impl ::core::fmt::Debug for BoxUnit {
+  fn fmt(&self, f: &mut ::core::fmt::Formatter) -> ::core::fmt::Result {
+    if let Some(name) = self.variant_name() {
+      f.write_str(name)
+    } else {
+      f.write_fmt(format_args!("<UNKNOWN {:?}>", self.0))
+    }
+  }
+}
+impl<'a> ::flatbuffers::Follow<'a> for BoxUnit {
+  type Inner = Self;
+  #[inline]
+  unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+    let b = unsafe { ::flatbuffers::read_scalar_at::<i8>(buf, loc) };
+    Self(b)
+  }
+}
+
+impl ::flatbuffers::Push for BoxUnit {
+    type Output = BoxUnit;
+    #[inline]
+    unsafe fn push(&self, dst: &mut [u8], _written_len: usize) {
+        unsafe { ::flatbuffers::emplace_scalar::<i8>(dst, self.0) };
+    }
+}
+
+impl ::flatbuffers::EndianScalar for BoxUnit {
+  type Scalar = i8;
+  #[inline]
+  fn to_little_endian(self) -> i8 {
+    self.0.to_le()
+  }
+  #[inline]
+  #[allow(clippy::wrong_self_convention)]
+  fn from_little_endian(v: i8) -> Self {
+    let b = i8::from_le(v);
+    Self(b)
+  }
+}
+
+impl<'a> ::flatbuffers::Verifiable for BoxUnit {
+  #[inline]
+  fn run_verifier(
+    v: &mut ::flatbuffers::Verifier, pos: usize
+  ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+    i8::run_verifier(v, pos)
+  }
+}
+
+impl ::flatbuffers::SimpleToVerifyInSlice for BoxUnit {}
+#[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MIN_PROPERTIES: u8 = 0;
 #[deprecated(since = "2.0.0", note = "Use associated constants instead. This will no longer be generated in 2021.")]
 pub const ENUM_MAX_PROPERTIES: u8 = 4;
@@ -626,6 +802,9 @@ impl<'a> ::flatbuffers::Follow<'a> for BoundingBoxes<'a> {
 }
 
 impl<'a> BoundingBoxes<'a> {
+  pub const VT_ORDER: ::flatbuffers::VOffsetT = 4;
+  pub const VT_KIND: ::flatbuffers::VOffsetT = 6;
+  pub const VT_UNIT: ::flatbuffers::VOffsetT = 8;
 
   #[inline]
   pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -634,12 +813,37 @@ impl<'a> BoundingBoxes<'a> {
   #[allow(unused_mut)]
   pub fn create<'bldr: 'args, 'args: 'mut_bldr, 'mut_bldr, A: ::flatbuffers::Allocator + 'bldr>(
     _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
-    _args: &'args BoundingBoxesArgs
+    args: &'args BoundingBoxesArgs<'args>
   ) -> ::flatbuffers::WIPOffset<BoundingBoxes<'bldr>> {
     let mut builder = BoundingBoxesBuilder::new(_fbb);
+    if let Some(x) = args.order { builder.add_order(x); }
+    builder.add_unit(args.unit);
+    builder.add_kind(args.kind);
     builder.finish()
   }
 
+
+  #[inline]
+  pub fn order(&self) -> Option<::flatbuffers::Vector<'a, u32>> {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'a, u32>>>(BoundingBoxes::VT_ORDER, None)}
+  }
+  #[inline]
+  pub fn kind(&self) -> BoxKind {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<BoxKind>(BoundingBoxes::VT_KIND, Some(BoxKind::UNKNOWN)).unwrap()}
+  }
+  #[inline]
+  pub fn unit(&self) -> BoxUnit {
+    // Safety:
+    // Created from valid Table for this object
+    // which contains a valid value in this slot
+    unsafe { self._tab.get::<BoxUnit>(BoundingBoxes::VT_UNIT, Some(BoxUnit::RATIO)).unwrap()}
+  }
 }
 
 impl ::flatbuffers::Verifiable for BoundingBoxes<'_> {
@@ -648,16 +852,25 @@ impl ::flatbuffers::Verifiable for BoundingBoxes<'_> {
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
     v.visit_table(pos)?
+     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("order", Self::VT_ORDER, false)?
+     .visit_field::<BoxKind>("kind", Self::VT_KIND, false)?
+     .visit_field::<BoxUnit>("unit", Self::VT_UNIT, false)?
      .finish();
     Ok(())
   }
 }
-pub struct BoundingBoxesArgs {
+pub struct BoundingBoxesArgs<'a> {
+    pub order: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u32>>>,
+    pub kind: BoxKind,
+    pub unit: BoxUnit,
 }
-impl<'a> Default for BoundingBoxesArgs {
+impl<'a> Default for BoundingBoxesArgs<'a> {
   #[inline]
   fn default() -> Self {
     BoundingBoxesArgs {
+      order: None,
+      kind: BoxKind::UNKNOWN,
+      unit: BoxUnit::RATIO,
     }
   }
 }
@@ -667,6 +880,18 @@ pub struct BoundingBoxesBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
   start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
 }
 impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> BoundingBoxesBuilder<'a, 'b, A> {
+  #[inline]
+  pub fn add_order(&mut self, order: ::flatbuffers::WIPOffset<::flatbuffers::Vector<'b , u32>>) {
+    self.fbb_.push_slot_always::<::flatbuffers::WIPOffset<_>>(BoundingBoxes::VT_ORDER, order);
+  }
+  #[inline]
+  pub fn add_kind(&mut self, kind: BoxKind) {
+    self.fbb_.push_slot::<BoxKind>(BoundingBoxes::VT_KIND, kind, BoxKind::UNKNOWN);
+  }
+  #[inline]
+  pub fn add_unit(&mut self, unit: BoxUnit) {
+    self.fbb_.push_slot::<BoxUnit>(BoundingBoxes::VT_UNIT, unit, BoxUnit::RATIO);
+  }
   #[inline]
   pub fn new(_fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>) -> BoundingBoxesBuilder<'a, 'b, A> {
     let start = _fbb.start_table();
@@ -685,6 +910,9 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> BoundingBoxesBuilder<'a, 'b, 
 impl ::core::fmt::Debug for BoundingBoxes<'_> {
   fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
     let mut ds = f.debug_struct("BoundingBoxes");
+      ds.field("order", &self.order());
+      ds.field("kind", &self.kind());
+      ds.field("unit", &self.unit());
       ds.finish()
   }
 }

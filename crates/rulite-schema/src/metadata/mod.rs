@@ -7,11 +7,13 @@ mod archive;
 #[rustfmt::skip]
 #[allow(warnings, unsafe_code, unsafe_op_in_unsafe_fn, unreachable_pub, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated;
+mod labels;
 mod read;
 #[cfg(test)]
 mod tests;
 
 pub use archive::Archive;
+pub use labels::parse_labels;
 
 /// Why a model's metadata, or a file in an archive, could not be read. The model itself may still run.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,12 @@ pub enum MetadataError {
     #[error("there is no file {name:?} in the archive")]
     NoSuchFile {
         /// The name that was asked for.
+        name: String,
+    },
+    /// A file that should be text is not.
+    #[error("the attached file {name:?} is not UTF-8 text; read its bytes instead")]
+    NotText {
+        /// Its name.
         name: String,
     },
     /// A compressed file is too large to unpack. See [`Archive::with_unpacked_limit`].
@@ -78,8 +86,43 @@ pub struct TensorMetadata {
     pub content: Option<Content>,
     /// How raw values, such as pixels from 0 to 255, become the real values that the model expects.
     pub normalization: Option<Normalization>,
+    /// How it spells a box, if it holds boxes and says so.
+    pub boxes: Option<BoxFormat>,
     /// Its labels, vocabularies and other files.
     pub files: Vec<AssociatedFile>,
+}
+
+/// How four numbers describe a box.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BoxFormat {
+    /// Where the two numbers of the first point are, x first, and then those of the second point or of the size.
+    order: [usize; 4],
+    anchor: Anchor,
+    is_in_pixels: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Anchor {
+    TwoCorners,
+    Corner,
+    Centre,
+}
+
+impl BoxFormat {
+    /// Top, left, bottom and right as shares of the picture's size, as `TFLite_Detection_PostProcess` gives them.
+    pub const DETECTION: Self = Self { order: [1, 0, 3, 2], anchor: Anchor::TwoCorners, is_in_pixels: false };
+
+    /// A box's left, top, right and bottom as shares of the picture's size. The model's input has this width and height.
+    pub fn sides(&self, numbers: [f32; 4], [width, height]: [f32; 2]) -> [f32; 4] {
+        let [x, y, a, b] = self.order.map(|position| numbers[position]);
+        let [left, top, right, bottom] = match self.anchor {
+            Anchor::TwoCorners => [x, y, a, b],
+            Anchor::Corner => [x, y, x + a, y + b],
+            Anchor::Centre => [x - a / 2.0, y - b / 2.0, x + a / 2.0, y + b / 2.0],
+        };
+        let [width, height] = if self.is_in_pixels { [width, height] } else { [1.0; 2] };
+        [left / width, top / height, right / width, bottom / height]
+    }
 }
 
 /// The kind of data in a tensor.

@@ -3,7 +3,9 @@
 use flatbuffers::{ForwardsUOffset, Vector};
 
 use super::generated as fb;
-use super::{AssociatedFile, Content, FileKind, MetadataError, ModelMetadata, Normalization, TensorMetadata};
+use super::{
+    Anchor, AssociatedFile, BoxFormat, Content, FileKind, MetadataError, ModelMetadata, Normalization, TensorMetadata,
+};
 use crate::Model;
 use crate::model::verifier_limits;
 
@@ -49,6 +51,7 @@ fn tensor(tensor: fb::Tensor<'_>) -> TensorMetadata {
         description: text(tensor.description()),
         content: tensor.content().and_then(content),
         normalization: normalization.map(|it| Normalization { mean: floats(it.mean()), std: floats(it.deviation()) }),
+        boxes: tensor.content().and_then(|content| box_format(content.properties_as_bounding_boxes()?)),
         files: files(tensor.files()).chain(tokenizer_files(tensor.units())).collect(),
     }
 }
@@ -62,6 +65,19 @@ fn content(content: fb::Content<'_>) -> Option<Content> {
             .properties_as_audio()
             .map(|audio| Content::Audio { sample_rate: audio.sample_rate(), channels: audio.channels() }),
     }
+}
+
+fn box_format(boxes: fb::BoundingBoxes<'_>) -> Option<BoxFormat> {
+    let stated = Vec::from_iter(boxes.order().into_iter().flatten().map(|position| position as usize));
+    let order = if stated.is_empty() { [0, 1, 2, 3] } else { stated.try_into().ok()? };
+    let anchor = match boxes.kind() {
+        fb::BoxKind::BOUNDARIES => Anchor::TwoCorners,
+        fb::BoxKind::UPPER_LEFT => Anchor::Corner,
+        fb::BoxKind::CENTER => Anchor::Centre,
+        _ => return None,
+    };
+    let is_in_pixels = boxes.unit() == fb::BoxUnit::PIXEL;
+    (0..4).all(|position| order.contains(&position)).then_some(BoxFormat { order, anchor, is_in_pixels })
 }
 
 fn tokenizer_files<'a>(units: Tables<'a, fb::ProcessUnit<'a>>) -> impl Iterator<Item = AssociatedFile> {

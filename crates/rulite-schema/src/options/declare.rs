@@ -5,6 +5,9 @@ use super::Options;
 /// Finds a table in [`Options`]. Other crates cannot name it, which seals [`super::OptionTable`].
 pub trait Variant {
     fn within(options: &Options) -> Option<&Self>;
+
+    /// A table of which a file states no field.
+    fn blank() -> Self;
 }
 
 /// Stands for the fields that a table may gain. Unlike `#[non_exhaustive]`, it lets other crates write
@@ -13,12 +16,12 @@ pub trait Variant {
 pub struct More;
 
 /// Takes, for each of an operator's two unions, the union's name and accessors and then its
-/// tables: `Table(generated builder arguments) { field: Type = default unless zero, }`.
+/// tables: `Table(generated builder arguments) { field: Type = the format's default unless zero => a valid one, }`.
 macro_rules! option_tables {
     (@default) => { Default::default() };
-    (@default $default:expr) => { $default };
+    (@default $default:expr $(, $_overruled:expr)?) => { $default };
     ($($union:ident in $value:ident, $tag:ident {
-        $($(#[$doc:meta])* $table:ident($args:ident) { $($field:ident: $type:ty $(= $default:expr)?,)* })*
+        $($(#[$doc:meta])* $table:ident($args:ident) { $($field:ident: $type:ty $(= $default:expr $(=> $valid:expr)?)?,)* })*
     })*) => {
         use $crate::generated as fb;
         use $crate::{error::Fault, field::Field};
@@ -52,7 +55,7 @@ macro_rules! option_tables {
 
             impl Default for $table {
                 fn default() -> Self {
-                    Self { $($field: option_tables!(@default $($default)?),)* _more: $crate::options::declare::More }
+                    Self { $($field: option_tables!(@default $($($valid,)? $default)?),)* _more: $crate::options::declare::More }
                 }
             }
 
@@ -65,6 +68,10 @@ macro_rules! option_tables {
             impl $crate::options::declare::Variant for $table {
                 fn within(options: &Options) -> Option<&Self> {
                     if let Options::$table(table) = options { Some(table) } else { None }
+                }
+
+                fn blank() -> Self {
+                    Self { $($field: option_tables!(@default $($default)?),)* _more: $crate::options::declare::More }
                 }
             }
 
@@ -104,10 +111,10 @@ macro_rules! option_tables {
             }
         }
 
-        /// The default of every table.
+        /// Every table, as a file has it that states no field.
         #[cfg(test)]
         pub(crate) fn defaults() -> Vec<Options> {
-            vec![$($($table::default().into(),)*)*]
+            vec![$($(<$table as $crate::options::declare::Variant>::blank().into(),)*)*]
         }
     };
 }

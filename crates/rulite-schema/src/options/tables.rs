@@ -8,8 +8,8 @@ option_tables! {
         /// Options of `CONV_2D`.
         Conv2DOptions(Conv2DOptionsArgs) {
             padding: Padding,
-            stride_w: i32,
-            stride_h: i32,
+            stride_w: i32 = 0 => 1,
+            stride_h: i32 = 0 => 1,
             fused_activation_function: Activation,
             dilation_w_factor: i32 = 1,
             dilation_h_factor: i32 = 1,
@@ -18,9 +18,9 @@ option_tables! {
         /// Options of `DEPTHWISE_CONV_2D`.
         DepthwiseConv2DOptions(DepthwiseConv2DOptionsArgs) {
             padding: Padding,
-            stride_w: i32,
-            stride_h: i32,
-            depth_multiplier: i32,
+            stride_w: i32 = 0 => 1,
+            stride_h: i32 = 0 => 1,
+            depth_multiplier: i32 = 0 => 1,
             fused_activation_function: Activation,
             dilation_w_factor: i32 = 1,
             dilation_h_factor: i32 = 1,
@@ -32,15 +32,15 @@ option_tables! {
         /// Options of `AVERAGE_POOL_2D`, `L2_POOL_2D` and `MAX_POOL_2D`.
         Pool2DOptions(Pool2DOptionsArgs) {
             padding: Padding,
-            stride_w: i32,
-            stride_h: i32,
-            filter_width: i32,
-            filter_height: i32,
+            stride_w: i32 = 0 => 1,
+            stride_h: i32 = 0 => 1,
+            filter_width: i32 = 0 => 1,
+            filter_height: i32 = 0 => 1,
             fused_activation_function: Activation,
         }
         /// Options of `SVDF`.
         SVDFOptions(SVDFOptionsArgs) {
-            rank: i32,
+            rank: i32 = 0 => 1,
             fused_activation_function: Activation,
             asymmetric_quantize_inputs: bool,
         }
@@ -60,7 +60,7 @@ option_tables! {
         }
         /// Options of `SOFTMAX`.
         SoftmaxOptions(SoftmaxOptionsArgs) {
-            beta: f32,
+            beta: f32 = 0.0 => 1.0,
         }
         /// Options of `CONCATENATION`.
         ConcatenationOptions(ConcatenationOptionsArgs) {
@@ -79,9 +79,9 @@ option_tables! {
         /// Options of `LOCAL_RESPONSE_NORMALIZATION`.
         LocalResponseNormalizationOptions(LocalResponseNormalizationOptionsArgs) {
             radius: i32,
-            bias: f32,
-            alpha: f32,
-            beta: f32,
+            bias: f32 = 0.0 => 1.0,
+            alpha: f32 = 0.0 => 1.0,
+            beta: f32 = 0.0 => 0.5,
         }
         /// Options of `LSTM`.
         LSTMOptions(LSTMOptionsArgs) {
@@ -102,13 +102,13 @@ option_tables! {
         }
         /// Options of `SKIP_GRAM`.
         SkipGramOptions(SkipGramOptionsArgs) {
-            ngram_size: i32,
+            ngram_size: i32 = 0 => 1,
             max_skip_size: i32,
             include_all_ngrams: bool,
         }
         /// Options of `SPACE_TO_DEPTH`.
         SpaceToDepthOptions(SpaceToDepthOptionsArgs) {
-            block_size: i32,
+            block_size: i32 = 0 => 1,
         }
         /// Options of `EMBEDDING_LOOKUP_SPARSE`.
         EmbeddingLookupSparseOptions(EmbeddingLookupSparseOptionsArgs) {
@@ -166,13 +166,13 @@ option_tables! {
         }
         /// Options of `ARG_MAX`.
         ArgMaxOptions(ArgMaxOptionsArgs) {
-            output_type: TensorType,
+            output_type: TensorType = TensorType::Float32 => TensorType::Int64,
         }
         /// Options of `TRANSPOSE_CONV`.
         TransposeConvOptions(TransposeConvOptionsArgs) {
             padding: Padding,
-            stride_w: i32,
-            stride_h: i32,
+            stride_w: i32 = 0 => 1,
+            stride_h: i32 = 0 => 1,
             fused_activation_function: Activation,
             quantized_bias_type: TensorType,
         }
@@ -182,11 +182,11 @@ option_tables! {
         }
         /// Options of `SHAPE`.
         ShapeOptions(ShapeOptionsArgs) {
-            out_type: TensorType,
+            out_type: TensorType = TensorType::Float32 => TensorType::Int32,
         }
         /// Options of `ARG_MIN`.
         ArgMinOptions(ArgMinOptionsArgs) {
-            output_type: TensorType,
+            output_type: TensorType = TensorType::Float32 => TensorType::Int64,
         }
         /// Options of `FAKE_QUANT`.
         FakeQuantOptions(FakeQuantOptionsArgs) {
@@ -272,7 +272,7 @@ option_tables! {
         }
         /// Options of `DEPTH_TO_SPACE`.
         DepthToSpaceOptions(DepthToSpaceOptionsArgs) {
-            block_size: i32,
+            block_size: i32 = 0 => 1,
         }
         /// Options of `BATCH_MATMUL`.
         BatchMatMulOptions(BatchMatMulOptionsArgs) {
@@ -292,9 +292,9 @@ option_tables! {
         /// Options of `CONV_3D` and `CONV_3D_TRANSPOSE`.
         Conv3DOptions(Conv3DOptionsArgs) {
             padding: Padding,
-            stride_d: i32,
-            stride_w: i32,
-            stride_h: i32,
+            stride_d: i32 = 0 => 1,
+            stride_w: i32 = 0 => 1,
+            stride_h: i32 = 0 => 1,
             fused_activation_function: Activation,
             dilation_d_factor: i32 = 1,
             dilation_w_factor: i32 = 1,

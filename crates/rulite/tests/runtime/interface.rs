@@ -27,7 +27,10 @@ fn mistakes_are_explained() {
         (interpreter.output::<f32>(0).unwrap_err(), "there are no results"),
         (interpreter.signature("x").unwrap_err(), r#"there is no signature "x""#),
         (interpreter.set_threads(0).unwrap_err(), "the thread count is 0"),
-        (interpreter.resize_inputs([(0, [2]), (1, [3])]).unwrap_err(), "node 0 (ADD of float32 [2], float32 [3]): "),
+        (
+            interpreter.resize_inputs([(0, [2]), (1, [3])]).unwrap_err(),
+            r#"input "a" cannot have the shape [2], and input "b" cannot have the shape [3]: node 0 (ADD of float32 [2], "#,
+        ),
     ] {
         assert!(error.to_string().starts_with(expected), "{error}");
         assert_eq!(format!("{error:?}"), error.to_string(), "`unwrap` shows the same");

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex};
 
-use rulite::internal::tensor::Buffer;
+use rulite::internal::Buffer;
 use rulite::{Builtin, Error, Interpreter, TensorError};
 
 use crate::allocator::measure;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use rulite::internal::cpu::measure_peak;
+use rulite::internal::measure_peak;
 use rulite::{DType, StepProfile, TensorInfo};
 use serde_json::{Value, json};
 

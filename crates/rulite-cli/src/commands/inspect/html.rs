@@ -4,7 +4,7 @@ mod arena;
 
 use std::io::{self, Write};
 
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 use rulite::{StepProfile, TensorInfo};
 
 use super::{Findings, text};
@@ -59,24 +59,20 @@ fn steps(out: &mut dyn Write, subgraph: &Subgraph, steps: &[StepProfile]) -> io:
         let constants = if constants > 0 { size(constants) } else { String::new() };
         let work = if step.multiply_adds > 0 { amount(step.multiply_adds) } else { String::new() };
         let mut operator = markup(&escaped(&step.operator));
-        if step.sources.len() > 1 || is_delegated(step) {
+        if step.sources.len() > 1 || step.is_delegated {
             operator += &format!("<small>{}</small>", markup(&escaped(&nodes::operators(subgraph, &step.sources))));
         }
         writeln!(
             out,
             "<tr id=step{position}{}><td class=right>{position}<td>{operator}<td>{}<td>{}<td>{}\
              <td class=right>{constants}<td class=right>{work}",
-            if is_delegated(step) { " class=delegated" } else { "" },
+            if step.is_delegated { " class=delegated" } else { "" },
             nodes::ranges(&step.sources),
             lines(inputs(false)),
             lines(step.outputs.iter()),
         )?;
     }
     writeln!(out, "</table>")
-}
-
-fn is_delegated(step: &StepProfile) -> bool {
-    step.operator.starts_with("delegate ")
 }
 
 fn lines<'a>(tensors: impl Iterator<Item = &'a TensorInfo>) -> String {

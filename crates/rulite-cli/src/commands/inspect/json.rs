@@ -26,6 +26,7 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
         "inputs": ports(entry_point.inputs()),
         "outputs": ports(entry_point.outputs()),
         "signatures": signatures.collect::<Value>(),
+        "variables": model.variables(),
         "operators": operators.collect::<Value>(),
         "steps": Value::from_iter(findings.steps().iter().map(|step| json!({ "operator": step.operator, "nodes": step.sources, "reason": step.reason }))),
         "metadata": entries.collect::<Value>(),

@@ -7,15 +7,15 @@ use rulite_lm::{Container, LanguageModel, Member, MemberKind};
 use serde_json::json;
 
 use super::Arguments;
-use crate::cures::reworded;
+use crate::cures::explain;
 use crate::language;
 use crate::terminal::{self, BOLD, Table, escaped, listed, size};
 
 pub(super) fn write(out: &mut dyn Write, container: &Container, arguments: &Arguments) -> Result<()> {
     let model = language::load(container, &arguments.settings, None);
     let obstacle = match &model {
-        Ok(model) => model.decoder().err().map(reworded),
-        Err(error) => Some(reworded(format_args!("{error:#}"))),
+        Ok(model) => model.decoder().err().map(|error| explain(&error.into())),
+        Err(error) => Some(explain(error)),
     };
     let (model, members) =
         (model.ok(), Vec::from_iter(container.members().iter().map(|member| (member, signatures(container, member)))));

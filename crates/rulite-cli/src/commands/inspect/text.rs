@@ -88,6 +88,12 @@ fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Ta
         row("license", &metadata.license);
     }
     row("size", &size(rulite::internal::file(model).file_len()));
+    if !model.variables().is_empty() {
+        row(
+            "state",
+            &format!("runs change {}: {}", counted(model.variables().len(), "variable"), listed(model.variables())),
+        );
+    }
     row("converter", model.description());
     let entry = |(name, data)| format!("{name} ({})", short_text(data).map_or_else(|| size(data.len()), str::to_owned));
     row("metadata", &listed(model.metadata_entries().map(entry)));

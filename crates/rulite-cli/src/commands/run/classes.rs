@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
-use rulite::metadata::{FileKind, TensorMetadata};
-use rulite::{EntryPoint, Model, TensorView};
+use rulite::{EntryPoint, Model, Port, TensorView};
 use serde_json::{Value, json};
 
 use super::{detections, labels};
@@ -42,13 +41,15 @@ impl Classes {
     ) -> Result<Vec<Vec<Class>>> {
         let (published, own) = (Published::of(model), self.labels.as_deref().map(labels::read).transpose()?);
         let described = Vec::from_iter(entry_point.outputs().iter().map(|port| published.output(entry_point, port)));
-        if let Some(found) = detections::rank(model, outputs, &described, own.as_deref(), self.top) {
+        let ports = entry_point.outputs();
+        if let Some(found) = detections::rank(model, ports, outputs, &described, own.as_deref(), self.top) {
             return Ok(found);
         }
         let labels = match own {
             Some(labels) => given(labels, outputs)?,
             None => {
-                outputs.iter().zip(described).map(|(&output, it)| attached(model, it?, classes_in(output)?)).collect()
+                let attached = |at: usize| attached(model, described[at].and(ports.get(at))?, classes_in(outputs[at])?);
+                (0..outputs.len()).map(attached).collect()
             }
         };
         let rank = |(&output, labels): (_, Option<Vec<_>>)| match (labels, classes_in(output)) {
@@ -94,8 +95,8 @@ fn given(mut labels: Vec<String>, outputs: &[TensorView<'_>]) -> Result<Vec<Opti
     Ok(counts.iter().map(|&count| (count == Some(labels.len())).then(|| labels.clone())).collect())
 }
 
-fn attached(model: &Model, output: &TensorMetadata, classes: usize) -> Option<Vec<String>> {
-    let labels = labels::attached(model, output, FileKind::AxisLabels)?;
+fn attached(model: &Model, output: &Port, classes: usize) -> Option<Vec<String>> {
+    let labels = labels::attached(model, output)?;
     if labels.len() != classes {
         note(format_args!("not using the model's {} for {classes} classes", counted(labels.len(), "label")));
         return None;

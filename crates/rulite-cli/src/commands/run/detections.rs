@@ -1,7 +1,7 @@
 //! The objects that a detector found, if its metadata says which output is which.
 
 use rulite::metadata::{Content, FileKind, TensorMetadata};
-use rulite::{Model, TensorView};
+use rulite::{Model, Port, TensorView};
 
 use super::classes::{Class, likeliest};
 use super::labels;
@@ -12,6 +12,7 @@ use crate::number;
 /// A detector gives boxes, a class for each box, a score for each box, and perhaps how many of those are filled in.
 pub(super) fn rank(
     model: &Model,
+    ports: &[Port],
     outputs: &[TensorView<'_>],
     described: &[Option<&TensorMetadata>],
     own_labels: Option<&[String]>,
@@ -29,7 +30,7 @@ pub(super) fn rank(
 
     let labels = match own_labels {
         Some(labels) => labels.to_vec(),
-        None => labels::attached(model, described[classes]?, FileKind::ValueLabels).unwrap_or_default(),
+        None => labels::attached(model, &ports[classes]).unwrap_or_default(),
     };
     let (boxes, classes) = (values(boxes)?, values(classes)?);
     let object = |Class { index: row, score, .. }| {

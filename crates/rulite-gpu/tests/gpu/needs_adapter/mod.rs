@@ -8,6 +8,12 @@ mod networks;
 mod operators;
 
 /// `cargo xtask test` runs this one first, and reads its message.
+/// `cargo xtask test` leaves out the others if this fails.
+#[test]
+fn there_is_a_driver() {
+    assert!(!matches!(rulite_gpu::Gpu::new().adapter(), Err(rulite_gpu::Error::NoAdapter(_))));
+}
+
 #[test]
 fn there_is_one() {
     assert_eq!(rulite_gpu::Gpu::new().adapter().err(), None);

@@ -2,10 +2,10 @@
 
 use std::io::{self, Write};
 
-use rulite::internal::graph::Subgraph;
+use rulite::internal::Subgraph;
 use rulite::{ArenaSlot, Interpreter, StepProfile};
 
-use super::{is_delegated, markup, text};
+use super::{markup, text};
 use crate::terminal::{escaped, size};
 
 /// The plot area, and the margin for its labels.
@@ -29,7 +29,8 @@ pub(super) fn write(
 
     writeln!(out, "<h2>Arena</h2>")?;
     writeln!(out, "<p>{} Point at a box for its name, or click it for its step.</p>", text::arena(interpreter))?;
-    let delegate = if steps.iter().any(is_delegated) { " <i class=delegated></i>on the delegate" } else { "" };
+    let delegate =
+        if steps.iter().any(|step| step.is_delegated) { " <i class=delegated></i>on the delegate" } else { "" };
     writeln!(out, "{LEGEND}{delegate}</p>")?;
     writeln!(out, r#"<svg viewBox="-{MARGIN} -12 {} {}" role="img">"#, WIDTH + MARGIN + 12.0, HEIGHT + 58.0)?;
     for offset in ticks(top + 1, 6) {
@@ -40,7 +41,7 @@ pub(super) fn write(
         writeln!(out, r#"<text x="{:.1}" y="{}">{step}</text>"#, x(step) + x(1) / 2.0, HEIGHT + 24.0)?;
     }
     writeln!(out, r#"<text x="{}" y="{}">step</text>"#, WIDTH / 2.0, HEIGHT + 42.0)?;
-    for (position, _) in steps.iter().enumerate().filter(|(_, step)| is_delegated(step)) {
+    for (position, _) in steps.iter().enumerate().filter(|(_, step)| step.is_delegated) {
         let (left, upper) = (x(position), HEIGHT + 3.0);
         writeln!(out, r#"<rect class="delegated" x="{left:.2}" y="{upper}" width="{:.2}" height="7"/>"#, x(1))?;
     }

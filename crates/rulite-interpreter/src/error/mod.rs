@@ -1,10 +1,10 @@
-use std::fmt;
+mod node;
+mod text;
 
 use rulite_delegate::DelegateError;
-use rulite_graph::OpCode;
-use rulite_tensor::TensorInfo;
 
-use crate::Unclaimed;
+pub use self::node::NodeDescription;
+use crate::{Cure, Unclaimed};
 
 /// The result of loading, preparing or running a model.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -12,7 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a model could not be loaded, prepared or run. An interpreter stays usable after any of these.
 ///
 /// The text names the cause and the cure, and includes that of any error inside. Its wording may change; match on
-/// variants.
+/// variants, or on the [`Cure`].
 ///
 /// ```no_run
 /// # use rulite_interpreter as rulite;
@@ -24,27 +24,33 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// }
 /// # Ok::<(), rulite::Error>(())
 /// ```
-#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The file cannot be read, or is no usable model.
-    #[error(transparent)]
-    Load(#[from] rulite_schema::Error),
+    Load(rulite_schema::Error),
+
+    /// A bundle, the model's metadata or an attached file cannot be read.
+    #[cfg(feature = "metadata")]
+    Metadata(rulite_schema::metadata::MetadataError),
+
+    /// A bundle has no model of this name, or several and none was named.
+    NoSuchMember {
+        /// The name.
+        name: Option<String>,
+        /// Those of its models.
+        names: Vec<String>,
+    },
 
     /// A thread count cannot be had.
-    #[error(transparent)]
-    Context(#[from] rulite_cpu::ContextError),
+    Context(rulite_cpu::ContextError),
 
     /// A tensor cannot be made or read.
-    #[error(transparent)]
-    Tensor(#[from] rulite_tensor::Error),
+    Tensor(rulite_tensor::Error),
 
     /// Every operator of the model that there is no kernel for.
-    #[error("{}", Unclaimed::summary(.0))]
     Unclaimed(Vec<Unclaimed>),
 
     /// An operator refused its node, or failed while it ran.
-    #[error("{node}: {cause}")]
     Node {
         /// The node.
         node: Box<NodeDescription>,
@@ -54,11 +60,9 @@ pub enum Error {
 
     /// The model does not prepare with the input shapes that it stores. Give it others with
     /// [`InterpreterBuilder::input_shape`](crate::InterpreterBuilder::input_shape).
-    #[error("{0}; the model's stored input shapes may be mere placeholders, so give the builder real ones")]
     StoredShapes(Box<Error>),
 
     /// An input or output was asked for as another type than it has.
-    #[error("{end} {name:?}: {cause}")]
     Port {
         /// `"input"` or `"output"`.
         end: &'static str,
@@ -69,7 +73,6 @@ pub enum Error {
     },
 
     /// No input or output has this position or name.
-    #[error("there is no {end} {key}; the {end}s are {names:?}")]
     NoSuchPort {
         /// `"input"` or `"output"`.
         end: &'static str,
@@ -79,8 +82,18 @@ pub enum Error {
         names: Vec<String>,
     },
 
+    /// A run was not given one value for each input.
+    Inputs {
+        /// What is wrong.
+        reason: String,
+        /// The names of the inputs, in order.
+        names: Vec<String>,
+    },
+
+    /// A saved [`State`](crate::State) does not suit the interpreter, for this reason.
+    State(String),
+
     /// No signature has this key.
-    #[error("there is no signature {key:?}; the model's are {keys:?}")]
     NoSuchSignature {
         /// The key.
         key: String,
@@ -89,7 +102,6 @@ pub enum Error {
     },
 
     /// No tensor has this index.
-    #[error("there is no tensor {index}; the subgraph has {count}")]
     NoSuchTensor {
         /// The index.
         index: usize,
@@ -98,23 +110,18 @@ pub enum Error {
     },
 
     /// The tensor of this index is an intermediate result, whose memory has been reused.
-    #[error("tensor {0} was not kept; keep it with `InterpreterOptions::with_kept_tensors`, if any node computes it")]
     NotKept(usize),
 
     /// A result was read before a run, or after one that failed.
-    #[error("there are no results to read; they last from a successful `invoke` to the next resize or `invoke`")]
     NoResults,
 
     /// The tensor of this index cannot be written.
-    #[error("tensor {0} cannot be written: it is a constant, or is computed only once")]
     ReadOnly(usize),
 
     /// The tensor of this index has no fixed address.
-    #[error("tensor {0} has no fixed place, because its size depends on data or its signature is not prepared")]
     NotPlaced(usize),
 
     /// An output cannot be [linked](crate::Interpreter::link) to an input, or no longer fits it.
-    #[error("the link from output {output:?} to input {input:?}: {reason}")]
     Link {
         /// The output's name.
         output: String,
@@ -125,7 +132,6 @@ pub enum Error {
     },
 
     /// The model asks for more than [`Limits::with_memory`](crate::Limits::with_memory) allows.
-    #[error("tensors would take {needed} bytes, but the memory limit is {limit}; raise it with `Limits::with_memory`")]
     MemoryLimit {
         /// The bytes that tensors would take.
         needed: usize,
@@ -134,10 +140,6 @@ pub enum Error {
     },
 
     /// A step asks for more than [`Limits::with_growth`](crate::Limits::with_growth) allows.
-    #[error(
-        "{node} would write {needed} bytes, but the growth limit is {limit} times the {given} bytes of weights and inputs; \
-         unless the model is damaged, raise it with `Limits::with_growth`"
-    )]
     GrowthLimit {
         /// Its node.
         node: Box<NodeDescription>,
@@ -150,7 +152,6 @@ pub enum Error {
     },
 
     /// A tensor has more dimensions than [`Limits::with_rank`](crate::Limits::with_rank) allows.
-    #[error("tensor {tensor} has {rank} dimensions, but the rank limit is {limit}; raise it with `Limits::with_rank`")]
     RankLimit {
         /// Its index.
         tensor: usize,
@@ -161,7 +162,6 @@ pub enum Error {
     },
 
     /// Subgraphs call one another deeper than [`Limits::with_nesting`](crate::Limits::with_nesting) allows.
-    #[error("subgraph {subgraph} is called past the nesting limit of {limit}; raise it with `Limits::with_nesting`")]
     NestingLimit {
         /// The index of the one that was called last.
         subgraph: usize,
@@ -169,8 +169,15 @@ pub enum Error {
         limit: usize,
     },
 
+    /// A delegate cannot run some nodes that it claimed, and neither can the CPU.
+    Delegate {
+        /// What the delegate said.
+        cause: DelegateError,
+        /// Why the CPU cannot.
+        on_cpu: Box<Error>,
+    },
+
     /// A delegate's buffer cannot be bound, read or written.
-    #[error("the buffer for tensor {tensor}: {cause}")]
     Buffer {
         /// The index of its tensor.
         tensor: usize,
@@ -179,20 +186,35 @@ pub enum Error {
     },
 
     /// An [`AsyncRunner`](crate::AsyncRunner) cannot be made, or refuses a buffer.
-    #[error("cannot run asynchronously: {0}")]
     Asynchronous(DelegateError),
 
     /// A [`Canceller`](crate::Canceller), or the test given to [`invoke_while`](crate::Interpreter::invoke_while), stopped
     /// the run.
-    #[error("the run was cancelled")]
     Cancelled,
 
     /// The deadline given to [`invoke_until`](crate::Interpreter::invoke_until) passed.
-    #[error("the run did not finish by its deadline")]
     DeadlineExceeded,
 }
 
 impl Error {
+    /// What would put it right, if that is up to the caller's settings or calls. Of several, it is the first.
+    pub fn cure(&self) -> Option<Cure> {
+        Some(match self {
+            Self::Unclaimed(list) => list.first()?.typed_cure(),
+            Self::Node { node, .. } if !node.resized.is_empty() => Cure::KeepInputShapes,
+            Self::StoredShapes(_) => Cure::GiveInputShapes,
+            Self::NoSuchMember { names, .. } if !names.is_empty() => Cure::ChooseMember,
+            Self::NotKept(_) => Cure::KeepTensor,
+            Self::NoResults => Cure::Run,
+            Self::MemoryLimit { .. } => Cure::RaiseMemoryLimit,
+            Self::GrowthLimit { .. } => Cure::RaiseGrowthLimit,
+            Self::RankLimit { .. } => Cure::RaiseRankLimit,
+            Self::NestingLimit { .. } => Cure::RaiseNestingLimit,
+            Self::Delegate { on_cpu, .. } => on_cpu.cure()?,
+            _ => return None,
+        })
+    }
+
     /// What an operator's failure means to the caller. One that only passes a subgraph's failure on adds nothing.
     pub(crate) fn of_node(node: NodeDescription, cause: rulite_kernels::Error) -> Self {
         Self::unwrapped(cause, |cause| Self::Node { node: Box::new(node), cause })
@@ -221,41 +243,29 @@ impl Error {
     }
 }
 
-/// The same text as `Display`, so that `unwrap` and a `?` in `main` show the cure too.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+impl From<rulite_schema::Error> for Error {
+    fn from(error: rulite_schema::Error) -> Self {
+        Self::Load(error)
     }
 }
 
-/// The node that failed.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct NodeDescription {
-    /// The index of its subgraph.
-    pub subgraph: usize,
-    /// Its index in the file, or those of the nodes that were fused into it.
-    pub sources: Vec<usize>,
-    /// Its operator.
-    pub op: OpCode,
-    /// The inputs that it had.
-    pub inputs: Vec<TensorInfo>,
-}
-
-impl fmt::Display for NodeDescription {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const INPUTS_SHOWN: usize = 4;
-        match &self.sources[..] {
-            [node] => write!(f, "node {node}")?,
-            nodes => write!(f, "nodes {nodes:?}")?,
-        }
-        if self.subgraph != 0 {
-            write!(f, " of subgraph {}", self.subgraph)?;
-        }
-        write!(f, " ({}", self.op)?;
-        for (position, input) in self.inputs.iter().take(INPUTS_SHOWN).enumerate() {
-            write!(f, "{} {} {}", if position == 0 { " of" } else { "," }, input.dtype, input.shape)?;
-        }
-        f.write_str(if self.inputs.len() > INPUTS_SHOWN { ", ...)" } else { ")" })
+impl From<rulite_cpu::ContextError> for Error {
+    fn from(error: rulite_cpu::ContextError) -> Self {
+        Self::Context(error)
     }
 }
+
+impl From<rulite_tensor::Error> for Error {
+    fn from(error: rulite_tensor::Error) -> Self {
+        Self::Tensor(error)
+    }
+}
+
+#[cfg(feature = "metadata")]
+impl From<rulite_schema::metadata::MetadataError> for Error {
+    fn from(error: rulite_schema::metadata::MetadataError) -> Self {
+        Self::Metadata(error)
+    }
+}
+
+impl std::error::Error for Error {}
