@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src/boundary/variadic.c");
-    cc::Build::new().file("src/boundary/variadic.c").compile("rulite_variadic");
+    println!("cargo::rerun-if-changed=src/variadic.c");
+    cc::Build::new().file("src/variadic.c").compile("rulite_variadic");
 
     match variable("CARGO_CFG_TARGET_OS").as_str() {
         "linux" | "android" => {

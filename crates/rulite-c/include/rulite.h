@@ -1,6 +1,6 @@
 // rulite's C interface, which is LiteRT's and a few functions that start with `Rulite`. See docs/c.md.
 //
-// Generated from crates/rulite-c/src by `cargo xtask codegen`; do not edit.
+// Generated from the Rust source by `cargo xtask codegen`; do not edit.
 //
 // Given a null pointer or a bad index, a function returns an error status, null, zero or -1. What a `Create` or a
 // `Get...Runner` returns belongs to the caller, and has a `Delete` that also accepts null.
@@ -355,7 +355,7 @@ typedef enum TfLiteDelegateFlags {
   kTfLiteDelegateFlagsHintFullyDelegatedToSingleDelegate = 8,
 } TfLiteDelegateFlags;
 
-// The libraries that LiteRT keeps state for. rulite uses none of them.
+// The libraries that LiteRT keeps state for. rulite only holds them.
 typedef enum TfLiteExternalContextType {
   kTfLiteEigenContext = 0,
   kTfLiteGemmLowpContext = 1,
@@ -364,6 +364,12 @@ typedef enum TfLiteExternalContextType {
   kTfLiteLiteRtBufferContext = 4,
   kTfLiteMaxExternalContexts = 5,
 } TfLiteExternalContextType;
+
+// How a sparse tensor stores one dimension.
+typedef enum TfLiteDimensionType {
+  kTfLiteDimDense = 0,
+  kTfLiteDimSparseCSR = 1,
+} TfLiteDimensionType;
 
 // Which way data flows.
 typedef enum TfLiteIoType {
@@ -473,6 +479,7 @@ typedef enum TfLiteReduceWindowFunction {
 
 typedef struct TfLiteAddParams TfLiteAddParams;
 typedef struct TfLiteAffineQuantization TfLiteAffineQuantization;
+typedef struct TfLiteAllocator TfLiteAllocator;
 typedef struct TfLiteArgMaxParams TfLiteArgMaxParams;
 typedef struct TfLiteArgMinParams TfLiteArgMinParams;
 typedef struct TfLiteAsyncKernel TfLiteAsyncKernel;
@@ -496,11 +503,16 @@ typedef struct TfLiteConvParams TfLiteConvParams;
 typedef struct TfLiteCumsumParams TfLiteCumsumParams;
 typedef struct TfLiteCustomAllocation TfLiteCustomAllocation;
 typedef struct TfLiteDelegate TfLiteDelegate;
+typedef struct TfLiteDelegateParams TfLiteDelegateParams;
 typedef struct TfLiteDepthToSpaceParams TfLiteDepthToSpaceParams;
 typedef struct TfLiteDepthwiseConvParams TfLiteDepthwiseConvParams;
+typedef struct TfLiteDimensionMetadata TfLiteDimensionMetadata;
 typedef struct TfLiteDivParams TfLiteDivParams;
 typedef struct TfLiteEmbeddingLookupSparseParams TfLiteEmbeddingLookupSparseParams;
+typedef struct TfLiteEvalTensor TfLiteEvalTensor;
 typedef struct TfLiteExecutionTask TfLiteExecutionTask;
+typedef struct TfLiteExternalContext TfLiteExternalContext;
+typedef struct TfLiteExternalDelegateOptions TfLiteExternalDelegateOptions;
 typedef struct TfLiteFakeQuantParams TfLiteFakeQuantParams;
 typedef struct TfLiteFloat16 TfLiteFloat16;
 typedef struct TfLiteFloatArray TfLiteFloatArray;
@@ -521,6 +533,7 @@ typedef struct TfLiteMirrorPaddingParams TfLiteMirrorPaddingParams;
 typedef struct TfLiteModel TfLiteModel;
 typedef struct TfLiteMulParams TfLiteMulParams;
 typedef struct TfLiteMultiAxisQuantization TfLiteMultiAxisQuantization;
+typedef struct TfLiteNode TfLiteNode;
 typedef struct TfLiteOneHotParams TfLiteOneHotParams;
 typedef struct TfLiteOpaqueContext TfLiteOpaqueContext;
 typedef struct TfLiteOpaqueDelegateBuilder TfLiteOpaqueDelegateBuilder;
@@ -679,6 +692,29 @@ struct TfLiteMultiAxisQuantization {
   TfLiteIntArray *quantized_dimensions;
 };
 
+struct TfLiteDimensionMetadata {
+  TfLiteDimensionType format;
+  int dense_size;
+  TfLiteIntArray *array_segments;
+  TfLiteIntArray *array_indices;
+};
+
+// rulite's own tensors have none: sparse constants appear dense.
+struct TfLiteSparsity {
+  TfLiteIntArray *traversal_order;
+  TfLiteIntArray *block_map;
+  TfLiteDimensionMetadata *dim_metadata;
+  int dim_metadata_size;
+};
+
+// For the memory of a caller's own dynamic tensors. It is used if it has `allocate` and `deallocate`.
+struct TfLiteAllocator {
+  void *data;
+  void *(*allocate)(void *data, size_t bytes, size_t alignment);
+  void *(*reallocate)(void *data, void *ptr, size_t old_bytes, size_t new_bytes, size_t alignment);
+  void (*deallocate)(void *data, void *ptr, size_t bytes, size_t alignment);
+};
+
 // It stays at one address for as long as its interpreter lives. `data` is null or has `bytes` bytes.
 struct TfLiteTensor {
   TfLiteType type;
@@ -717,7 +753,7 @@ struct TfLiteOpaqueDelegateBuilder {
   int64_t flags;
 };
 
-// rulite runs those that have an `opaque_delegate_builder`, and no `Prepare` of their own.
+// A classic delegate has a `Prepare`. An opaque one has an `opaque_delegate_builder` instead.
 struct TfLiteDelegate {
   void *data_;
   TfLiteStatus (*Prepare)(TfLiteContext *context, TfLiteDelegate *delegate);
@@ -739,6 +775,15 @@ struct TfLiteOpaqueDelegateParams {
   TfLiteIntArray *output_tensors;
 };
 
+// A plug-in's path and options. The strings stay the caller's.
+struct TfLiteExternalDelegateOptions {
+  const char *lib_path;
+  int count;
+  const char *keys[256];
+  const char *values[256];
+  TfLiteStatus (*insert)(TfLiteExternalDelegateOptions *options, const char *key, const char *value);
+};
+
 // Only `num_threads` has an effect. LiteRT's headers have given this struct many sizes, so rulite touches no more than
 // the fields up to `weights_cache`.
 struct TfLiteXNNPackDelegateOptions {
@@ -751,6 +796,121 @@ struct TfLiteXNNPackDelegateOptions {
   int weight_cache_file_descriptor;
   void *weight_cache_provider;
   bool weight_cache_lock_memory;
+};
+
+// The start of a library's state, which an interpreter holds for it.
+struct TfLiteExternalContext {
+  TfLiteExternalContextType type;
+  TfLiteStatus (*Refresh)(TfLiteContext *context);
+};
+
+// A `TfLiteNode *` and a `TfLiteOpaqueNode *` can be cast to each other.
+struct TfLiteNode {
+  TfLiteIntArray *inputs;
+  TfLiteIntArray *outputs;
+  TfLiteIntArray *intermediates;
+  TfLiteIntArray *temporaries;
+  void *user_data;
+  void *builtin_data;
+  const void *custom_initial_data;
+  int custom_initial_data_size;
+  TfLiteDelegate *delegate;
+  bool might_have_side_effect;
+};
+
+// What a classic delegate kernel's `init` gets as its buffer.
+struct TfLiteDelegateParams {
+  TfLiteDelegate *delegate;
+  TfLiteIntArray *nodes_to_replace;
+  TfLiteIntArray *input_tensors;
+  TfLiteIntArray *output_tensors;
+};
+
+// A kernel. If it has a `registration_external`, that one's callbacks are used.
+struct TfLiteRegistration {
+  void *(*init)(TfLiteContext *context, const char *buffer, size_t length);
+  void (*free)(TfLiteContext *context, void *buffer);
+  TfLiteStatus (*prepare)(TfLiteContext *context, TfLiteNode *node);
+  TfLiteStatus (*invoke)(TfLiteContext *context, TfLiteNode *node);
+  const char *(*profiling_string)(const TfLiteContext *context, const TfLiteNode *node);
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+  TfLiteOperator *registration_external;
+  TfLiteAsyncKernel *(*async_kernel)(TfLiteContext *context, TfLiteNode *node);
+  uint64_t inplace_operator;
+};
+
+// The start of a `TfLiteRegistration`, as older headers have it.
+struct TfLiteRegistration_V1 {
+  void *(*init)(TfLiteContext *context, const char *buffer, size_t length);
+  void (*free)(TfLiteContext *context, void *buffer);
+  TfLiteStatus (*prepare)(TfLiteContext *context, TfLiteNode *node);
+  TfLiteStatus (*invoke)(TfLiteContext *context, TfLiteNode *node);
+  const char *(*profiling_string)(const TfLiteContext *context, const TfLiteNode *node);
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+};
+
+// The start of a `TfLiteRegistration`, as older headers have it.
+struct TfLiteRegistration_V2 {
+  void *(*init)(TfLiteContext *context, const char *buffer, size_t length);
+  void (*free)(TfLiteContext *context, void *buffer);
+  TfLiteStatus (*prepare)(TfLiteContext *context, TfLiteNode *node);
+  TfLiteStatus (*invoke)(TfLiteContext *context, TfLiteNode *node);
+  const char *(*profiling_string)(const TfLiteContext *context, const TfLiteNode *node);
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+  TfLiteOperator *registration_external;
+};
+
+// The start of a `TfLiteRegistration`, as older headers have it.
+struct TfLiteRegistration_V3 {
+  void *(*init)(TfLiteContext *context, const char *buffer, size_t length);
+  void (*free)(TfLiteContext *context, void *buffer);
+  TfLiteStatus (*prepare)(TfLiteContext *context, TfLiteNode *node);
+  TfLiteStatus (*invoke)(TfLiteContext *context, TfLiteNode *node);
+  const char *(*profiling_string)(const TfLiteContext *context, const TfLiteNode *node);
+  int32_t builtin_code;
+  const char *custom_name;
+  int version;
+  TfLiteOperator *registration_external;
+  TfLiteAsyncKernel *(*async_kernel)(TfLiteContext *context, TfLiteNode *node);
+};
+
+// One subgraph. A `TfLiteContext *` and a `TfLiteOpaqueContext *` can be cast to each other. The functions for
+// microcontrollers are null, as in LiteRT.
+struct TfLiteContext {
+  size_t tensors_size;
+  TfLiteStatus (*GetExecutionPlan)(TfLiteContext *context, TfLiteIntArray **execution_plan);
+  TfLiteTensor *tensors;
+  void *impl_;
+  TfLiteStatus (*ResizeTensor)(TfLiteContext *context, TfLiteTensor *tensor, TfLiteIntArray *new_size);
+  void (*ReportError)(TfLiteContext *context, const char *format, ...);
+  TfLiteStatus (*AddTensors)(TfLiteContext *context, int count, int *first_new_index);
+  TfLiteStatus (*GetNodeAndRegistration)(TfLiteContext *context, int node_index, TfLiteNode **node,
+      TfLiteRegistration **registration);
+  TfLiteStatus (*ReplaceNodeSubsetsWithDelegateKernels)(TfLiteContext *context, TfLiteRegistration registration,
+      const TfLiteIntArray *nodes_to_replace, TfLiteDelegate *delegate);
+  int recommended_num_threads;
+  TfLiteExternalContext *(*GetExternalContext)(TfLiteContext *context, TfLiteExternalContextType kind);
+  void (*SetExternalContext)(TfLiteContext *context, TfLiteExternalContextType kind, TfLiteExternalContext *external);
+  bool allow_fp32_relax_to_fp16;
+  void *profiler;
+  void *(*AllocatePersistentBuffer)(TfLiteContext *context, size_t bytes);
+  TfLiteStatus (*AllocateBufferForEval)(TfLiteContext *context, size_t bytes, void **ptr);
+  TfLiteStatus (*RequestScratchBufferInArena)(TfLiteContext *context, size_t bytes, int *buffer_idx);
+  void *(*GetScratchBuffer)(TfLiteContext *context, int buffer_idx);
+  TfLiteStatus (*ResizeTensorExplicit)(TfLiteContext *context, TfLiteTensor *tensor, int dims, const int *shape);
+  TfLiteStatus (*PreviewDelegatePartitioning)(TfLiteContext *context, const TfLiteIntArray *nodes_to_replace,
+      TfLiteDelegateParams **partitions, int *count);
+  TfLiteTensor *(*GetTensor)(const TfLiteContext *context, int tensor_idx);
+  TfLiteEvalTensor *(*GetEvalTensor)(const TfLiteContext *context, int tensor_idx);
+  TfLiteStatus (*GetModelMetadata)(const TfLiteContext *context, const char *name, const char **ptr, size_t *bytes);
+  TfLiteStatus (*AcquireSubgraphContext)(TfLiteContext *context, int subgraph_index, TfLiteContext **acquired);
+  TfLiteStatus (*ReleaseSubgraphContext)(TfLiteContext *context, int subgraph_index);
 };
 
 struct TfLiteAddParams {
@@ -1149,6 +1309,17 @@ struct TfLiteStablehloCaseParams {
   uint32_t num_branches;
 };
 
+// ---- Reporting errors from kernels ----------------------------------------------------------------------------------
+//
+// Rust cannot define variadic functions, so `variadic.c` does. A Rust library exports only what Rust defines, so each
+// is exported as a jump, which leaves the arguments where they are.
+
+// Gives a message, in `printf`'s manner, to the interpreter's error reporter.
+void TfLiteOpaqueContextReportError(TfLiteOpaqueContext *context, const char *format, ...);
+
+// The same, in `vprintf`'s manner.
+void TfLiteOpaqueContextReportErrorVa(TfLiteOpaqueContext *context, const char *format, va_list args);
+
 // ---- Versions, types and arrays -------------------------------------------------------------------------------------
 
 // The version of LiteRT whose interface this is. Bindings compare it with what they need.
@@ -1176,6 +1347,10 @@ int TfLiteIntArrayEqual(const TfLiteIntArray *a, const TfLiteIntArray *b);
 int TfLiteIntArrayEqualsArray(const TfLiteIntArray *a, int b_size, const int *b);
 
 void TfLiteIntArrayFree(TfLiteIntArray *array);
+
+int TfLiteFloatArrayGetSizeInBytes(int size);
+
+TfLiteFloatArray *TfLiteFloatArrayCopy(const TfLiteFloatArray *source);
 
 TfLiteFloatArray *TfLiteFloatArrayCreate(int size);
 
@@ -1223,7 +1398,7 @@ TfLiteStatus TfLiteOpaqueContextReleaseSubgraphContext(TfLiteOpaqueContext *cont
 // Keeps a subgraph from being offered to delegates.
 TfLiteStatus TfLiteOpaqueContextMarkSubgraphAsDelegationSkippable(TfLiteOpaqueContext *context, int subgraph_index);
 
-// Always gives null.
+// Null unless a classic kernel or delegate has set one.
 TfLiteStatus TfLiteOpaqueContextGetExternalContext(TfLiteOpaqueContext *context, void **external_context,
       TfLiteExternalContextType type);
 
@@ -1277,6 +1452,20 @@ void RuliteInterpreterOptionsSetRankLimit(TfLiteInterpreterOptions *options, siz
 
 // How deep subgraphs may call one another: 32 by default. Each level takes some of the thread's stack.
 void RuliteInterpreterOptionsSetNestingLimit(TfLiteInterpreterOptions *options, size_t depth);
+
+// ---- Delegates from plug-ins ----------------------------------------------------------------------------------------
+
+// The path stays the caller's.
+TfLiteExternalDelegateOptions TfLiteExternalDelegateOptionsDefault(const char *lib_path);
+
+// Fails if there are 256 already.
+TfLiteStatus TfLiteExternalDelegateOptionsInsert(TfLiteExternalDelegateOptions *options, const char *key,
+      const char *value);
+
+// Null on failure, whose reason is then on standard error.
+TfLiteDelegate *TfLiteExternalDelegateCreate(const TfLiteExternalDelegateOptions *options);
+
+void TfLiteExternalDelegateDelete(TfLiteDelegate *delegate);
 
 // ---- Interpreters ---------------------------------------------------------------------------------------------------
 
@@ -1576,10 +1765,47 @@ void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOptions *options, bool
 void TfLiteInterpreterOptionsSetTelemetryProfiler(TfLiteInterpreterOptions *options,
       TfLiteTelemetryProfilerStruct *profiler);
 
-// ---- Choosing operators ---------------------------------------------------------------------------------------------
+// ---- Sizing, copying and freeing tensors ----------------------------------------------------------------------------
 //
-// A `TfLiteRegistration` works on a `TfLiteContext`, which rulite lacks. So an interpreter that would need one is not
-// created, and the error reporter is told why.
+// Freeing, resetting and copying to a tensor are for those that the caller has made.
+
+// Gives a dynamic tensor, such as one of strings, this many bytes. Others are left alone.
+TfLiteStatus TfLiteTensorRealloc(size_t num_bytes, TfLiteTensor *tensor);
+
+TfLiteStatus TfLiteTensorResizeMaybeCopy(size_t num_bytes, TfLiteTensor *tensor, bool preserve_data);
+
+TfLiteStatus TfLiteTensorReallocWithAllocator(size_t num_bytes, TfLiteTensor *tensor, TfLiteAllocator *allocator);
+
+// The allocator may be null. An interpreter's tensors take no other.
+TfLiteStatus TfLiteTensorResizeMaybeCopyWithAllocator(size_t num_bytes, TfLiteTensor *tensor, bool preserve_data,
+      TfLiteAllocator *allocator);
+
+// Frees the data if it is the tensor's own, and makes it null.
+void TfLiteTensorDataFree(TfLiteTensor *tensor);
+
+void TfLiteTensorDataFreeWithAllocator(TfLiteTensor *tensor, TfLiteAllocator *allocator);
+
+// Frees the parameters, and leaves no quantization.
+void TfLiteQuantizationFree(TfLiteQuantization *quantization);
+
+void TfLiteSparsityFree(TfLiteSparsity *sparsity);
+
+// Frees all that a tensor points to, but for its name.
+void TfLiteTensorFree(TfLiteTensor *tensor);
+
+// Frees the tensor, and gives it these fields. It takes over `dims`.
+void TfLiteTensorReset(TfLiteType type, const char *name, TfLiteIntArray *dims, TfLiteQuantizationParams quantization,
+      char *buffer, size_t size, TfLiteAllocationType allocation_type, const void *allocation, bool is_variable,
+      TfLiteTensor *tensor);
+
+// Copies the type, shape, elements and buffer handle to a tensor of as many bytes. With a null tensor it does nothing,
+// and as in LiteRT that is no error.
+TfLiteStatus TfLiteTensorCopy(const TfLiteTensor *source, TfLiteTensor *target);
+
+// A tensor that shares nothing with its source but a name, and data that the source does not own.
+TfLiteTensor TfLiteTensorClone(TfLiteTensor source);
+
+// ---- Choosing operators ---------------------------------------------------------------------------------------------
 
 // Adds a custom operator, or overrides a builtin one if it has no name, in exactly its version. It stays the caller's.
 void TfLiteInterpreterOptionsAddOperator(TfLiteInterpreterOptions *options, TfLiteOperator *registration);
@@ -1589,7 +1815,7 @@ void TfLiteInterpreterOptionsSetOpResolverExternal(TfLiteInterpreterOptions *opt
       const TfLiteOperator *(*find_builtin_op)(void *user_data, int op, int version),
       const TfLiteOperator *(*find_custom_op)(void *user_data, const char *custom_op, int version), void *user_data);
 
-// The same. An operator that would have to come from the second pair of callbacks fails the interpreter.
+// The same, and what the first pair of callbacks lacks from the second.
 void TfLiteInterpreterOptionsSetOpResolverExternalWithFallback(TfLiteInterpreterOptions *options,
       const TfLiteOperator *(*find_builtin_op_external)(void *user_data, int op, int version),
       const TfLiteOperator *(*find_custom_op_external)(void *user_data, const char *custom_op, int version),
@@ -1597,33 +1823,33 @@ void TfLiteInterpreterOptionsSetOpResolverExternalWithFallback(TfLiteInterpreter
       const TfLiteRegistration *(*find_custom_op)(void *user_data, const char *custom_op, int version),
       void *user_data);
 
-// Not supported: fails the interpreter of any model that uses this operator.
+// Overrides a builtin operator with a copy of a classic kernel.
 void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions *options, TfLiteBuiltinOperator op,
       const TfLiteRegistration *registration, int32_t min_version, int32_t max_version);
 
-// Not supported: fails the interpreter of any model that uses this operator.
+// Adds a custom operator with a copy of a classic kernel.
 void TfLiteInterpreterOptionsAddCustomOp(TfLiteInterpreterOptions *options, const char *name,
       const TfLiteRegistration *registration, int32_t min_version, int32_t max_version);
 
-// Not supported: fails the interpreter.
+// Takes all operators from these callbacks, as classic kernels.
 void TfLiteInterpreterOptionsSetOpResolver(TfLiteInterpreterOptions *options,
       const TfLiteRegistration *(*find_builtin_op)(void *user_data, TfLiteBuiltinOperator op, int version),
       const TfLiteRegistration *(*find_custom_op)(void *user_data, const char *custom_op, int version),
       void *user_data);
 
-// Not supported: fails the interpreter.
+// The same, for an older header.
 void TfLiteInterpreterOptionsSetOpResolverV1(TfLiteInterpreterOptions *options,
       const TfLiteRegistration_V1 *(*find_builtin_op)(void *user_data, TfLiteBuiltinOperator op, int version),
       const TfLiteRegistration_V1 *(*find_custom_op)(void *user_data, const char *custom_op, int version),
       void *user_data);
 
-// Not supported: fails the interpreter.
+// The same, for an older header.
 void TfLiteInterpreterOptionsSetOpResolverV2(TfLiteInterpreterOptions *options,
       const TfLiteRegistration_V2 *(*find_builtin_op)(void *user_data, TfLiteBuiltinOperator op, int version),
       const TfLiteRegistration_V2 *(*find_custom_op)(void *user_data, const char *custom_op, int version),
       void *user_data);
 
-// Not supported: fails the interpreter.
+// The same, for an older header.
 void TfLiteInterpreterOptionsSetOpResolverV3(TfLiteInterpreterOptions *options,
       const TfLiteRegistration_V3 *(*find_builtin_op)(void *user_data, TfLiteBuiltinOperator op, int version),
       const TfLiteRegistration_V3 *(*find_custom_op)(void *user_data, const char *custom_op, int version),
@@ -1687,10 +1913,18 @@ TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor *tensor, const void *input_
 // The size must be the tensor's.
 TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor *tensor, void *output_data, size_t output_data_size);
 
-// Gives a dynamic tensor, such as one of strings, this many bytes. Others are left alone.
-TfLiteStatus TfLiteTensorRealloc(size_t num_bytes, TfLiteTensor *tensor);
+// The dimensions with -1 for each that is free, or the plain ones if none is.
+const TfLiteIntArray *TfLiteTensorGetDimsSignature(const TfLiteTensor *tensor);
 
-TfLiteStatus TfLiteTensorResizeMaybeCopy(size_t num_bytes, TfLiteTensor *tensor, bool preserve_data);
+TfLiteAllocationStrategy TfLiteTensorGetAllocationStrategy(const TfLiteTensor *tensor);
+
+TfLiteRunStability TfLiteTensorGetBufferAddressStability(const TfLiteTensor *tensor);
+
+TfLiteRunStability TfLiteTensorGetDataStability(const TfLiteTensor *tensor);
+
+TfLiteRunStep TfLiteTensorGetDataKnownStep(const TfLiteTensor *tensor);
+
+TfLiteRunStep TfLiteTensorGetShapeKnownStep(const TfLiteTensor *tensor);
 
 // ---- Adding tensors -------------------------------------------------------------------------------------------------
 
@@ -1748,6 +1982,38 @@ bool TfLiteAttributeMapGetStringSyncAttr(const TfLiteAttributeMap *attrs, TfLite
       const char **val);
 
 bool TfLiteAttributeMapSetStringSyncAttr(TfLiteAttributeMap *attrs, TfLiteSynchronizationAttrKey key, const char *val);
+
+bool TfLiteAttributeMapGetIntAttr(const TfLiteAttributeMap *attrs, uint32_t key, int *val);
+
+void TfLiteAttributeMapSetIntAttr(TfLiteAttributeMap *attrs, uint32_t key, int val);
+
+bool TfLiteAttributeMapGetCustomIntAttr(const TfLiteAttributeMap *attrs, const char *key, int *val);
+
+void TfLiteAttributeMapSetCustomIntAttr(TfLiteAttributeMap *attrs, const char *key, int val);
+
+bool TfLiteAttributeMapGetSizeTAttr(const TfLiteAttributeMap *attrs, uint32_t key, size_t *val);
+
+void TfLiteAttributeMapSetSizeTAttr(TfLiteAttributeMap *attrs, uint32_t key, size_t val);
+
+bool TfLiteAttributeMapGetCustomSizeTAttr(const TfLiteAttributeMap *attrs, const char *key, size_t *val);
+
+void TfLiteAttributeMapSetCustomSizeTAttr(TfLiteAttributeMap *attrs, const char *key, size_t val);
+
+bool TfLiteAttributeMapGetStringAttr(const TfLiteAttributeMap *attrs, uint32_t key, const char **val);
+
+void TfLiteAttributeMapSetStringAttr(TfLiteAttributeMap *attrs, uint32_t key, const char *val);
+
+bool TfLiteAttributeMapGetCustomStringAttr(const TfLiteAttributeMap *attrs, const char *key, const char **val);
+
+void TfLiteAttributeMapSetCustomStringAttr(TfLiteAttributeMap *attrs, const char *key, const char *val);
+
+bool TfLiteAttributeMapGetBoolAttr(const TfLiteAttributeMap *attrs, uint32_t key, bool *val);
+
+void TfLiteAttributeMapSetBoolAttr(TfLiteAttributeMap *attrs, uint32_t key, bool val);
+
+bool TfLiteAttributeMapGetCustomBoolAttr(const TfLiteAttributeMap *attrs, const char *key, bool *val);
+
+void TfLiteAttributeMapSetCustomBoolAttr(TfLiteAttributeMap *attrs, const char *key, bool val);
 
 // ---- Buffers and synchronization objects, which only a backend understands ------------------------------------------
 
@@ -1937,17 +2203,6 @@ void TfLiteExecutionTaskSetDelegateExecutionData(TfLiteExecutionTask *task, TfLi
 TfLiteStatus TfLiteExecutionTaskGetStatus(const TfLiteExecutionTask *task);
 
 void TfLiteExecutionTaskSetStatus(TfLiteExecutionTask *task, TfLiteStatus status);
-
-// ---- Reporting errors from kernels ----------------------------------------------------------------------------------
-//
-// Rust cannot define variadic functions, so `variadic.c` does. A Rust library exports only what Rust defines, so each
-// is exported as a jump, which leaves the arguments where they are.
-
-// Gives a message, in `printf`'s manner, to the interpreter's error reporter.
-void TfLiteOpaqueContextReportError(TfLiteOpaqueContext *context, const char *format, ...);
-
-// The same, in `vprintf`'s manner.
-void TfLiteOpaqueContextReportErrorVa(TfLiteOpaqueContext *context, const char *format, va_list args);
 
 #ifdef __cplusplus
 }

@@ -164,20 +164,11 @@ static void a_failed_run_falls_back_on_the_cpu_if_asked(void) {
   close_both(interpreter, &device);
 }
 
-static TfLiteStatus legacy_prepare(TfLiteContext *context, TfLiteDelegate *delegate) {
-  (void)context, (void)delegate;
-  abort();
-}
-
-static void dynamic_shapes_and_legacy_delegates_are_refused(void) {
+static void a_delegate_for_static_shapes_is_refused_dynamic_ones(void) {
   Device device = {0};
   TfLiteInterpreterOptionsDelete(options_for(&device));
   TfLiteInterpreter *interpreter = open_model("dynamic", new_options());
   CHECK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, device.delegate) == kTfLiteApplicationError);
-  TfLiteDelegate legacy = TfLiteDelegateCreate();
-  legacy.Prepare = legacy_prepare;
-  CHECK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, &legacy) == kTfLiteDelegateError);
-  CHECK(was_reported("legacy"));
   OK(TfLiteInterpreterAllocateTensors(interpreter));
   OK(TfLiteInterpreterInvoke(interpreter));
   close_both(interpreter, &device);
@@ -258,6 +249,6 @@ void test_delegates(void) {
   RUN(buffers_are_copied_back_only_for_readers_on_the_host);
   RUN(a_delegate_that_fails_takes_the_others_with_it);
   RUN(a_failed_run_falls_back_on_the_cpu_if_asked);
-  RUN(dynamic_shapes_and_legacy_delegates_are_refused);
+  RUN(a_delegate_for_static_shapes_is_refused_dynamic_ones);
   RUN(a_delegate_sees_the_graph_as_the_file_has_it);
 }

@@ -213,20 +213,10 @@ static void a_resolver_supplies_every_operator(void) {
   TfLiteOperatorDelete(operators[1]);
 }
 
-static void a_legacy_registration_is_refused_if_the_model_needs_it(void) {
-  TfLiteInterpreterOptions *options = new_options();
-  TfLiteInterpreterOptionsAddCustomOp(options, "Scale", NULL, 1, 1);
-  CHECK(!open_model("custom", TfLiteInterpreterOptionsCopy(options)) && was_reported("TfLiteRegistration"));
-  TfLiteInterpreter *interpreter = open_model("chain", options);
-  CHECK(interpreter);
-  TfLiteInterpreterDelete(interpreter);
-}
-
 void test_operators(void) {
   RUN(a_custom_operator_runs_and_reports_its_failures);
   RUN(callbacks_with_user_data_win);
   RUN(only_a_dynamic_output_may_be_resized_in_a_run);
   RUN(a_missing_kernel_fails_allocation_and_a_failed_init_creation);
   RUN(a_resolver_supplies_every_operator);
-  RUN(a_legacy_registration_is_refused_if_the_model_needs_it);
 }

@@ -68,5 +68,6 @@ int main(void) {
   test_signatures();
   test_operators();
   test_delegates();
+  test_classic_interface();
   test_asynchronous_runs();
 }

@@ -47,6 +47,7 @@ void test_tensors(void);
 void test_signatures(void);
 void test_operators(void);
 void test_delegates(void);
+void test_classic_interface(void);
 void test_asynchronous_runs(void);
 
 #endif

@@ -90,7 +90,7 @@ impl Settings {
         if let Some(key) = entry_point.key() {
             builder = builder.signature(key);
         }
-        self.delegation.add_to(builder, model)
+        self.delegation.add_to(builder, model, self.threads.get())
     }
 
     /// An interpreter that is prepared for the shapes of `inputs`, and holds their values.

@@ -5,6 +5,8 @@ use rulite_graph::internal::Subgraph;
 use rulite_graph::{Node, NodeSubset, TensorDef};
 use rulite_tensor::Shape;
 
+use crate::plan::Plan;
+
 /// The nodes of one subgraph that a delegate may claim.
 ///
 /// Left out are the nodes that an earlier delegate took, and control flow and users of resources, which need the
@@ -12,35 +14,35 @@ use rulite_tensor::Shape;
 /// or `DENSIFY` appears as a plain constant, unless the options keep that tensor.
 #[derive(Debug)]
 pub struct Candidates<'a> {
-    index: usize,
     subgraph: &'a Subgraph,
     offered: &'a [bool],
     shapes: &'a [Option<Shape>],
-    clustering: bool,
+    plan: Plan,
     reasons: BTreeMap<usize, String>,
 }
 
 impl<'a> Candidates<'a> {
+    /// `plan` starts as a copy of `subgraph`.
     #[doc(hidden)]
-    pub fn new(
-        index: usize,
-        subgraph: &'a Subgraph,
-        offered: &'a [bool],
-        shapes: &'a [Option<Shape>],
-        clustering: bool,
-    ) -> Self {
-        Self { index, subgraph, offered, shapes, clustering, reasons: BTreeMap::new() }
+    pub fn new(subgraph: &'a Subgraph, offered: &'a [bool], shapes: &'a [Option<Shape>], plan: Plan) -> Self {
+        Self { subgraph, offered, shapes, plan, reasons: BTreeMap::new() }
     }
 
-    /// The declined nodes, each with its reason.
+    /// For a delegate that takes subsets one call after another, and then claims nothing more.
     #[doc(hidden)]
-    pub fn into_reasons(self) -> BTreeMap<usize, String> {
-        self.reasons
+    pub fn plan(&mut self) -> &mut Plan {
+        &mut self.plan
+    }
+
+    /// The plan, and the declined nodes with their reasons.
+    #[doc(hidden)]
+    pub fn finish(self) -> (Plan, BTreeMap<usize, String>) {
+        (self.plan, self.reasons)
     }
 
     /// Which of the model's subgraphs this is.
     pub fn subgraph(&self) -> usize {
-        self.index
+        self.plan.index
     }
 
     /// The nodes on offer, in order, each with the index to claim it by. Its index in the file is in [`Node::sources`].
@@ -66,7 +68,7 @@ impl<'a> Candidates<'a> {
     pub fn preview(&self, claimed: &[usize]) -> Vec<NodeSubset> {
         let mut is_claimed = vec![false; self.offered.len()];
         claimed.iter().filter(|&&node| self.is_offered(node)).for_each(|&node| is_claimed[node] = true);
-        self.subgraph.partition(|node| is_claimed[node], self.clustering)
+        self.subgraph.partition(|node| is_claimed[node], self.plan.clustering)
     }
 
     /// Tells the user, through the interpreter's `delegate_failures`, why a node is not claimed. Nodes with one reason

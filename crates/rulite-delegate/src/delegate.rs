@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use crate::{AsyncKernel, Candidates, DelegateResult, Invocation, Subset};
@@ -20,6 +21,13 @@ pub trait Delegate: Send + Sync + 'static {
 
     /// Makes the kernel for a subset of the claimed nodes. This is the place to take in the weights.
     fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>>;
+
+    /// Something to take this one's place, that keeps state for one interpreter. It is asked only if the flags want the
+    /// graph [as stored](DelegateFlags::with_as_stored). `model` is the `Model` of the graph on offer.
+    #[doc(hidden)]
+    fn for_model(&self, _model: &dyn Any) -> DelegateResult<Option<Arc<dyn Delegate>>> {
+        Ok(None)
+    }
 }
 
 macro_rules! forward_through {
@@ -39,6 +47,10 @@ macro_rules! forward_through {
 
             fn kernel(&self, subset: &Subset) -> DelegateResult<Box<dyn DelegateKernel>> {
                 D::kernel(self, subset)
+            }
+
+            fn for_model(&self, model: &dyn Any) -> DelegateResult<Option<Arc<dyn Delegate>>> {
+                D::for_model(self, model)
             }
         }
     };
@@ -75,6 +87,8 @@ pub struct DelegateFlags {
     dynamic_tensors: bool,
     propagated_shapes: bool,
     operator_profiling: bool,
+    as_stored: bool,
+    irreplaceable: bool,
 }
 
 impl DelegateFlags {
@@ -93,6 +107,28 @@ impl DelegateFlags {
     /// subset.
     pub fn with_operator_profiling(self, operator_profiling: bool) -> Self {
         Self { operator_profiling, ..self }
+    }
+
+    /// The delegate is shown the graph as LiteRT shows it: no weights are widened, and no kept tensor becomes an output.
+    #[doc(hidden)]
+    pub fn with_as_stored(self) -> Self {
+        Self { as_stored: true, ..self }
+    }
+
+    /// The CPU does not take over a subset that the delegate's kernel fails at.
+    #[doc(hidden)]
+    pub fn with_irreplaceable(self, irreplaceable: bool) -> Self {
+        Self { irreplaceable, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn as_stored(self) -> bool {
+        self.as_stored
+    }
+
+    #[doc(hidden)]
+    pub fn irreplaceable(self) -> bool {
+        self.irreplaceable
     }
 
     /// See [`with_dynamic_tensors`](Self::with_dynamic_tensors).

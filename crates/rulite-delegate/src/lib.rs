@@ -11,6 +11,7 @@ mod buffer;
 mod candidates;
 mod delegate;
 mod invocation;
+mod plan;
 mod subset;
 
 pub use asynchronous::{AsyncKernel, Job, Task, TaskError};
@@ -19,6 +20,7 @@ pub use candidates::Candidates;
 pub use delegate::{Delegate, DelegateFlags, DelegateKernel};
 pub use invocation::Invocation;
 pub use rulite_graph::{NodeSubset, TensorDef};
+pub use rulite_kernels::geometry;
 pub use subset::Subset;
 
 /// Whatever went wrong on a delegate's side. `?` converts any error into it, and `.into()` a message.
@@ -31,5 +33,6 @@ pub type DelegateResult<T = ()> = Result<T, DelegateError>;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::invocation::{InputPlace, OutputPlace};
+    pub use crate::plan::{Claim, Plan};
     pub use crate::subset::Cutout;
 }

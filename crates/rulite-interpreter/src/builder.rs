@@ -130,6 +130,17 @@ impl InterpreterBuilder {
         self
     }
 
+    /// [`delegate`](Self::delegate), but it claims now, and a failure is an error. Its kernels may keep state in it, so of
+    /// the interpreters that the result builds, only one may be alive at a time.
+    #[doc(hidden)]
+    pub fn delegate_now(mut self, delegate: impl Delegate) -> DelegateResult<Self> {
+        self = self.delegate(delegate);
+        let mut delegates = std::mem::take(&mut self.delegates);
+        let mut undelegated = self.clone();
+        let cpu = undelegated.resolve()?.cpu;
+        delegates.offer(&undelegated, &cpu).map_or(Ok(Self { delegates, ..self }), Err)
+    }
+
     /// Makes the interpreter's inputs, outputs and `invoke` those of a signature.
     pub fn signature(self, key: impl Into<String>) -> Self {
         Self { signature: Some(key.into()), ..self }
@@ -153,8 +164,11 @@ impl InterpreterBuilder {
         let has_placeholders =
             first_shapes.is_empty() && self.program.entry_points[entry].inputs().iter().any(Port::is_free);
         let thread_limit = self.threads.unwrap_or(usize::MAX);
-        let (delegates, mut settings) = (std::mem::take(&mut self.delegates), self.settings.clone());
-        let (delegation, delegated) = delegates.apply(&self, &mut settings, &cpu, thread_limit);
+        let (mut delegates, mut settings) = (std::mem::take(&mut self.delegates), self.settings.clone());
+        if !delegates.list.is_empty() {
+            delegates.offer(&self, &cpu);
+        }
+        let (delegation, delegated) = delegates.apply(&mut settings, &cpu, thread_limit);
         let program = delegated.as_ref().unwrap_or(&self.program);
         unclaimed::check(&program.lowered, [settings.first_subgraph], settings.registry())?;
         let engine = Engine::new(program.graph_for(&settings, &cpu), settings, cpu, thread_limit);
@@ -221,7 +235,7 @@ impl InterpreterBuilder {
     pub fn obstacles(&self) -> Vec<Error> {
         let roots = self.program.entry_points.iter().map(|entry| entry.subgraph());
         match unclaimed::check(&self.program.lowered, roots, self.settings.registry()) {
-            Err(Error::Unclaimed(list)) if self.delegates.list.is_empty() => {
+            Err(Error::Unclaimed(list)) if self.delegates.is_empty() => {
                 list.into_iter().map(|one| Error::Unclaimed(vec![one])).collect()
             }
             _ => self.clone().build().err().into_iter().collect(),

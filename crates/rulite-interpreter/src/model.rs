@@ -66,7 +66,8 @@ impl Model {
         Ok(Self::of(Program::with_names(Graph::lower(&file)?, &published_names(&file)), file))
     }
 
-    pub(crate) fn of(program: Program, file: rulite_schema::internal::Model) -> Self {
+    pub(crate) fn of(mut program: Program, file: rulite_schema::internal::Model) -> Self {
+        program.file = Some(file.clone());
         let program = Arc::new(program);
         Self { pool: Arc::new(Pool::new(InterpreterBuilder::new(Arc::clone(&program)), 0)), program, file }
     }

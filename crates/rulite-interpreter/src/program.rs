@@ -11,6 +11,8 @@ use crate::{EntryPoint, Error, Result};
 
 pub(crate) struct Program {
     pub(crate) lowered: Arc<Graph>,
+    /// `None` for a part of a model.
+    pub(crate) file: Option<rulite_schema::internal::Model>,
     /// The main subgraph, and then each signature.
     pub(crate) entry_points: Vec<EntryPoint>,
     /// Holds the packed weights of the interpreters that are given no context.
@@ -39,6 +41,7 @@ impl Program {
     pub(crate) fn with_names(lowered: Graph, names: &[Vec<String>; 2]) -> Self {
         Self {
             entry_points: EntryPoint::all(&lowered, names),
+            file: None,
             variables: OnceLock::new(),
             lowered: Arc::new(lowered),
             context: OnceLock::new(),

@@ -42,6 +42,7 @@ struct Saved {
     subgraph: usize,
     tensor: usize,
     name: Arc<str>,
+    is_linked: bool,
     value: Tensor,
 }
 
@@ -49,6 +50,14 @@ impl State {
     /// The name and value of each variable and linked tensor. A resource variable is here once a run has assigned it.
     pub fn iter(&self) -> impl Iterator<Item = (&str, TensorView<'_>)> {
         self.tensors.iter().map(|saved| (&*saved.name, saved.value.view())).chain(self.resources.variables())
+    }
+
+    /// The same, for an interpreter that has other links.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without_links(mut self) -> Self {
+        self.tensors.retain(|saved| !saved.is_linked);
+        self
     }
 }
 
@@ -91,8 +100,9 @@ impl Interpreter {
     pub fn state(&self) -> Result<State> {
         let mut tensors = Vec::new();
         let mut save = |subgraph: usize, tensor: usize, value: TensorView<'_>| {
-            let name = Arc::clone(&self.engine.graph.subgraphs[subgraph].tensors[tensor].name);
-            value.to_tensor().map(|value| tensors.push(Saved { subgraph, tensor, name, value }))
+            let definition = &self.engine.graph.subgraphs[subgraph].tensors[tensor];
+            let (name, is_linked) = (Arc::clone(&definition.name), !definition.is_variable);
+            value.to_tensor().map(|value| tensors.push(Saved { subgraph, tensor, name, is_linked, value }))
         };
         for frame in self.engine.state.frames.iter().flatten() {
             for (tensor, value) in frame.variables() {
@@ -125,9 +135,9 @@ impl Interpreter {
         Ok(())
     }
 
-    fn place_of(&mut self, &Saved { subgraph, tensor, ref name, .. }: &Saved) -> Result<TensorViewMut<'_>> {
+    fn place_of(&mut self, &Saved { subgraph, tensor, ref name, is_linked, .. }: &Saved) -> Result<TensorViewMut<'_>> {
         let unlinked = || Error::State(format!("{name:?} is not linked here; make the same links first"));
-        if !self.engine.graph.subgraphs[subgraph].tensors[tensor].is_variable {
+        if is_linked {
             return self.links.get_mut(subgraph, tensor).map(Tensor::view_mut).ok_or_else(unlinked);
         }
         if self.program.entry_points.iter().any(|entry| entry.subgraph() == subgraph) {

@@ -41,6 +41,8 @@
 pub mod elementwise;
 mod error;
 mod flexbuffer;
+#[cfg(feature = "operators")]
+pub mod geometry;
 mod linear;
 #[cfg(feature = "operators")]
 mod memory;

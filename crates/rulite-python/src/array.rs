@@ -123,7 +123,7 @@ unsafe fn new<'py>(py: Python<'py>, like: TensorView<'_>, address: *mut u8, flag
     }
 }
 
-fn data(array: &Array<'_>) -> *mut u8 {
+pub(crate) fn data(array: &Array<'_>) -> *mut u8 {
     // SAFETY: the pointer is that of a live array.
     unsafe { (*_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }

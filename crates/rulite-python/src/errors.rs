@@ -2,7 +2,9 @@
 
 use pyo3::PyErr;
 use pyo3::exceptions::{PyRuntimeError, PyTimeoutError, PyValueError};
-use rulite::{Cure, Error};
+use rulite::{Cure, Error, LoadError};
+
+pyo3::create_exception!(rulite._native, NotKept, PyValueError, "A run has not kept the tensor that was asked for.");
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
@@ -16,6 +18,10 @@ fn in_python(cure: Cure) -> Option<&'static str> {
         Cure::KeepTensor => "pass `experimental_preserve_all_tensors=True` to the interpreter, if any node computes it",
         Cure::ChooseMember => "pass one of them as `member`",
         Cure::SupplyKernel => "supply a kernel from Rust or C, or export the model without the operator",
+        Cure::UseEdgeTpu => {
+            "this file holds code only for a Coral Edge TPU: pass `experimental_delegates=[load_delegate('libedgetpu.so.1')]` \
+             to an `Interpreter`, or use the model that `edgetpu_compiler` was given"
+        }
         _ => return None,
     })
 }
@@ -23,6 +29,19 @@ fn in_python(cure: Cure) -> Option<&'static str> {
 /// What LiteRT raises when it cannot load a model, or set or get a tensor.
 pub(crate) fn value_error(cause: impl Into<Cause>) -> PyErr {
     PyValueError::new_err(explain(cause))
+}
+
+/// A failure to load a model. Programs look for LiteRT's first words.
+pub(crate) fn load_error(error: Error) -> PyErr {
+    match error {
+        Error::Load(LoadError::Io { path, reason }) => {
+            value_error(format!("Could not open '{}': {reason}", path.to_string_lossy().escape_debug()))
+        }
+        Error::Load(LoadError::NotAModel(_) | LoadError::Truncated { .. } | LoadError::Damaged { .. }) => {
+            value_error(format!("The model is not a valid Flatbuffer buffer: {}", explain(error)))
+        }
+        other => value_error(other),
+    }
 }
 
 /// What LiteRT raises when it cannot prepare or run.

@@ -6,9 +6,11 @@ mod array;
 mod details;
 mod errors;
 mod language;
+mod lent;
 mod limits;
 mod metadata;
 mod model;
+mod plugin;
 mod pool;
 mod session;
 mod signals;
@@ -25,8 +27,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        language::Conversation, language::LanguageModel, limits::default_limits, model::Model, pool::Pool,
-        session::Session, state::State,
+        errors::NotKept, language::Conversation, language::LanguageModel, limits::default_limits, model::Model,
+        plugin::Plugin, pool::Pool, session::Session, state::State,
     };
 
     #[pymodule_export]

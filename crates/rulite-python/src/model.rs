@@ -11,11 +11,12 @@ use rulite::internal::Subgraph;
 use rulite::internal::{file, lowered, schema};
 use rulite::metadata::{Archive, MetadataError};
 use rulite::{
-    Arithmetic, Bundle, EntryPoint, Error, ForeignFile, Interpreter, InterpreterBuilder, LoadError, Port, Tensor,
-    TensorView,
+    Arithmetic, Builtin, Bundle, EntryPoint, Error, ForeignFile, Interpreter, InterpreterBuilder, LoadError, Port,
+    Tensor, TensorView,
 };
 
 use crate::array::Array;
+use crate::errors::load_error;
 use crate::limits::Limits;
 use crate::metadata;
 use crate::value::to_array;
@@ -94,6 +95,17 @@ impl Model {
         self.inner.variables()
     }
 
+    /// Whether a run gives the same again, and leaves nothing behind.
+    fn is_repeatable(&self) -> bool {
+        let is_random = |node: &rulite::delegate::Node| {
+            matches!(
+                node.builtin(),
+                Some(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial)
+            )
+        };
+        self.variables().is_empty() && !self.subgraphs().iter().flat_map(|subgraph| &subgraph.nodes).any(is_random)
+    }
+
     fn metadata(&self) -> PyResult<Option<metadata::Fields>> {
         Ok(self.inner.metadata().map_err(value_error)?.map(metadata::fields))
     }
@@ -142,7 +154,7 @@ impl Model {
             Ok(_) if member.is_some() => return Err(value_error("it is one model, not a bundle; leave out `member`")),
             loaded => loaded,
         };
-        Ok(Self { inner: inner.map_err(value_error)?, stored: OnceLock::new() })
+        Ok(Self { inner: inner.map_err(load_error)?, stored: OnceLock::new() })
     }
 
     /// Starts an interpreter with this many threads, exact arithmetic or not, and these limits.
@@ -165,13 +177,16 @@ impl Model {
 
     /// Checks the indices of a subgraph and of a tensor in it.
     pub(crate) fn locate(&self, subgraph: i64, index: i64) -> PyResult<(usize, usize, &TensorDef)> {
-        let check = |what: &str, index: i64, count: usize| {
-            let valid = usize::try_from(index).ok().filter(|&index| index < count);
-            valid.ok_or_else(|| value_error(format!("there is no {what} {index}; there are {count}")))
-        };
-        let subgraph = check("subgraph", subgraph, self.subgraphs().len())?;
+        let below = |count: usize, index: i64| usize::try_from(index).ok().filter(|&index| index < count);
+        let count = self.subgraphs().len();
+        let subgraph = below(count, subgraph).ok_or_else(|| {
+            value_error(format!("subgraph_index is out of range: there is no subgraph {subgraph}; there are {count}"))
+        })?;
         let tensors = &self.subgraphs()[subgraph].tensors;
-        let index = check("tensor", index, tensors.len())?;
+        let index = below(tensors.len(), index).ok_or_else(|| {
+            let count = tensors.len();
+            value_error(format!("Invalid tensor index {index} exceeds max tensor index {count}; they count from 0"))
+        })?;
         Ok((subgraph, index, &tensors[index]))
     }
 

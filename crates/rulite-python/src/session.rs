@@ -14,9 +14,11 @@ use rulite::{
 };
 
 use crate::array::{self, Array};
-use crate::errors::explain;
+use crate::errors::{NotKept, explain};
+use crate::lent::lend;
 use crate::limits::Limits;
 use crate::model::Model;
+use crate::plugin::Plugin;
 use crate::state::State;
 use crate::value::{Value, to_array};
 use crate::{runtime_error, signals, value_error};
@@ -40,10 +42,26 @@ struct Lease {
 
 #[pymethods]
 impl Session {
+    /// It keeps the tensors of these indices, or for `None` all.
     #[new]
-    fn new(model: Py<Model>, settings: (usize, bool, Limits), preserve_all_tensors: bool) -> Self {
-        let options = InterpreterOptions::default().with_preserve_all_tensors(preserve_all_tensors);
-        Self { builder: model.get().builder(settings).options(options), model, slot: Arc::default() }
+    fn new(
+        model: Py<Model>,
+        settings: (usize, bool, Limits),
+        kept: Option<Vec<usize>>,
+        plugins: Vec<PyRef<'_, Plugin>>,
+    ) -> PyResult<Self> {
+        let options = InterpreterOptions::default().with_preserve_all_tensors(kept.is_none());
+        let (threads, options) = (settings.0, options.with_kept_tensors(kept.into_iter().flatten()));
+        let builder = plugins.iter().try_fold(model.get().builder(settings).options(options), |builder, plugin| {
+            builder.delegate_now(plugin.0.clone().with_threads(threads)).map_err(|error| {
+                runtime_error(format!("the delegate failed: {}; leave it out to run on the CPU", explain(error)))
+            })
+        })?;
+        Ok(Self { builder, model, slot: Arc::default() })
+    }
+
+    fn has_views(&self) -> bool {
+        Arc::strong_count(&self.slot) > 1
     }
 
     /// Fails if there is a view, or another thread is running.
@@ -98,6 +116,27 @@ impl Session {
             .iter()
             .map(|port| (!runner.is_linked(port.tensor())).then(|| copy(port.tensor())).transpose())
             .collect()
+    }
+
+    /// Prepares the main subgraph or a signature for a shape for each input. Returns the shape of each output, unless it
+    /// depends on data.
+    fn resize(&self, signature: Option<&str>, shapes: Vec<Vec<usize>>) -> PyResult<Vec<Option<Vec<usize>>>> {
+        let (entry, slot) = (self.model().entry_point(signature)?, &mut *self.exclusive()?);
+        let runner =
+            self.prepare(slot, entry, shapes.iter().map(|shape| Shape::from(&shape[..])).enumerate().collect())?;
+        let info =
+            |tensor| runner.tensor_memory(tensor).ok().map(|it| it.info()).or_else(|| runner.tensor_info(tensor));
+        Ok(entry.outputs().iter().map(|port| Some(info(port.tensor())?.shape.to_vec())).collect())
+    }
+
+    /// Runs a subgraph that is prepared, with these arrays as the memory of the tensors of these indices. Those that the run
+    /// writes must be writable, and overlap no other.
+    fn run_in(&self, py: Python<'_>, subgraph: usize, arrays: Vec<(usize, Array<'_>)>) -> PyResult<()> {
+        let slot = &mut *self.exclusive()?;
+        let mut runner = self.enter(slot, subgraph).map_err(runtime_error)?;
+        // SAFETY: `compiled_model.py`, the only caller, sees to that before each run.
+        arrays.iter().try_for_each(|(tensor, array)| unsafe { lend(&mut runner, *tensor, array) })?;
+        signals::invoke(py, &mut runner, None)
     }
 
     /// Links an output to an input, each by its signature and its position there.
@@ -205,16 +244,12 @@ impl Session {
         }
     }
 
-    fn has_views(&self) -> bool {
-        Arc::strong_count(&self.slot) > 1
-    }
-
     fn exclusive(&self) -> PyResult<MutexGuard<'_, Slot>> {
         let guard = self.lock()?;
         if self.has_views() {
             return Err(runtime_error(
-                "an array from `tensor()` still holds a reference to internal data of the interpreter; keep the \
-                 function that `tensor()` returns, and delete or copy its arrays and their slices",
+                "There is at least 1 reference to internal data in the interpreter, in an array from `tensor()`; keep \
+                 the function that `tensor()` returns, and delete or copy its arrays and their slices",
             ));
         }
         Ok(guard)
@@ -267,6 +302,7 @@ fn address<'a>(interpreter: &'a mut Interpreter, entry: &EntryPoint) -> rulite::
 fn read(interpreter: &Interpreter, index: usize) -> PyResult<TensorView<'_>> {
     interpreter.tensor(index).or_else(|_| interpreter.tensor_memory(index)).map_err(|error| match error {
         Error::NotPlaced(_) => value_error(format!("tensor {index} has no value until a run has succeeded")),
+        Error::NotKept(_) => NotKept::new_err(explain(error)),
         other => value_error(other),
     })
 }

@@ -17,6 +17,10 @@ impl State {
         Self::default()
     }
 
+    fn without_links(&self) -> Self {
+        Self(self.0.clone().without_links())
+    }
+
     /// Each variable's name, and a copy of its value.
     fn items<'py>(&self, py: Python<'py>) -> PyResult<Vec<(&str, Array<'py>)>> {
         self.0.iter().map(|(name, value)| Ok((name, to_array(py, value)?))).collect()

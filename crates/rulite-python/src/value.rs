@@ -84,6 +84,13 @@ fn numpy_array<'py>(given: &Bound<'py, PyAny>, keyword: &str, argument: &str) ->
 }
 
 fn strings(given: &Bound<'_, PyAny>, name: &str) -> PyResult<Tensor> {
+    if let Ok(array) = given.cast::<PyUntypedArray>()
+        && (array.ndim(), array.dtype().kind()) == (0, b'S')
+    {
+        // Its width is its length, so the NULs at its end are no padding.
+        let bytes = given.call_method0("tobytes")?.cast_into::<PyBytes>()?;
+        return Tensor::from_strings(array.shape(), &[bytes.as_bytes()]).map_err(value_error);
+    }
     let objects = numpy_array(given, "dtype", "O")?;
     let objects_in_order: Vec<Bound<'_, PyAny>> = objects.call_method0("ravel")?.call_method0("tolist")?.extract()?;
     let strings = objects_in_order.iter().map(|object| match (object.cast::<PyBytes>(), object.cast::<PyString>()) {

@@ -146,6 +146,15 @@ def running_sum() -> bytes:
     return write(graph.returning(total))
 
 
+def negated_running_sum() -> bytes:
+    """The cell of `running_sum`, whose tensor 4 is here an intermediate one."""
+    graph = Graph()
+    x, state = graph.input("FLOAT32", [1, 1]), graph.tensor("FLOAT32", [1, 1], isVariable=True)
+    one, zero = graph.constant(np.ones((1, 1), np.float32)), graph.constant(np.zeros(1, np.float32))
+    total = graph.apply("RNN", [x, one, one, zero, state], "FLOAT32", [1, 1], "RNNOptions")
+    return write(graph.returning(graph.apply("NEG", [total], "FLOAT32", [1, 1])))
+
+
 def memory_cell() -> bytes:
     """The signature `swap` stores `x` in a resource variable that starts at 5 and returns the `old` value; `load` reads it."""
     swap, load, initialize = graphs = Graph(), Graph(), Graph()

@@ -6,7 +6,7 @@ import models
 import numpy as np
 import pytest
 
-from rulite.interpreter import Interpreter, InterpreterWithCustomOps, load_delegate
+from rulite.interpreter import Interpreter, InterpreterWithCustomOps
 
 X = np.array([[1, 2]], np.float32)
 
@@ -17,10 +17,7 @@ def allocated(content: bytes) -> Interpreter:
     return interpreter
 
 
-def test_plug_ins_are_refused_with_what_a_fallback_catches() -> None:
-    for error in ValueError, OSError:
-        with pytest.raises(error, match="libedgetpu.so.1"):
-            load_delegate("libedgetpu.so.1")
+def test_registerers_are_refused() -> None:
     with pytest.raises(ValueError, match="registerers"):
         InterpreterWithCustomOps(["RegisterMine"], model_path=models.DIGITS)
     assert InterpreterWithCustomOps(model_path=models.DIGITS, experimental_delegates=[]).num_subgraphs() == 1
@@ -68,14 +65,48 @@ def test_what_cannot_be_written_in_place_is_read_only() -> None:
         allocated(models.running_sum()).set_tensor(2, np.zeros((1, 1), np.float32))
 
 
-def test_an_intermediate_tensor_is_an_error_and_not_garbage() -> None:
+def test_an_intermediate_tensor_is_computed_again_and_then_kept() -> None:
     interpreter = allocated(models.arithmetic())
-    interpreter.invoke()
-    with pytest.raises(ValueError, match="experimental_preserve_all_tensors"):
+    with pytest.raises(ValueError, match="after a run"):
         interpreter.get_tensor(2)
+    for factor in 1, 2:
+        interpreter.set_tensor(0, X * factor)
+        interpreter.set_tensor(1, X)
+        interpreter.invoke()
+        assert interpreter.get_tensor(2).tolist() == interpreter.tensor(2)().tolist() == (X * (factor + 1)).tolist()
+        assert interpreter.get_tensor(3).tolist() == (X * -(factor + 1)).tolist()
+    assert interpreter._kept == [2]
 
 
-@pytest.mark.parametrize("value", ["é\0", "é\0".encode(), np.array("é\0".encode(), object)])
+def test_an_intermediate_tensor_can_be_read_while_a_view_is_alive() -> None:
+    interpreter = allocated(models.arithmetic())
+    interpreter.get_signature_runner()(x=X.repeat(3, 0), y=X)
+    negated = interpreter.tensor(3)()
+    assert interpreter.get_tensor(2).tolist() == (-negated).tolist() == [[2, 4]] * 3
+    assert not interpreter._safe_to_run()
+
+
+def test_every_tensor_of_a_real_model_is_what_preserving_all_gives() -> None:
+    plain, preserving = (Interpreter(models.DIGITS, experimental_preserve_all_tensors=it) for it in (False, True))
+    for interpreter in plain, preserving:
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(0, models.pictures()[3:4])
+        interpreter.invoke()
+    for details in preserving.get_tensor_details():
+        np.testing.assert_array_equal(plain.get_tensor(details["index"]), preserving.get_tensor(details["index"]))
+
+
+def test_a_run_that_cannot_be_repeated_gives_an_error_and_not_garbage() -> None:
+    changed, stateful = allocated(models.arithmetic()), allocated(models.negated_running_sum())
+    changed.invoke()
+    changed.set_tensor(0, X)
+    stateful.invoke()
+    for interpreter, tensor in (changed, 2), (stateful, 4):
+        with pytest.raises(ValueError, match="experimental_preserve_all_tensors"):
+            interpreter.get_tensor(tensor)
+
+
+@pytest.mark.parametrize("value", ["é\0", "é\0".encode(), np.array("é\0".encode(), object), np.array("é\0".encode())])
 def test_a_scalar_string_arrives_whole(value: str) -> None:
     interpreter = allocated(models.identity("STRING", []))
     interpreter.set_tensor(0, value)

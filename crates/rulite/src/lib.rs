@@ -105,12 +105,14 @@ pub mod delegate {
     };
     pub use rulite_graph::{Node, Options, options};
     pub use rulite_interpreter::{AsyncRunner, DelegateFailure};
+    pub use rulite_kernels::geometry;
 }
 
 /// What rulite's own programs need. It is not offered to users and may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use rulite_cpu::internal::measure_peak;
+    pub use rulite_delegate::internal::Plan;
     pub use rulite_graph::internal::{Graph, Subgraph, dtype};
     pub use rulite_interpreter::internal::{file, lowered, own_context, with_graph};
     pub use rulite_tensor::internal::{ALIGNMENT, Buffer};

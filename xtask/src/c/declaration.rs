@@ -70,7 +70,9 @@ impl Speller {
             return self.declare(&alias.ty, name);
         }
         let c = match (&*rust, argument(ty)) {
-            ("Option" | "Cell" | "StartOf", Some(inner)) => return self.qualified(inner, name, is_const),
+            ("Option" | "Cell" | "ManuallyDrop" | "StartOf", Some(inner)) => {
+                return self.qualified(inner, name, is_const);
+            }
             ("Mut" | "Out" | "Box" | "Kept", Some(target)) => return self.pointer(target, false, name, is_const),
             ("KeptConst", Some(target)) => return self.pointer(target, true, name, is_const),
             ("IntArray", _) => return Ok(format!("TfLiteIntArray *{name}")),

@@ -1,4 +1,4 @@
-//! Makes the C header from rulite-c's source.
+//! Makes the C header from the source of rulite-c and rulite-plugin.
 //!
 //! cbindgen cannot: the crate's enums are declared by a macro, and a shared reference may be `T *` or `const T *`.
 
@@ -15,7 +15,8 @@ use crate::shell::root;
 const WIDTH: usize = 120;
 
 /// The files whose enums and structs the header spells out, each after those that it uses.
-const LAYOUTS: [&str; 4] = ["abi/enums.rs", "abi/structs.rs", "abi/params.rs", "abi/params_with_lists.rs"];
+const LAYOUTS: [&str; 5] =
+    ["abi/enums.rs", "abi/structs.rs", "abi/classic.rs", "abi/params.rs", "abi/params_with_lists.rs"];
 
 #[derive(Default)]
 pub(crate) struct Header {
@@ -38,8 +39,14 @@ pub(super) struct Function {
 
 impl Header {
     pub(crate) fn read() -> Result<Self> {
-        let (folder, mut header) = (root().join("crates/rulite-c/src"), Self::default());
-        let files = sources(&folder)?.iter().map(|path| parse(path)).collect::<Result<Vec<_>>>()?;
+        let (folder, mut header) = (root().join("crates/rulite-plugin/src"), Self::default());
+        let paths = [
+            sources(&root().join("crates/rulite-c/src"))?,
+            sources(&folder.join("abi"))?,
+            sources(&folder.join("boundary"))?,
+            sources(&folder.join("graph"))?,
+        ];
+        let files = paths.concat().iter().map(|path| parse(path)).collect::<Result<Vec<_>>>()?;
         for item in files.iter().flat_map(|file| &file.items) {
             if let Item::Type(alias) = item
                 && matches!(*alias.ty, Type::FnPtr(_))

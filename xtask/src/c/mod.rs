@@ -8,11 +8,14 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use self::header::Function;
 pub(crate) use self::header::Header;
 use crate::shell::{Run, cargo, command, root, target};
+
+const VALGRIND: &str = "--quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --show-leak-kinds=definite,indirect \
+                        --errors-for-leak-kinds=definite,indirect";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -25,7 +28,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let folder = target().join("c-test");
     fs::create_dir_all(&folder)?;
     // Choosing the packages that `test` does gives the dependencies the same features, so that they are built once.
-    cargo("build --workspace --exclude gemm-bench --exclude rulite-python --lib --example c-test-models").run()?;
+    cargo("build --workspace --exclude gemm-bench --exclude rulite-python --lib --bin rulite --example c-test-models")
+        .run()?;
     command(target().join("debug/examples/c-test-models"), "").arg(&folder).run()?;
     if arguments.release {
         cargo("build --release --package rulite-c").run()?;
@@ -44,11 +48,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut tests = tests.collect::<Result<Vec<_>>>()?;
     tests.retain(|path| path.extension() == Some("c".as_ref()));
 
+    compiler(&["crates/rulite-c/tests/plugin/negator.c"], &folder.join("negator.so"))
+        .args(["-shared", "-fPIC"])
+        .run()?;
+    check_program_with_plugin(&folder)?;
+
     let shared = folder.join("shared");
     link_shared(compiler(&tests, &shared))?;
-    let valgrind = "--quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --show-leak-kinds=definite,indirect \
-                    --errors-for-leak-kinds=definite,indirect";
-    command("valgrind", valgrind).arg(&shared).current_dir(&folder).run()?;
+    command("valgrind", VALGRIND).arg(&shared).current_dir(&folder).run()?;
 
     let fixed = folder.join("static");
     compiler(&tests, &fixed).arg(libraries.join("libtensorflowlite_c.a")).args(["-ldl", "-lm"]).run()?;
@@ -58,6 +65,23 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     fs::write(&source, null_calls(&Header::read()?.functions))?;
     link_shared(compiler(&[source], &nulls))?;
     eprint!("{}", command(nulls, "").read()?);
+    Ok(())
+}
+
+/// The way that Rust programs load a plug-in. It adds 1000 to the model's result, unless it fails and the CPU takes over.
+fn check_program_with_plugin(folder: &Path) -> Result<()> {
+    fs::write(folder.join("one.bin"), 1f32.to_le_bytes())?;
+    for (fails_at, expected) in [("never", 1008.0), ("claim", 8.0), ("prepare", 8.0)] {
+        let words = format!(
+            "run chain.tflite one.bin --json --delegate negator.so --delegate-option bias=1000 \
+             --delegate-option fail={fails_at}"
+        );
+        let mut program = command("valgrind", VALGRIND);
+        let report =
+            program.arg(target().join("debug/rulite")).args(words.split_whitespace()).current_dir(folder).read()?;
+        let result = &serde_json::from_str::<serde_json::Value>(&report)?["outputs"][0]["max"];
+        ensure!(result.as_f64() == Some(expected), "with a plug-in that fails at {fails_at:?}, the result is {result}");
+    }
     Ok(())
 }
 
@@ -78,7 +102,12 @@ fn null_calls(functions: &[Function]) -> String {
             ty => format!("({ty}){{0}}"),
         });
         let call = format!("{name}({})", Vec::from_iter(zeros).join(", "));
-        if output == "TfLiteStatus" { format!("  assert({call} != kTfLiteOk);\n") } else { format!("  {call};\n") }
+        // LiteRT's copy of nothing succeeds.
+        if output == "TfLiteStatus" && name != "TfLiteTensorCopy" {
+            format!("  assert({call} != kTfLiteOk);\n")
+        } else {
+            format!("  {call};\n")
+        }
     };
     let (calls, count) = (String::from_iter(functions.iter().map(call)), functions.len());
     format!(

@@ -1,6 +1,6 @@
 // rulite's C interface, which is LiteRT's and a few functions that start with `Rulite`. See docs/c.md.
 //
-// Generated from crates/rulite-c/src by `cargo xtask codegen`; do not edit.
+// Generated from the Rust source by `cargo xtask codegen`; do not edit.
 //
 // Given a null pointer or a bad index, a function returns an error status, null, zero or -1. What a `Create` or a
 // `Get...Runner` returns belongs to the caller, and has a `Delete` that also accepts null.

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use crate::abi::*;
-use crate::boundary::{FloatArray, IntArray, slice};
+use crate::boundary::{FloatArray, IntArray, int, slice};
 use crate::graph::TfLiteOpaqueNode;
 
 /// The version of LiteRT whose interface this is. Bindings compare it with what they need.
@@ -65,6 +65,17 @@ unsafe extern "C" fn TfLiteIntArrayEqualsArray(a: *const TfLiteIntArray, b_size:
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteIntArrayFree(_array: Option<IntArray>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteFloatArrayGetSizeInBytes(size: c_int) -> c_int {
+    int(TfLiteIntArrayGetSizeInBytes(size))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn TfLiteFloatArrayCopy(source: *const TfLiteFloatArray) -> Option<FloatArray> {
+    // SAFETY: by the caller's contract it is null or a whole array, which is laid out as one of integers is.
+    Some(unsafe { IntArray::borrow(source.cast()) }?.iter().map(|bits| f32::from_bits(bits.cast_unsigned())).collect())
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteFloatArrayCreate(size: c_int) -> Option<FloatArray> {

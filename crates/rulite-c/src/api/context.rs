@@ -148,14 +148,14 @@ extern "C" fn TfLiteOpaqueContextMarkSubgraphAsDelegationSkippable(
     })
 }
 
-/// Always gives null.
+/// Null unless a classic kernel or delegate has set one.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueContextGetExternalContext(
     context: Mut<TfLiteOpaqueContext>,
     external_context: Out<*mut c_void>,
-    _type: TfLiteExternalContextType,
+    r#type: TfLiteExternalContextType,
 ) -> TfLiteStatus {
-    status(context, |_| put(external_context, ptr::null_mut()))
+    status(context, |it| put(external_context, it.external(r#type).map_or(ptr::null_mut(), |it| it.get().cast())))
 }
 
 #[unsafe(no_mangle)]
@@ -179,14 +179,7 @@ extern "C" fn TfLiteOpaqueContextGetMetadata(
     ptr: Out<*const c_char>,
     bytes: Out<usize>,
 ) -> TfLiteStatus {
-    status(context, |it| {
-        let name = required(name.get())?.to_bytes();
-        let Some((_, data)) = it.model.inner.metadata_entries().find(|(key, _)| key.as_bytes() == name) else {
-            return kTfLiteError.check();
-        };
-        put(ptr, data.as_ptr().cast())?;
-        put(bytes, data.len())
-    })
+    status(context, |it| it.show_metadata(&name, ptr, bytes))
 }
 
 /// Where a custom operator's options are in the model's file, or -1 twice if it has none.

@@ -21,7 +21,7 @@ extern "C" fn TfLiteOpaqueDelegateDelete(_delegate: Option<Box<TfLiteOpaqueDeleg
 /// The builder's `data`.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueDelegateGetData(delegate: Option<&TfLiteOpaqueDelegate>) -> *mut c_void {
-    delegate.map_or(ptr::null_mut(), |it| it.opaque_delegate_builder.as_ref().map_or(it.data_, |builder| builder.data))
+    delegate.map_or(ptr::null_mut(), |it| it.builder().map_or(it.data_, |builder| builder.data))
 }
 
 /// All zero.

@@ -3,9 +3,10 @@
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use super::{TfLiteInterpreterOptions, TfLiteModel};
+use super::TfLiteInterpreterOptions;
 use crate::abi::*;
 use crate::boundary::{Kept, Mut, Out, Reports, Result, attempt, index, int, put, required, slice, status};
+use crate::graph::TfLiteModel;
 use crate::session::TfLiteInterpreter;
 
 fn create(

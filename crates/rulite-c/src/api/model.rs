@@ -4,36 +4,10 @@ use std::ffi::{CStr, c_void};
 use std::fs::File;
 use std::path::Path;
 use std::ptr;
-use std::sync::{Arc, OnceLock};
-
-use rulite::internal::Graph;
-use rulite::internal::schema;
 
 use crate::boundary::{Report, Reporter, Result, Text, required, slice};
-
-#[derive(Clone)]
-pub(crate) struct TfLiteModel {
-    pub(crate) inner: rulite::Model,
-    /// Its file, for delegates that map it.
-    pub(crate) file: Option<Arc<File>>,
-    stored: Arc<OnceLock<Vec<schema::Subgraph>>>,
-}
-
-impl TfLiteModel {
-    fn new(inner: rulite::Model, file: Option<File>) -> Box<Self> {
-        Box::new(Self { inner, file: file.map(Arc::new), stored: Arc::default() })
-    }
-
-    pub(crate) fn graph(&self) -> &Graph {
-        rulite::internal::lowered(&self.inner)
-    }
-
-    /// A tensor's quantization in the file's own terms.
-    pub(crate) fn stored_quantization(&self, subgraph: usize, tensor: usize) -> Option<schema::Quantization> {
-        let stored = self.stored.get_or_init(|| rulite::internal::file(&self.inner).subgraphs().unwrap_or_default());
-        stored.get(subgraph)?.tensors.get(tensor)?.quantization.clone()
-    }
-}
+use crate::graph::TfLiteModel;
+use crate::variadic;
 
 /// A caller's bytes, which outlive the model and its interpreters.
 struct CallersBytes(*const [u8]);
@@ -51,13 +25,13 @@ impl AsRef<[u8]> for CallersBytes {
 }
 
 #[cfg(unix)]
-fn path(path: &CStr) -> Result<&Path> {
+pub(super) fn path(path: &CStr) -> Result<&Path> {
     use std::os::unix::ffi::OsStrExt;
     Ok(std::ffi::OsStr::from_bytes(path.to_bytes()).as_ref())
 }
 
 #[cfg(not(unix))]
-fn path(path: &CStr) -> Result<&Path> {
+pub(super) fn path(path: &CStr) -> Result<&Path> {
     Ok(path.to_str().map_err(|_| "the path is not UTF-8")?.as_ref())
 }
 
@@ -80,7 +54,7 @@ unsafe extern "C" fn TfLiteModelCreateWithErrorReporter(
         let bytes = unsafe { slice(model_data.cast::<u8>(), model_size) }?;
         Ok(TfLiteModel::new(rulite::Model::from_bytes(CallersBytes(bytes))?, None))
     };
-    Reporter { callback: reporter, user_data }.guard(load).ok()
+    variadic::reporter(reporter, user_data).guard(load).ok()
 }
 
 /// Reads and verifies a file. Changing the file afterwards changes no answer. Null on failure.
@@ -95,7 +69,7 @@ extern "C" fn TfLiteModelCreateFromFileWithErrorReporter(
     reporter: Option<Report>,
     user_data: *mut c_void,
 ) -> Option<Box<TfLiteModel>> {
-    open(model_path, Reporter { callback: reporter, user_data }, |path| rulite::Model::from_file(path))
+    open(model_path, variadic::reporter(reporter, user_data), |path| rulite::Model::from_file(path))
 }
 
 /// rulite's own: maps a file instead of reading it, which starts sooner. The file must not change while the model or an
@@ -104,7 +78,7 @@ extern "C" fn TfLiteModelCreateFromFileWithErrorReporter(
 unsafe extern "C" fn RuliteModelCreateFromMappedFile(model_path: Text) -> Option<Box<TfLiteModel>> {
     // SAFETY: the two functions have one contract.
     let map = |path: &Path| unsafe { rulite::Model::map_file(path) };
-    open(model_path, Reporter { callback: None, user_data: ptr::null_mut() }, map)
+    open(model_path, Reporter::default(), map)
 }
 
 fn open(

@@ -72,7 +72,12 @@ extern "C" fn TfLiteOpaqueNodeTemporaries(
     temporaries: Out<*const c_int>,
     num_temporaries: Out<c_int>,
 ) -> TfLiteStatus {
-    status(node, |it| lend_list(&it.temporaries.borrow(), temporaries, num_temporaries))
+    status(node, |it| {
+        let list = it.temporaries.take();
+        let lent = lend_list(list.as_deref().unwrap_or_default(), temporaries, num_temporaries);
+        it.temporaries.set(list);
+        lent
+    })
 }
 
 /// These tensors get memory when `prepare` returns.
@@ -84,7 +89,7 @@ unsafe extern "C" fn TfLiteOpaqueNodeSetTemporaries(
 ) -> TfLiteStatus {
     status(node, |it| {
         // SAFETY: by the caller's contract that many are there.
-        it.temporaries.replace(unsafe { slice(temporaries, num_temporaries) }?.to_vec());
+        it.temporaries.set(Some(unsafe { slice(temporaries, num_temporaries) }?.iter().copied().collect()));
         Ok(())
     })
 }
@@ -98,7 +103,7 @@ extern "C" fn TfLiteOpaqueNodeGetUserData(node: Option<&TfLiteOpaqueNode>) -> *m
 /// The operator's struct of options, such as `TfLiteConvParams`. Null if it has none.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueNodeGetBuiltinData(node: Option<&TfLiteOpaqueNode>) -> *mut c_void {
-    node.map_or(ptr::null_mut(), |it| it.builtin_data.address())
+    node.map_or(ptr::null_mut(), |it| it.builtin_data.get())
 }
 
 /// A custom operator's options.

@@ -10,34 +10,7 @@ use rulite::{Tensor, TensorView};
 use super::tensor::*;
 use crate::abi::*;
 use crate::boundary::{Mut, Out, Result, attempt, index, int, put, slice, status};
-
-/// What LiteRT promises of each kind of memory.
-struct Promises {
-    strategy: TfLiteAllocationStrategy,
-    address: TfLiteRunStability,
-    data: TfLiteRunStability,
-    data_known: TfLiteRunStep,
-    shape_known: TfLiteRunStep,
-}
-
-#[rustfmt::skip]
-fn promises(tensor: Option<&TfLiteOpaqueTensor>) -> Promises {
-    let (always, one_run) = (kTfLiteRunStabilityAcrossRuns, kTfLiteRunStabilitySingleRun);
-    let never = kTfLiteRunStabilityUnstable;
-    let (init, prepare, eval) = (kTfLiteRunStepInit, kTfLiteRunStepPrepare, kTfLiteRunStepEval);
-    let (strategy, address, data, data_known, shape_known) = match tensor.map(|it| it.allocation_type.get()) {
-        Some(kTfLiteMemNone)           => (kTfLiteAllocationStrategyNone,   always,  always,  init,    init),
-        Some(kTfLiteMmapRo)            => (kTfLiteAllocationStrategyMMap,   always,  always,  init,    init),
-        Some(kTfLiteArenaRw)           => (kTfLiteAllocationStrategyArena,  never,   one_run, eval,    prepare),
-        Some(kTfLiteArenaRwPersistent) => (kTfLiteAllocationStrategyArena,  never,   always,  eval,    prepare),
-        Some(kTfLiteDynamic)           => (kTfLiteAllocationStrategyMalloc, one_run, one_run, eval,    eval),
-        Some(kTfLitePersistentRo)      => (kTfLiteAllocationStrategyMalloc, one_run, one_run, prepare, prepare),
-        Some(kTfLiteVariantObject)     => (kTfLiteAllocationStrategyNew,    always,  one_run, eval,    eval),
-        // Each enum's zero means "unknown".
-        _ => Default::default(),
-    };
-    Promises { strategy, address, data, data_known, shape_known }
-}
+use crate::tensor::copy_of;
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueTensorType(tensor: Option<&TfLiteOpaqueTensor>) -> TfLiteType {
@@ -86,7 +59,7 @@ extern "C" fn TfLiteOpaqueTensorGetNumDimsSignature(
     tensor: Option<&TfLiteOpaqueTensor>,
     num_dims: Out<i32>,
 ) -> TfLiteStatus {
-    status(tensor, |it| put(num_dims, it.dims_signature.as_ref().map_or(-1, |dims| int(dims.len()))))
+    status(tensor, |it| put(num_dims, copy_of(&it.dims_signature).map_or(-1, |dims| int(dims.len()))))
 }
 
 /// -1 if the dimension is free.
@@ -104,7 +77,7 @@ extern "C" fn TfLiteOpaqueTensorGetDimSignature(
 
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOpaqueTensorIsVariable(tensor: Option<&TfLiteOpaqueTensor>) -> c_int {
-    tensor.is_some_and(|it| it.is_variable).into()
+    tensor.is_some_and(|it| it.is_variable.get()).into()
 }
 
 #[unsafe(no_mangle)]

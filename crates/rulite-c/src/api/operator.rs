@@ -5,9 +5,8 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
 
-use super::TfLiteAsyncKernel;
 use crate::abi::*;
-use crate::boundary::{Kept, Mut, Text, status};
+use crate::boundary::{Mut, Text, status};
 use crate::graph::{Free, FreeWithData, Init, InitWithData, OnNode, OnNodeWithData, TfLiteOperator};
 
 fn set(operator: Mut<TfLiteOperator>, change: impl FnOnce(&TfLiteOperator)) -> TfLiteStatus {
@@ -111,7 +110,7 @@ extern "C" fn TfLiteOperatorSetInvokeWithData(
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOperatorSetAsyncKernel(
     registration: Mut<TfLiteOperator>,
-    async_kernel: Option<OnNode<Option<Kept<TfLiteAsyncKernel>>>>,
+    async_kernel: Option<OnNode<*mut TfLiteAsyncKernel>>,
 ) {
     set(registration, |it| it.async_kernel.plain.set(async_kernel));
 }
@@ -119,7 +118,7 @@ extern "C" fn TfLiteOperatorSetAsyncKernel(
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteOperatorSetAsyncKernelWithData(
     registration: Mut<TfLiteOperator>,
-    async_kernel: Option<OnNodeWithData<Option<Kept<TfLiteAsyncKernel>>>>,
+    async_kernel: Option<OnNodeWithData<*mut TfLiteAsyncKernel>>,
 ) -> TfLiteStatus {
     set(registration, |it| it.async_kernel.with_data.set(async_kernel))
 }

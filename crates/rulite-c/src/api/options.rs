@@ -75,7 +75,7 @@ extern "C" fn TfLiteInterpreterOptionsSetErrorReporter(
     reporter: Option<Report>,
     user_data: *mut c_void,
 ) {
-    edit(options, |options| options.reporter = Reporter { callback: reporter, user_data });
+    edit(options, |options| options.reporter = crate::variadic::reporter(reporter, user_data));
 }
 
 /// Allows `TfLiteInterpreterCancel` and `TfLiteSignatureRunnerCancel`.

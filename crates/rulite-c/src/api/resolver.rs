@@ -1,69 +1,49 @@
 //! Choosing operators
-//!
-//! A `TfLiteRegistration` works on a `TfLiteContext`, which rulite lacks. So an interpreter that would need one is not
-//! created, and the error reporter is told why.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use rulite::Builtin;
 use rulite::operator::Node;
 
 use super::TfLiteInterpreterOptions;
 use super::options::edit;
-use crate::abi::TfLiteBuiltinOperator;
+use crate::abi::*;
 use crate::boundary::{Kept, Result, Text, required};
 use crate::graph::TfLiteOperator;
 
-enum TfLiteRegistration {}
-
-use {
-    TfLiteRegistration as TfLiteRegistration_V1, TfLiteRegistration as TfLiteRegistration_V2,
-    TfLiteRegistration as TfLiteRegistration_V3,
-};
-
 type FindBuiltin = extern "C" fn(user_data: *mut c_void, op: c_int, version: c_int) -> Option<&'static TfLiteOperator>;
 type FindCustom<R> = extern "C" fn(user_data: *mut c_void, custom_op: *const c_char, version: c_int) -> R;
-type FindLegacyBuiltin<R> = extern "C" fn(user_data: *mut c_void, op: TfLiteBuiltinOperator, version: c_int) -> R;
+type FindClassicBuiltin<R> = extern "C" fn(user_data: *mut c_void, op: TfLiteBuiltinOperator, version: c_int) -> R;
 
-const LEGACY: &str = "rulite cannot run a `TfLiteRegistration`; give it a `TfLiteOperator` instead";
+/// From an operator's identity to its kernel.
+type Resolver = Rc<dyn Fn(&TfLiteOperator) -> Option<TfLiteOperator>>;
 
 /// What the options say about kernels.
 #[derive(Clone, Default)]
 pub(crate) struct Operators {
     /// Later ones win.
     added: Vec<Option<Kept<TfLiteOperator>>>,
-    /// The identities and versions of legacy registrations.
-    legacy: Vec<(TfLiteOperator, RangeInclusive<c_int>)>,
-    /// It takes the place of both lists, and of rulite's builtin operators.
-    resolver: Option<Resolver>,
-}
-
-#[derive(Clone, Default)]
-struct Resolver {
-    find_builtin: Option<FindBuiltin>,
-    find_custom: Option<FindCustom<Option<&'static TfLiteOperator>>>,
-    /// Whether there are callbacks that give legacy registrations.
-    has_legacy: bool,
-    user_data: *mut c_void,
+    /// The identities and versions of classic kernels, and the kernels unless they were null.
+    classic: Vec<(TfLiteOperator, RangeInclusive<c_int>, Option<TfLiteOperator>)>,
+    /// The first that has a kernel wins. They take the place of both lists, and of rulite's builtin operators.
+    resolvers: Vec<Resolver>,
 }
 
 impl Operators {
     /// The kernel in C for a node, or `None` if it is left to rulite or to a delegate.
     pub(crate) fn find(&self, node: &Node, has_builtins: bool) -> Result<Option<TfLiteOperator>> {
         let wanted = TfLiteOperator::of(node);
-        let (found, needs_legacy) = match &self.resolver {
-            Some(resolver) => (resolver.find(&wanted), resolver.has_legacy),
-            None => (self.find_added(&wanted)?, self.has_legacy(&wanted)),
+        let found = match &self.resolvers[..] {
+            [] => self.find_added(&wanted)?,
+            resolvers => resolvers.iter().find_map(|resolver| resolver(&wanted)),
         };
-        let cure = match found {
-            None if needs_legacy => LEGACY,
-            None if node.builtin().is_some() && (!has_builtins || self.resolver.is_some()) => {
-                "only the operators that the options give are in use, and it is not among them"
-            }
-            found => return Ok(found),
-        };
-        Err(format!("there is no kernel for version {} of {}: {cure}", node.version, node.op).into())
+        if found.is_none() && node.builtin().is_some() && (!has_builtins || !self.resolvers.is_empty()) {
+            let cure = "only the operators that the options give are in use, and it is not among them";
+            return Err(format!("there is no kernel for version {} of {}: {cure}", node.version, node.op).into());
+        }
+        Ok(found.map(|kernel| kernel.named_like(wanted)))
     }
 
     fn find_added(&self, wanted: &TfLiteOperator) -> Result<Option<TfLiteOperator>> {
@@ -74,31 +54,75 @@ impl Operators {
                 return Ok(Some(operator.clone()));
             }
         }
-        Ok(None)
-    }
-
-    fn has_legacy(&self, wanted: &TfLiteOperator) -> bool {
-        self.legacy.iter().any(|(legacy, versions)| legacy.is_named_like(wanted) && versions.contains(&wanted.version))
+        let mut classic = self.classic.iter().rev();
+        let found =
+            classic.find(|(name, versions, _)| name.is_named_like(wanted) && versions.contains(&wanted.version));
+        Ok(found.map(|(.., kernel)| kernel.clone().ok_or("an operator's `TfLiteRegistration` is null")).transpose()?)
     }
 }
 
-impl Resolver {
-    fn find(&self, wanted: &TfLiteOperator) -> Option<TfLiteOperator> {
+fn external(
+    builtin: Option<FindBuiltin>,
+    custom: Option<FindCustom<Option<&'static TfLiteOperator>>>,
+    user_data: *mut c_void,
+) -> Option<Resolver> {
+    let find = move |wanted: &TfLiteOperator| {
         let found = match &wanted.name {
-            Some(name) => self.find_custom?(self.user_data, name.as_ptr(), wanted.version),
-            None => self.find_builtin?(self.user_data, wanted.code.get().0, wanted.version),
+            Some(name) => custom?(user_data, name.as_ptr(), wanted.version),
+            None => builtin?(user_data, wanted.code.get().0, wanted.version),
         };
         found.filter(|operator| operator.has_callbacks()).cloned()
-    }
+    };
+    (builtin.is_some() || custom.is_some()).then(|| Rc::new(find) as Resolver)
+}
 
-    fn install(self, options: Option<&mut TfLiteInterpreterOptions>) {
-        let is_set = self.find_builtin.is_some() || self.find_custom.is_some() || self.has_legacy;
-        edit(options, |options| options.operators.resolver = is_set.then_some(self));
-    }
+/// `R` is `TfLiteRegistration`, or the start of one.
+fn classic<R: 'static>(
+    builtin: Option<FindClassicBuiltin<*const R>>,
+    custom: Option<FindCustom<*const R>>,
+    user_data: *mut c_void,
+) -> Option<Resolver> {
+    const { assert!(size_of::<R>() <= size_of::<TfLiteRegistration>()) };
+    let find = move |wanted: &TfLiteOperator| {
+        let found = match &wanted.name {
+            Some(name) => custom?(user_data, name.as_ptr(), wanted.version),
+            None => builtin?(user_data, wanted.code.get(), wanted.version),
+        };
+        let mut whole = TfLiteRegistration::default();
+        // SAFETY: by the caller's contract it is a valid `R`, whose fields are the first of `whole`.
+        (!found.is_null()).then(|| unsafe {
+            (&raw mut whole).cast::<R>().copy_from_nonoverlapping(found, 1);
+            copied(&whole)
+        })
+    };
+    (builtin.is_some() || custom.is_some()).then(|| Rc::new(find) as Resolver)
+}
 
-    fn legacy(has_legacy: bool) -> Self {
-        Self { has_legacy, ..Self::default() }
-    }
+/// A classic kernel without its name, which callers often leave unset.
+///
+/// # Safety
+/// Its `registration_external` is null or valid.
+unsafe fn copied(registration: &TfLiteRegistration) -> TfLiteOperator {
+    // SAFETY: by this function's contract.
+    unsafe { TfLiteOperator::classic(&TfLiteRegistration { custom_name: std::ptr::null(), ..*registration }) }
+}
+
+fn install<const N: usize>(options: Option<&mut TfLiteInterpreterOptions>, resolvers: [Option<Resolver>; N]) {
+    edit(options, |options| options.operators.resolvers = resolvers.into_iter().flatten().collect());
+}
+
+/// # Safety
+/// As for [`copied`].
+unsafe fn add_classic(
+    options: Option<&mut TfLiteInterpreterOptions>,
+    (op, name): (TfLiteBuiltinOperator, Option<&CStr>),
+    registration: Option<&TfLiteRegistration>,
+    versions: RangeInclusive<c_int>,
+) {
+    let identity = TfLiteOperator::new(op, name.map(Into::into), *versions.start(), std::ptr::null_mut());
+    // SAFETY: by this function's contract.
+    let kernel = registration.map(|registration| unsafe { copied(registration) });
+    edit(options, |options| options.operators.classic.push((identity, versions, kernel)));
 }
 
 /// Adds a custom operator, or overrides a builtin one if it has no name, in exactly its version. It stays the caller's.
@@ -118,92 +142,89 @@ extern "C" fn TfLiteInterpreterOptionsSetOpResolverExternal(
     find_custom_op: Option<FindCustom<Option<&'static TfLiteOperator>>>,
     user_data: *mut c_void,
 ) {
-    Resolver { find_builtin: find_builtin_op, find_custom: find_custom_op, has_legacy: false, user_data }
-        .install(options);
+    install(options, [external(find_builtin_op, find_custom_op, user_data)]);
 }
 
-/// The same. An operator that would have to come from the second pair of callbacks fails the interpreter.
+/// The same, and what the first pair of callbacks lacks from the second.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteInterpreterOptionsSetOpResolverExternalWithFallback(
     options: Option<&mut TfLiteInterpreterOptions>,
     find_builtin_op_external: Option<FindBuiltin>,
     find_custom_op_external: Option<FindCustom<Option<&'static TfLiteOperator>>>,
-    find_builtin_op: Option<FindLegacyBuiltin<*const TfLiteRegistration>>,
+    find_builtin_op: Option<FindClassicBuiltin<*const TfLiteRegistration>>,
     find_custom_op: Option<FindCustom<*const TfLiteRegistration>>,
     user_data: *mut c_void,
 ) {
-    let has_legacy = find_builtin_op.is_some() || find_custom_op.is_some();
-    Resolver { find_builtin: find_builtin_op_external, find_custom: find_custom_op_external, has_legacy, user_data }
-        .install(options);
+    let first = external(find_builtin_op_external, find_custom_op_external, user_data);
+    install(options, [first, classic(find_builtin_op, find_custom_op, user_data)]);
 }
 
-/// Not supported: fails the interpreter of any model that uses this operator.
+/// Overrides a builtin operator with a copy of a classic kernel.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteInterpreterOptionsAddBuiltinOp(
+unsafe extern "C" fn TfLiteInterpreterOptionsAddBuiltinOp(
     options: Option<&mut TfLiteInterpreterOptions>,
     op: TfLiteBuiltinOperator,
-    _registration: *const TfLiteRegistration,
+    registration: Option<&TfLiteRegistration>,
     min_version: i32,
     max_version: i32,
 ) {
-    let identity = TfLiteOperator::new(op, None, min_version, std::ptr::null_mut());
-    edit(options, |options| options.operators.legacy.push((identity, min_version..=max_version)));
+    // SAFETY: by the caller's contract the registration is valid.
+    unsafe { add_classic(options, (op, None), registration, min_version..=max_version) }
 }
 
-/// Not supported: fails the interpreter of any model that uses this operator.
+/// Adds a custom operator with a copy of a classic kernel.
 #[unsafe(no_mangle)]
-extern "C" fn TfLiteInterpreterOptionsAddCustomOp(
+unsafe extern "C" fn TfLiteInterpreterOptionsAddCustomOp(
     options: Option<&mut TfLiteInterpreterOptions>,
     name: Text,
-    _registration: *const TfLiteRegistration,
+    registration: Option<&TfLiteRegistration>,
     min_version: i32,
     max_version: i32,
 ) {
-    let identity =
-        TfLiteOperator::new(Builtin::Custom.into(), name.get().map(Into::into), min_version, std::ptr::null_mut());
-    edit(options, |options| options.operators.legacy.push((identity, min_version..=max_version)));
+    // SAFETY: by the caller's contract the registration is valid.
+    unsafe { add_classic(options, (Builtin::Custom.into(), name.get()), registration, min_version..=max_version) }
 }
 
-/// Not supported: fails the interpreter.
+/// Takes all operators from these callbacks, as classic kernels.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteInterpreterOptionsSetOpResolver(
     options: Option<&mut TfLiteInterpreterOptions>,
-    find_builtin_op: Option<FindLegacyBuiltin<*const TfLiteRegistration>>,
+    find_builtin_op: Option<FindClassicBuiltin<*const TfLiteRegistration>>,
     find_custom_op: Option<FindCustom<*const TfLiteRegistration>>,
-    _user_data: *mut c_void,
+    user_data: *mut c_void,
 ) {
-    Resolver::legacy(find_builtin_op.is_some() || find_custom_op.is_some()).install(options);
+    install(options, [classic(find_builtin_op, find_custom_op, user_data)]);
 }
 
-/// Not supported: fails the interpreter.
+/// The same, for an older header.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteInterpreterOptionsSetOpResolverV1(
     options: Option<&mut TfLiteInterpreterOptions>,
-    find_builtin_op: Option<FindLegacyBuiltin<*const TfLiteRegistration_V1>>,
+    find_builtin_op: Option<FindClassicBuiltin<*const TfLiteRegistration_V1>>,
     find_custom_op: Option<FindCustom<*const TfLiteRegistration_V1>>,
-    _user_data: *mut c_void,
+    user_data: *mut c_void,
 ) {
-    Resolver::legacy(find_builtin_op.is_some() || find_custom_op.is_some()).install(options);
+    install(options, [classic(find_builtin_op, find_custom_op, user_data)]);
 }
 
-/// Not supported: fails the interpreter.
+/// The same, for an older header.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteInterpreterOptionsSetOpResolverV2(
     options: Option<&mut TfLiteInterpreterOptions>,
-    find_builtin_op: Option<FindLegacyBuiltin<*const TfLiteRegistration_V2>>,
+    find_builtin_op: Option<FindClassicBuiltin<*const TfLiteRegistration_V2>>,
     find_custom_op: Option<FindCustom<*const TfLiteRegistration_V2>>,
-    _user_data: *mut c_void,
+    user_data: *mut c_void,
 ) {
-    Resolver::legacy(find_builtin_op.is_some() || find_custom_op.is_some()).install(options);
+    install(options, [classic(find_builtin_op, find_custom_op, user_data)]);
 }
 
-/// Not supported: fails the interpreter.
+/// The same, for an older header.
 #[unsafe(no_mangle)]
 extern "C" fn TfLiteInterpreterOptionsSetOpResolverV3(
     options: Option<&mut TfLiteInterpreterOptions>,
-    find_builtin_op: Option<FindLegacyBuiltin<*const TfLiteRegistration_V3>>,
+    find_builtin_op: Option<FindClassicBuiltin<*const TfLiteRegistration_V3>>,
     find_custom_op: Option<FindCustom<*const TfLiteRegistration_V3>>,
-    _user_data: *mut c_void,
+    user_data: *mut c_void,
 ) {
-    Resolver::legacy(find_builtin_op.is_some() || find_custom_op.is_some()).install(options);
+    install(options, [classic(find_builtin_op, find_custom_op, user_data)]);
 }

@@ -6,7 +6,6 @@ use std::ffi::{c_int, c_void};
 use crate::abi::*;
 use crate::boundary::{Mut, Out, required, status};
 use crate::graph::TfLiteOpaqueContext;
-use crate::tensor::Mirror;
 
 #[derive(Default)]
 struct TfLiteOpaqueTensorBuilder {
@@ -81,14 +80,14 @@ unsafe extern "C" fn TfLiteOpaqueContextAddTensor(
             (kTfLiteDynamic, false) | (kTfLiteArenaRw | kTfLiteArenaRwPersistent, true) => {}
             _ => return Err("a new tensor must be dynamic and have data, or be in the arena and have none".into()),
         }
-        let tensor = Mirror::blank();
+        let index = context.add_tensors(1)?;
+        let tensor = context.tensor(index)?;
         tensor.r#type.set(builder.r#type.get());
         // SAFETY: it is null or, by the caller's contract, a block for this dynamic tensor to free. `bytes` is zero.
         unsafe { tensor.set_data(builder.data.get()) };
         tensor.allocation_type.set(builder.allocation_type.get());
         tensor.params.set(builder.params.get());
         tensor.quantization.set(builder.quantization.get());
-        let index = context.add_tensor(tensor);
         if let Some(out) = new_tensor_index {
             out.write(index);
         }

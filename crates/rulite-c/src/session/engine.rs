@@ -7,7 +7,6 @@ use rulite::{Interpreter, InterpreterBuilder, Shape, SignatureRunner};
 use super::{Signature, TfLiteInterpreter, transfer};
 use crate::abi::TfLiteTensor;
 use crate::boundary::{Result, int, lock};
-use crate::graph;
 
 impl TfLiteInterpreter {
     fn engine(&self) -> Result<RefMut<'_, Option<Interpreter>>> {
@@ -26,7 +25,7 @@ impl TfLiteInterpreter {
 
     /// Starts an interpreter of the present plan, for a signature in its present shapes.
     pub(super) fn builder(&self, signature: &Signature) -> Result<InterpreterBuilder> {
-        let mut builder = graph::builder(&self.contexts).arithmetic(self.arithmetic).limits(self.limits);
+        let mut builder = self.delegated.borrow().as_ref().unwrap_or(&self.undelegated).clone();
         if let Some(key) = self.entry_point(signature).key() {
             builder = builder.signature(key);
         }

@@ -3,7 +3,7 @@
 //! That interpreter, the *engine*, is always ready to run, whereas LiteRT's starts without memory and with shapes that
 //! may be placeholders. So the engine is built by the first allocation, and again when a delegate changes the plan.
 
-mod delegation;
+mod delegates;
 mod engine;
 mod links;
 mod signature;
@@ -13,17 +13,21 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use rulite::{Arithmetic, Canceller, CpuContext, Interpreter, Limits};
+use rulite::{Canceller, CpuContext, Interpreter, InterpreterBuilder};
 
 pub(crate) use self::signature::Signature;
 use crate::abi::*;
-use crate::api::{TfLiteInterpreterOptions, TfLiteModel};
+use crate::api::TfLiteInterpreterOptions;
 use crate::boundary::{Kept, Reporter, Reports, Result, lock, required};
-use crate::graph::{Contexts, TfLiteOpaqueContext};
+use crate::graph::{Contexts, Host, TfLiteModel, TfLiteOpaqueContext};
 use crate::tensor::Mirror;
 
 pub(crate) struct TfLiteInterpreter {
     engine: RefCell<Option<Interpreter>>,
+    /// What the engine is built from: without delegates, and with those that have been applied.
+    undelegated: InterpreterBuilder,
+    delegated: RefCell<Option<InterpreterBuilder>>,
+    host: Arc<Host>,
     contexts: Contexts,
     /// The main subgraph's, and then the model's.
     signatures: Vec<Arc<Signature>>,
@@ -38,8 +42,6 @@ pub(crate) struct TfLiteInterpreter {
     /// Its threads outlast the engines. Its packed weights are those of all the model's interpreters.
     cpu: CpuContext,
     threads: usize,
-    arithmetic: Arithmetic,
-    limits: Limits,
     /// `None` unless cancellation is enabled; then the engine's, if there is one.
     canceller: Option<Mutex<Option<Canceller>>>,
     falls_back: bool,
@@ -58,26 +60,29 @@ impl TfLiteInterpreter {
         options: &TfLiteInterpreterOptions,
         has_builtins: bool,
     ) -> Result<Box<Self>> {
-        let contexts = TfLiteOpaqueContext::all(model, options.reporter);
+        let host = Host::new(model, options.reporter, crate::variadic::REPORT_ERROR);
+        let contexts = Contexts::clone(&host.contexts);
+        for context in contexts.iter() {
+            context.classic.recommended_num_threads.set(if options.threads > 0 { options.threads } else { -1 });
+            context.resolve(|node| options.operators.find(node, has_builtins))?;
+        }
         let interpreter = Box::new(Self {
             engine: RefCell::default(),
             signatures: Signature::all(&model.inner),
             allocated: contexts.iter().map(|_| Cell::default()).collect(),
+            undelegated: host.builder().arithmetic(options.arithmetic).limits(options.limits),
+            delegated: RefCell::default(),
+            host,
             contexts,
             delegates: RefCell::default(),
             is_resized: Cell::default(),
             links: RefCell::default(),
             cpu: rulite::internal::own_context(&model.inner).map_err(rulite::Error::from)?,
             threads: options.threads.try_into().unwrap_or(1).max(1),
-            arithmetic: options.arithmetic,
-            limits: options.limits,
             canceller: options.is_cancellable.then(Mutex::default),
             falls_back: options.falls_back,
             allows_stale_outputs: Cell::default(),
         });
-        for context in interpreter.contexts.iter() {
-            context.resolve(|node| options.operators.find(node, has_builtins))?;
-        }
         options.delegates.iter().try_for_each(|&delegate| interpreter.apply_delegate(required(delegate)?))?;
         Ok(interpreter)
     }
@@ -135,11 +140,5 @@ impl TfLiteInterpreter {
         let canceller = self.canceller.as_ref().ok_or("call `TfLiteInterpreterOptionsEnableCancellation` first")?;
         lock(canceller).iter().for_each(Canceller::cancel);
         Ok(())
-    }
-}
-
-impl Drop for TfLiteInterpreter {
-    fn drop(&mut self) {
-        self.contexts.iter().for_each(TfLiteOpaqueContext::close);
     }
 }

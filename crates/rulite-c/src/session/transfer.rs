@@ -24,7 +24,7 @@ pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) ->
         mirror.allocate()?;
         let current = engine.tensor_memory(index(tensor)).map(|view| view.bytes().as_ptr());
         if mirror.bytes.get() > 0 && current.ok() != Some(mirror.data().cast()) {
-            if mirror.is_variable && mirror.is_constant() {
+            if mirror.is_variable.get() && mirror.is_constant() {
                 return Err(format!("tensor {tensor} is a variable, so it cannot be marked `kTfLiteMmapRo`").into());
             }
             // SAFETY: this runs before each run, and replaces memory that the tensor has left. What is read-only here is

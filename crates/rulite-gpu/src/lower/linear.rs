@@ -1,6 +1,7 @@
 //! Convolutions and matrix products.
 
 use rulite::delegate::DelegateResult;
+use rulite::delegate::geometry::Sweep;
 use rulite::delegate::options::{
     Activation, BatchMatMulOptions, Conv2DOptions, DepthwiseConv2DOptions, FullyConnectedOptions, Padding,
     TransposeConvOptions, WeightsFormat,
@@ -8,18 +9,16 @@ use rulite::delegate::options::{
 
 use super::context::{Context, INCONSISTENT, Tensor, dims, ensure};
 use super::elementwise::activate;
-use super::images::{Slide, positive};
+use super::images::{images, positive};
 use crate::program::Value;
-use crate::shaders::{self, Images, Left, Product, Stage, Sweep, Window};
+use crate::shaders::{self, Images, Left, Product, Stage, Window};
 use crate::view::{Axis, View, count};
 
 pub(super) fn convolution(node: &mut Context<'_, '_>) -> DelegateResult {
     let options: Conv2DOptions = node.options();
     let (input, filter) = (node.input(0)?, node.input(1)?);
     let [outputs, taps_y, taps_x, channels] = dims(filter.shape)?;
-    let dilation = [options.dilation_h_factor, options.dilation_w_factor];
-    let slide = Slide { padding: options.padding, stride: [options.stride_h, options.stride_w], dilation };
-    let images = slide.over(input.shape, [taps_y, taps_x])?;
+    let images = images(node, input.shape, [taps_y, taps_x])?;
     ensure(images.channels.is_multiple_of(channels) && outputs.is_multiple_of(images.channels / channels))?;
 
     // Each group is a product of its own, with its share of the channels on both sides.
@@ -40,9 +39,7 @@ pub(super) fn depthwise(node: &mut Context<'_, '_>) -> DelegateResult {
     let options: DepthwiseConv2DOptions = node.options();
     let (input, filter) = (node.input(0)?, node.input(1)?);
     let [_, taps_y, taps_x, outputs] = dims(filter.shape)?;
-    let dilation = [options.dilation_h_factor, options.dilation_w_factor];
-    let slide = Slide { padding: options.padding, stride: [options.stride_h, options.stride_w], dilation };
-    let images = slide.over(input.shape, [taps_y, taps_x])?;
+    let images = images(node, input.shape, [taps_y, taps_x])?;
     ensure(outputs.is_multiple_of(images.channels))?;
     let window = Window::Weighted { weights: filter.value, multiplier: outputs / images.channels };
     let len = count(&[images.output_pixels(), outputs]);
@@ -54,8 +51,8 @@ pub(super) fn transposed(node: &mut Context<'_, '_>) -> DelegateResult {
     let options: TransposeConvOptions = node.options();
     let (filter, input) = (node.input(1)?, node.input(2)?);
     let [outputs, taps_y, taps_x, _] = dims(filter.shape)?;
-    let slide = Slide { padding: options.padding, stride: [options.stride_h, options.stride_w], dilation: [1, 1] };
-    let sums = spread(node, slide.over(node.output_shape(0)?, [taps_y, taps_x])?, input, filter)?;
+    let images = images(node, node.output_shape(0)?, [taps_y, taps_x])?;
+    let sums = spread(node, images, input, filter)?;
     finish_layer(node, sums, (3, outputs), options.fused_activation_function)
 }
 
@@ -69,8 +66,8 @@ pub(super) fn mediapipe_transposed(node: &mut Context<'_, '_>) -> DelegateResult
     let [batch, output_height, output_width, channels] = dims(node.output_shape(0)?)?;
     let sweep = |len, windows, taps, stride| -> DelegateResult<Sweep> {
         let uncropped = count(&[windows - 1, positive(stride)?]).saturating_add(taps);
-        let sweep = Slide::sweep(uncropped, taps, stride, 1, Padding::Valid)?;
-        Ok(Sweep { input: len, padding: uncropped.checked_sub(len).ok_or(INCONSISTENT)? / 2, ..sweep })
+        let sweep = Sweep::new(uncropped, taps, stride, 1, Padding::Valid)?;
+        Ok(Sweep { input: len, before: uncropped.checked_sub(len).ok_or(INCONSISTENT)? / 2, ..sweep })
     };
     let sweeps = [sweep(output_height, height, taps_y, stride_y)?, sweep(output_width, width, taps_x, stride_x)?];
     let sums = spread(node, Images { batch, sweeps, channels }, input, filter)?;

@@ -50,8 +50,8 @@ fn operator(node: &mut Context<'_, '_>) -> DelegateResult {
 
         AveragePool2d => images::pool(node, &Window::Average),
         MaxPool2d => images::pool(node, &Window::Max),
-        ResizeBilinear => images::resize_bilinear(node),
-        ResizeNearestNeighbor => images::resize_nearest(node),
+        ResizeBilinear => images::resize(node, true),
+        ResizeNearestNeighbor => images::resize(node, false),
         DepthToSpace => images::depth_to_space(node),
         SpaceToDepth => images::space_to_depth(node),
 

@@ -1,56 +1,29 @@
 //! Operators that take parts of a tensor.
 
 use rulite::delegate::DelegateResult;
-use rulite::delegate::options::{GatherOptions, StridedSliceOptions, UnpackOptions};
+use rulite::delegate::geometry::{self, Range};
+use rulite::delegate::options::{GatherOptions, UnpackOptions};
 
-use super::context::{Context, INCONSISTENT, Tensor, check_table, ensure, resolve_axis};
+use super::context::{Context, INCONSISTENT, Tensor, check_table, resolve_axis};
 use crate::shaders;
 use crate::view::{View, count};
 
 pub(super) fn slice(node: &mut Context<'_, '_>) -> DelegateResult {
-    let (input, lens) = (node.input(0)?, node.output_shape(0)?);
-    let mut view = View::dense(input.shape);
-    for (axis, (first, &len)) in node.integers(1)?.into_iter().zip(lens).enumerate() {
-        view = view.pick(axis, first, len, 1).ok_or(INCONSISTENT)?;
-    }
-    let part = node.rearrange(input.value, view)?;
-    node.result(part)
+    let (input, lens) = (node.input(0)?, node.output_shape(0)?.iter().map(|&len| len as i64));
+    let ranges = geometry::slice(input.shape, node.integers(1)?.into_iter().zip(lens))?;
+    take(node, input, &ranges)
 }
 
-/// The output's shape tells how far each range goes, so only their starts and steps are read here.
 pub(super) fn strided_slice(node: &mut Context<'_, '_>) -> DelegateResult {
-    let options: StridedSliceOptions = node.options();
-    let (input, lens, begins, steps) = (node.input(0)?, node.output_shape(0)?, node.integers(1)?, node.integers(3)?);
-    ensure(begins.len() == steps.len() && begins.len() <= 32)?;
-    let has = |mask: i32, entry: usize| mask >> entry & 1 == 1;
+    let (input, begins, ends, steps) = (node.input(0)?, node.integers(1)?, node.integers(2)?, node.integers(3)?);
+    let entries = begins.into_iter().zip(ends).zip(steps).map(|((begin, end), step)| [begin, end, step]);
+    let (ranges, _) = geometry::strided_slice(&node.options(), input.shape, entries)?;
+    take(node, input, &ranges)
+}
 
-    let (mut view, mut axis, mut output_axis) = (View::dense(input.shape), 0, 0);
-    for (entry, (&begin, &step)) in begins.iter().zip(&steps).enumerate() {
-        if has(options.ellipsis_mask, entry) {
-            let indexed_later = (entry + 1..begins.len()).filter(|&later| !has(options.new_axis_mask, later)).count();
-            let skipped = input.shape.len().saturating_sub(axis + indexed_later);
-            (axis, output_axis) = (axis + skipped, output_axis + skipped);
-        } else if has(options.new_axis_mask, entry) {
-            output_axis += 1;
-        } else if let Some(&dim) = input.shape.get(axis) {
-            let last = dim as i64 - 1;
-            let first = match begin {
-                _ if has(options.begin_mask, entry) => {
-                    if step > 0 {
-                        0
-                    } else {
-                        last
-                    }
-                }
-                ..0 => begin + dim as i64,
-                _ => begin,
-            };
-            let is_shrunk = has(options.shrink_axis_mask, entry);
-            let len = if is_shrunk { 1 } else { *lens.get(output_axis).ok_or(INCONSISTENT)? };
-            view = view.pick(axis, first.clamp(0, last), len, step).ok_or(INCONSISTENT)?;
-            (axis, output_axis) = (axis + 1, output_axis + usize::from(!is_shrunk));
-        }
-    }
+fn take(node: &mut Context<'_, '_>, input: Tensor<'_>, ranges: &[Range]) -> DelegateResult {
+    let pick = |view: View, (axis, it): (_, &Range)| view.pick(axis, it.first as i64, it.len, it.step as i64);
+    let view = ranges.iter().enumerate().try_fold(View::dense(input.shape), pick).ok_or(INCONSISTENT)?;
     let part = node.rearrange(input.value, view)?;
     node.result(part)
 }

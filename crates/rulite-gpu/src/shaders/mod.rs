@@ -13,8 +13,8 @@ use std::fmt::Display;
 
 pub(crate) use self::gemm::{Left, Product, gemm};
 pub(crate) use self::lanes::{Reducer, reduce, softmax};
-pub(crate) use self::movement::{Margin, Tap, choose, copy, interpolate, pad, place};
-pub(crate) use self::window::{Images, Sweep, Window, spread, window};
+pub(crate) use self::movement::{Margin, choose, copy, interpolate, pad, place};
+pub(crate) use self::window::{Images, Window, spread, window};
 use crate::program::Value;
 use crate::view::View;
 

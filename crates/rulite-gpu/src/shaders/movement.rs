@@ -1,5 +1,7 @@
 //! Shaders that take each result from one place in their input, or from between four.
 
+use rulite::delegate::geometry::Sample;
+
 use super::{Shader, width_for};
 use crate::program::Value;
 use crate::view::{View, count};
@@ -55,17 +57,10 @@ pub(crate) fn choose(input: Value, shape: [usize; 4], [rows, columns]: &[Vec<usi
     shader
 }
 
-/// A row or column of a resized image, as a mixture of two of the input's.
-pub(crate) struct Tap {
-    pub(crate) lower: usize,
-    pub(crate) upper: usize,
-    pub(crate) upper_weight: f32,
-}
-
 /// Bilinear resizing of NHWC images to these rows and columns.
-pub(crate) fn interpolate(input: Value, shape: [usize; 4], [rows, columns]: &[Vec<Tap>; 2]) -> Shader {
+pub(crate) fn interpolate(input: Value, shape: [usize; 4], [rows, columns]: &[Vec<Sample>; 2]) -> Shader {
     let mut shader = resample(include_str!("interpolate.wgsl"), input, shape, [rows.len(), columns.len()]);
-    let words = |tap: &Tap| [tap.lower as u32, tap.upper as u32, tap.upper_weight.to_bits()];
+    let words = |tap: &Sample| [tap.lower as u32, tap.upper as u32, tap.weight.to_bits()];
     shader.table("taps", "Tap", rows.iter().chain(columns).flat_map(words));
     shader
 }

@@ -1,20 +1,10 @@
 //! Windows that slide over images, channel by channel.
 
+use rulite::delegate::geometry::Sweep;
+
 use super::{Shader, width_for};
 use crate::program::Value;
 use crate::view::count;
-
-/// A window's way along one axis. Every coordinate on it fits in 31 bits.
-#[derive(Clone, Copy)]
-pub(crate) struct Sweep {
-    pub(crate) input: usize,
-    pub(crate) output: usize,
-    pub(crate) taps: usize,
-    pub(crate) stride: usize,
-    pub(crate) dilation: usize,
-    /// Before the first input.
-    pub(crate) padding: usize,
-}
 
 /// A batch of NHWC images, and the window's way down and across them.
 #[derive(Clone, Copy)]
@@ -37,8 +27,8 @@ impl Images {
         shader.sizes([
             ("stride_y", y.stride),
             ("stride_x", x.stride),
-            ("padding_y", y.padding),
-            ("padding_x", x.padding),
+            ("padding_y", y.before),
+            ("padding_x", x.before),
         ]);
         shader.sizes([("dilation_y", y.dilation), ("dilation_x", x.dilation)]);
     }

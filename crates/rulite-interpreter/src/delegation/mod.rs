@@ -19,6 +19,7 @@ use rulite_graph::OpCode;
 
 pub use self::asynchronous::AsyncRunner;
 use self::buffers::Buffers;
+use self::offer::Claims;
 use self::site::Site;
 use crate::{Cure, Error, Interpreter, StepProfile, Wording};
 
@@ -30,9 +31,16 @@ type AsyncFactory = Arc<dyn Fn(&Subset) -> DelegateResult<Box<dyn AsyncKernel>> 
 /// What a builder was given.
 #[derive(Clone, Default)]
 pub(crate) struct Delegates {
-    /// In the order in which they claim.
+    /// Those that have yet to claim, in order.
     pub(crate) list: Vec<Arc<dyn Delegate>>,
+    claims: Option<Claims>,
     pub(crate) async_operators: HashMap<OpCode, AsyncFactory>,
+}
+
+impl Delegates {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.list.is_empty() && self.claims.is_none()
+    }
 }
 
 /// What an interpreter keeps of them.

@@ -1,69 +1,84 @@
-//! Lets delegates claim nodes, and puts one node in the place of each subset.
+//! Lets delegates claim nodes, and gives the engine an operator for each subset.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use rulite_cpu::Cpu;
-use rulite_delegate::{Candidates, Delegate, DelegateResult};
+use rulite_delegate::internal::{Claim, Plan};
+use rulite_delegate::{Candidates, Delegate, DelegateError, DelegateResult};
 use rulite_graph::internal::{Graph, Subgraph};
-use rulite_graph::{Builtin, Node, NodeSubset, OpCode, Options};
+use rulite_graph::{Builtin, Node, OpCode};
 use rulite_kernels::internal::Evaluator;
 use rulite_tensor::{DType, Shape};
 
 use super::nested::Host;
 use super::site::{Site, Step};
 use super::{DelegateFailure, Delegates, Delegation, Reason};
-use crate::InterpreterBuilder;
 use crate::engine::Settings;
 use crate::program::Program;
+use crate::{InterpreterBuilder, Model};
+
+/// What the delegates so far have made of a graph.
+#[derive(Clone)]
+pub(crate) struct Claims {
+    /// The graph before any of them.
+    plain: Arc<Graph>,
+    graph: Graph,
+    /// Stand-ins name them by position.
+    subsets: Vec<Claim>,
+    failures: Vec<DelegateFailure>,
+}
 
 impl Delegates {
-    /// Offers the graph of `undelegated`, a builder without delegates, to each in turn. If any takes something, returns
-    /// the program to run instead, whose new operators are then in `settings`.
+    /// Offers the graph of `undelegated`, a builder without delegates, to each that has not seen it. Returns the first error
+    /// of any.
+    pub(crate) fn offer(&mut self, undelegated: &InterpreterBuilder, cpu: &Cpu) -> Option<DelegateError> {
+        let (list, settings) = (std::mem::take(&mut self.list), &undelegated.settings);
+        let _span = tracing::debug_span!("delegate").entered();
+        let claims = self.claims.get_or_insert_with(|| {
+            let (lowered, keeps) = (&undelegated.program.lowered, |subgraph, tensor| settings.keeps(subgraph, tensor));
+            let plain = match list.iter().any(|delegate| delegate.flags().as_stored()) {
+                true => Arc::clone(lowered),
+                false => {
+                    let evaluator = Evaluator::new(settings.registry(), cpu, settings.arithmetic);
+                    Arc::new(lowered.with_plain_weights(&evaluator, &keeps))
+                }
+            };
+            Claims { graph: Graph::clone(&plain), plain, subsets: Vec::new(), failures: Vec::new() }
+        });
+        let wants_shapes = list.iter().any(|delegate| delegate.flags().propagated_shapes());
+        let offer = Offer {
+            first_shapes: wants_shapes.then(|| undelegated.clone().shapes().ok()).flatten(),
+            is_self_contained: claims.plain.subgraphs.iter().enumerate().map(is_self_contained).collect(),
+            undelegated,
+        };
+        let errors = list.into_iter().filter_map(|delegate| offer.to(delegate, claims));
+        Vec::from_iter(errors).into_iter().next()
+    }
+
+    /// If any delegate has taken something, also returns the program to run instead, whose new operators are then in
+    /// `settings`.
     pub(crate) fn apply(
         self,
-        undelegated: &InterpreterBuilder,
         settings: &mut Settings,
         cpu: &Cpu,
         thread_limit: usize,
     ) -> (Delegation, Option<Program>) {
         let mut delegation = Delegation { async_operators: self.async_operators, ..Delegation::default() };
-        if self.list.is_empty() {
-            return (delegation, None);
+        let Some(Claims { plain, graph, subsets, failures }) = self.claims else { return (delegation, None) };
+        delegation.failed_claims = failures;
+        let (host, mut ops) = (Host { settings, context: cpu.context(), thread_limit }, Vec::new());
+        for Claim { delegate, subgraph, extracted, stand_in } in subsets {
+            let subset = host.subset(&plain, subgraph, extracted);
+            delegation.sites.push(Arc::new(Site::new(delegate, subset, &stand_in, delegation.buffers.whereabouts())));
+            ops.push(stand_in.op);
         }
-        let _span = tracing::debug_span!("delegate").entered();
-        let evaluator = Evaluator::new(settings.registry(), cpu, settings.arithmetic);
-        let lowered = &undelegated.program.lowered;
-        let plain = lowered.with_plain_weights(&evaluator, &|subgraph, tensor| settings.keeps(subgraph, tensor));
-        let wants_shapes = self.list.iter().any(|delegate| delegate.flags().propagated_shapes());
-        let offer = Offer {
-            first_shapes: wants_shapes.then(|| undelegated.clone().shapes().ok()).flatten(),
-            is_self_contained: plain.subgraphs.iter().enumerate().map(is_self_contained).collect(),
-            host: Host { settings, context: cpu.context(), thread_limit },
-            plain: &plain,
-        };
-
-        let mut graph = plain.clone();
         for index in open_subgraphs(&plain) {
-            let subgraph = &mut graph.subgraphs[index];
-            for delegate in &self.list {
-                match offer.claim(&**delegate, (index, subgraph), &mut delegation.failed_claims) {
-                    Ok(subsets) => subgraph.replace_delegated(&subsets, |subgraph, subset| {
-                        offer.stand_in(delegate, (index, subgraph), subset, &mut delegation)
-                    }),
-                    Err(error) => {
-                        let (delegate, Reason { text: reason, cure }) =
-                            (delegate.name().to_owned(), Reason::of(&error));
-                        let failure = DelegateFailure { delegate, subgraph: index, nodes: Vec::new(), reason, cure };
-                        delegation.failed_claims.push(failure);
-                    }
-                }
-            }
+            let subgraph = &graph.subgraphs[index];
             let unread = unread_by_host(subgraph, &delegation.sites).filter(|&tensor| !settings.keeps(index, tensor));
             delegation.buffers.spare_copies(index, unread, &subgraph.outputs);
         }
-        for (number, site) in delegation.sites.iter().enumerate() {
-            let (op, site) = (op_code(&*site.delegate, number), Arc::clone(site));
+        for (op, site) in ops.into_iter().zip(delegation.sites.clone()) {
             settings.registry_mut().add(op, 1..=1, move |_| Ok(Step(Arc::clone(&site))));
         }
         let program = (!delegation.sites.is_empty()).then(|| Program::new(graph));
@@ -72,9 +87,7 @@ impl Delegates {
 }
 
 struct Offer<'a> {
-    /// The graph before any delegate.
-    plain: &'a Graph,
-    host: Host<'a>,
+    undelegated: &'a InterpreterBuilder,
     /// The propagated shapes of the subgraph that the interpreter is built for.
     first_shapes: Option<Vec<Option<Shape>>>,
     /// For each subgraph, whether it can go along with a node that calls it.
@@ -82,14 +95,40 @@ struct Offer<'a> {
 }
 
 impl Offer<'_> {
-    /// How a delegate's claim splits a subgraph. Its reasons for leaving nodes go to `declined`.
-    fn claim(
-        &self,
-        delegate: &dyn Delegate,
-        (index, subgraph): (usize, &Subgraph),
-        declined: &mut Vec<DelegateFailure>,
-    ) -> DelegateResult<Vec<NodeSubset>> {
-        let (flags, settings) = (delegate.flags(), self.host.settings);
+    /// Offers each subgraph to a delegate. One that it fails at stays as it is; the first such error is returned.
+    fn to(&self, mut delegate: Arc<dyn Delegate>, claims: &mut Claims) -> Option<DelegateError> {
+        let (name, mut first_error) = (delegate.name().to_owned(), None);
+        let mut fail = |claims: &mut Claims, subgraph, error| {
+            let Reason { text: reason, cure } = Reason::of(&error);
+            claims.failures.push(DelegateFailure { delegate: name.clone(), subgraph, nodes: Vec::new(), reason, cure });
+            first_error.get_or_insert(error);
+        };
+        let mut subgraphs = open_subgraphs(&claims.plain);
+        if let Some(file) = self.undelegated.program.file.as_ref().filter(|_| delegate.flags().as_stored()) {
+            match delegate.for_model(&Model::of(Program::new(claims.graph.clone()), file.clone())) {
+                Ok(own) => delegate = own.unwrap_or(delegate),
+                Err(error) => {
+                    fail(claims, 0, error);
+                    subgraphs.clear();
+                }
+            }
+        }
+        for index in subgraphs {
+            match self.claim(&delegate, index, claims) {
+                Ok(plan) => {
+                    claims.graph.subgraphs[index] = plan.subgraph;
+                    claims.subsets.extend(plan.claims);
+                }
+                Err(error) => fail(claims, index, error),
+            }
+        }
+        first_error
+    }
+
+    /// What a delegate's claim makes of a subgraph. Its reasons for leaving nodes go to the failures.
+    fn claim(&self, delegate: &Arc<dyn Delegate>, index: usize, claims: &mut Claims) -> DelegateResult<Plan> {
+        let (flags, settings, subgraph) =
+            (delegate.flags(), &self.undelegated.settings, &claims.graph.subgraphs[index]);
         let shapes = match &self.first_shapes {
             Some(shapes) if flags.propagated_shapes() && index == settings.first_subgraph => shapes.clone(),
             _ => subgraph.tensors.iter().map(|tensor| Some(tensor.info.shape.clone())).collect(),
@@ -102,13 +141,25 @@ impl Offer<'_> {
                 && (flags.dynamic_tensors() || is_static())
         };
         let offered = Vec::from_iter(subgraph.nodes.iter().map(is_offered));
-        let clustering = !settings.options.delegate_clustering_disabled();
-        let mut candidates = Candidates::new(index, subgraph, &offered, &shapes, clustering);
+        let plan = Plan {
+            subgraph: subgraph.clone(),
+            claims: Vec::new(),
+            earlier_claims: claims.subsets.len(),
+            index,
+            is_kept: (0..subgraph.tensors.len()).map(|tensor| settings.keeps(index, tensor)).collect(),
+            clustering: !settings.options.delegate_clustering_disabled(),
+        };
+        let mut candidates = Candidates::new(subgraph, &offered, &shapes, plan);
         let claimed = delegate.claim(&mut candidates)?;
         if let Some(node) = claimed.iter().find(|&&node| !candidates.is_offered(node)) {
             return Err(format!("it claimed node {node}, which was not on offer").into());
         }
-        let (subsets, mut reasons) = (candidates.preview(&claimed), candidates.into_reasons());
+        let subsets = candidates.preview(&claimed);
+        let (mut plan, mut reasons) = candidates.finish();
+        if !claimed.is_empty() && plan.claims.is_empty() {
+            plan.replace(&subsets, || Arc::clone(delegate));
+        }
+
         claimed.iter().for_each(|node| drop(reasons.remove(node)));
         let mut by_reason = BTreeMap::<String, Vec<usize>>::new();
         for (node, reason) in reasons {
@@ -117,39 +168,9 @@ impl Offer<'_> {
         let name = || delegate.name().to_owned();
         let failure =
             |(reason, nodes)| DelegateFailure { delegate: name(), subgraph: index, nodes, reason, cure: None };
-        declined.extend(by_reason.into_iter().map(failure));
-        Ok(subsets)
+        claims.failures.extend(by_reason.into_iter().map(failure));
+        Ok(plan)
     }
-
-    /// Makes the site for a subset, and the node that runs it.
-    fn stand_in(
-        &self,
-        delegate: &Arc<dyn Delegate>,
-        (index, subgraph): (usize, &Subgraph),
-        subset: &NodeSubset,
-        delegation: &mut Delegation,
-    ) -> Node {
-        let nodes = || subset.nodes.iter().map(|&node| &subgraph.nodes[node]);
-        let is_needed = |tensor: &usize| {
-            subset.output_tensors.binary_search(tensor).is_ok() || self.host.settings.keeps(index, *tensor)
-        };
-        let varies = |&tensor: &usize| subgraph.tensors[tensor].constant.is_none();
-        let inputs = Vec::from_iter(subset.input_tensors.iter().copied().filter(varies));
-
-        let mut node = Node::new(op_code(&**delegate, delegation.sites.len()), Options::None);
-        node.inputs = inputs.iter().copied().map(Some).collect();
-        node.outputs = nodes().flat_map(|node| node.outputs.iter().copied()).filter(is_needed).collect();
-        node.sources = nodes().flat_map(|node| node.sources.iter().copied()).collect();
-        node.sources.sort_unstable();
-
-        let cut = self.host.subset(self.plain, index, subgraph.extract(&subset.nodes, &inputs, &node.outputs));
-        delegation.sites.push(Arc::new(Site::new(Arc::clone(delegate), cut, &node, delegation.buffers.whereabouts())));
-        node
-    }
-}
-
-fn op_code(delegate: &dyn Delegate, subset: usize) -> OpCode {
-    OpCode::Delegate { name: delegate.name().into(), subset }
 }
 
 /// In a subset, index 0 means the subset itself, and the interpreter's resources are out of reach.

@@ -68,7 +68,7 @@ impl Operator for Step {
         let (site, state) = (&*self.0, &mut *lock(&self.0.state));
         let _mode = Subnormals::kept();
         let mut result = site.run(state, node);
-        let kernel_failed = result.is_err() && state.fallback.is_none();
+        let kernel_failed = result.is_err() && state.fallback.is_none() && !site.delegate.flags().irreplaceable();
         if kernel_failed && site.choose_kernel(state).is_ok() && state.fallback.is_some() {
             // Its device is gone. The CPU's attempt fails in turn if the kernel had begun to write.
             result = site.run(state, node).or(result);
@@ -138,6 +138,9 @@ impl Site {
             (state.subset, state.fallback, state.is_prepared) = (attempt, None, true);
             return Ok(());
         };
+        if self.delegate.flags().irreplaceable() {
+            return Err(refusal);
+        }
         let reason = Reason::of(&refusal);
         let mut fallback = match state.fallback.take() {
             Some((_, fallback)) => fallback,

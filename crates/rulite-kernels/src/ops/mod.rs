@@ -64,7 +64,7 @@ fn activation_bounds(activation: Activation) -> Result<[f32; 2]> {
 }
 
 /// A sliding window's padding, as the kernels name it.
-fn padding(padding: rulite_graph::options::Padding) -> crate::Padding {
+pub(crate) fn padding(padding: rulite_graph::options::Padding) -> crate::Padding {
     match padding {
         rulite_graph::options::Padding::Same => crate::Padding::Same,
         rulite_graph::options::Padding::Valid => crate::Padding::Valid,

@@ -9,7 +9,7 @@ const UNIT: i64 = 1 << 10;
 
 /// The height or the width. Its methods need lengths that are not zero.
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub(super) input: usize,
     pub(super) output: usize,
     /// So many input pixels go with so many output pixels.
@@ -18,17 +18,17 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    pub(super) fn new(input: usize, output: usize, params: ResizeParams) -> Self {
+    pub(crate) fn new(input: usize, output: usize, params: ResizeParams) -> Self {
         let ends = i64::from(params.align_corners && output > 1);
         Self { input, output, ratio: [input as i64 - ends, output as i64 - ends], params }
     }
 
-    pub(super) fn nearest(self, place: usize) -> usize {
+    pub(crate) fn nearest(self, place: usize) -> usize {
         let position = self.position(place);
         (if self.params.align_corners { position.round() } else { position } as usize).min(self.input - 1)
     }
 
-    pub(super) fn tap(self, place: usize) -> Tap {
+    pub(crate) fn tap(self, place: usize) -> Tap {
         let position = self.position(place) - self.center();
         let lower = self.within(position as i64);
         let upper = self.within(i64::from(lower) + i64::from(position > lower as f32));

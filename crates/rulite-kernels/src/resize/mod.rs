@@ -3,7 +3,7 @@
 mod axis;
 mod nearest;
 
-use axis::Axis;
+pub(crate) use axis::Axis;
 use rulite_cpu::internal::{Bilinear, Blend, Tap};
 use rulite_cpu::{Arithmetic, Cpu, Scratch};
 use rulite_tensor::{DType, Element, Shape, TensorInfo, TensorView, TensorViewMut};

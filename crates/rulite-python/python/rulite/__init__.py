@@ -2,14 +2,15 @@
 
     scores = rulite.Model("mobilenet.tflite").run(image)
 
-For code written for LiteRT, `rulite.interpreter` stands in for `ai_edge_litert.interpreter`.
+A program written for LiteRT runs unedited as `python -m rulite program.py`.
 """
 
-from . import interpreter
+from . import compiled_model, interpreter
 from ._language import Answer, Conversation, LanguageModel, Message, Sampling
 from ._limits import Limits
 from ._model import Metadata, Model, Outputs, Port
 from ._native import VERSION as __version__
+from ._stand_in import stand_in
 from ._state import State
 
 __all__ = [
@@ -25,5 +26,7 @@ __all__ = [
     "Sampling",
     "State",
     "__version__",
+    "compiled_model",
     "interpreter",
+    "stand_in",
 ]

@@ -8,19 +8,23 @@ from __future__ import annotations
 import enum
 import operator
 import os
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, SupportsIndex
+from collections.abc import Callable, Sequence
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _files, _native
+from ._delegate import Delegate, load_delegate
 from ._limits import Limits
 from ._state import State
 
 __all__ = ["Delegate", "Interpreter", "InterpreterWithCustomOps", "OpResolverType", "SignatureRunner", "load_delegate"]
 
 _Details = dict[str, Any]
+
+# A script that asks for more intermediate tensors than this is going through all of them.
+_MOST_KEPT = 8
 
 
 class OpResolverType(enum.Enum):
@@ -32,42 +36,24 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-class _DelegateError(ValueError, OSError):
-    """Scripts fall back on the CPU after either: LiteRT's error for a plug-in that fails, or for one that is missing."""
-
-
-class Delegate:
-    """LiteRT's class for a plug-in. rulite loads none, so making one always fails."""
-
-    def __init__(self, library: str | os.PathLike[str], options: Mapping[str, Any] | None = None) -> None:
-        load_delegate(library, options)
-
-
-def load_delegate(library: str | os.PathLike[str], options: Mapping[str, Any] | None = None) -> NoReturn:
-    """Always fails, with an error that is both a `ValueError` and an `OSError`."""
-    raise _DelegateError(
-        f"cannot load the delegate {library!r}: LiteRT's plug-ins work only inside LiteRT; "
-        "leave out `experimental_delegates`, and use a model that was not compiled for the accelerator"
-    )
-
-
 class Interpreter:
     """Runs a model: `allocate_tensors`, then `set_tensor`, `invoke` and `get_tensor`. For one thread at a time.
 
     Args:
         model_path: A file. Interpreters of one file, or of one `bytes` object, share its weights.
         model_content: The file's bytes, in place of a path.
-        experimental_delegates: Must be empty.
+        experimental_delegates: Those from `load_delegate`. Each takes nodes of those that earlier ones leave.
         num_threads: How many threads a run may use; one by default.
         experimental_op_resolver_type: `BUILTIN_REF` for the answers of LiteRT's reference kernels.
-        experimental_preserve_all_tensors: Lets `get_tensor` read any tensor after a run. Nothing is then fused.
+        experimental_preserve_all_tensors: Keeps every tensor of every run. Nothing is then fused.
         experimental_compress_quantization_zero_points: Reports a tensor's zero points as one, if they are equal.
         limits: How much the model may ask for, in place of the defaults. LiteRT has no such argument.
 
-    The other arguments steer delegates, so they change nothing.
+    The other arguments steer XNNPACK, so they change nothing.
 
     Raises:
         ValueError: An argument is wrong, or the file cannot be read or is no valid model.
+        RuntimeError: A delegate failed.
     """
 
     def __init__(
@@ -87,21 +73,29 @@ class Interpreter:
         limits: Limits | None = None,
     ) -> None:
         if experimental_op_resolver_type not in list(OpResolverType):
-            raise ValueError(f"{experimental_op_resolver_type!r} is no member of rulite.interpreter.OpResolverType")
-        if num_threads is not None and not (isinstance(num_threads, int) and num_threads >= 1):
-            raise ValueError(f"num_threads must be an int of at least 1, not {num_threads!r}")
-        if experimental_delegates:
-            raise ValueError("rulite runs none of LiteRT's delegates; leave out `experimental_delegates`")
+            raise ValueError(
+                f"Unrecognized passed in op resolver type: {experimental_op_resolver_type}; "
+                "pass a member of rulite.interpreter.OpResolverType"
+            )
+        if not isinstance(num_threads, int | None):
+            raise ValueError(f"type of num_threads should be int, not {type(num_threads).__name__}")
+        if num_threads is not None and num_threads < 1:
+            raise ValueError(f"num_threads should >= 1, but is {num_threads}; leave it out for one thread")
+        self._delegates = list(experimental_delegates or [])
+        if not all(isinstance(delegate, Delegate) for delegate in self._delegates):
+            raise ValueError("`experimental_delegates` takes only what rulite.interpreter.load_delegate returns")
         if model_path and not model_content:
             self._model = _files.load(os.fsdecode(model_path))
         elif model_content and not model_path:
             self._model = _files.load(model_content)
         else:
-            raise ValueError("give either `model_path` or `model_content`")
+            raise ValueError("`model_path` or `model_content` must be specified. Give one of them, and not both.")
 
         exact = experimental_op_resolver_type is OpResolverType.BUILTIN_REF
-        preserves = bool(experimental_preserve_all_tensors)
-        self._session = _native.Session(self._model, (num_threads or 1, exact, limits or Limits()), preserves)
+        self._settings = num_threads or 1, exact, limits or Limits()
+        self._kept: list[int] | None = None if experimental_preserve_all_tensors else []
+        plugins = [delegate._plugin for delegate in self._delegates]
+        self._session = _native.Session(self._model, self._settings, self._kept, plugins)
         self._compresses_zero_points = experimental_compress_quantization_zero_points
 
         (_, _, inputs, outputs), *signatures = self._model.entry_points()
@@ -111,6 +105,8 @@ class Interpreter:
         self._has_allocated = False
         self._is_ready = False
         self._has_links = False
+        # The subgraph that ran last, for as long as its inputs are those of that run.
+        self._last_run: int | None = None
         # What waits for `allocate_tensors`, by tensor.
         self._new_shapes: dict[int, list[int]] = {}
         self._new_strings: dict[int, NDArray[Any]] = {}
@@ -131,7 +127,7 @@ class Interpreter:
         if self._is_ready:
             self._session.check_exclusive()
             return
-        shapes = self._new_shapes
+        shapes, self._last_run = self._new_shapes, None
         self._session.allocate([(at, shapes[tensor]) for at, tensor in enumerate(self._inputs) if tensor in shapes])
         strings = self._new_strings
         self._note_allocation()
@@ -179,6 +175,7 @@ class Interpreter:
         Raises:
             ValueError: The value has another type or shape than the tensor, or the tensor is not allocated.
         """
+        self._last_run = None
         if self._is_ready or self._is_allocated(tensor_index):
             self._session.set(tensor_index, value)
             return
@@ -201,18 +198,46 @@ class Interpreter:
             RuntimeError: `allocate_tensors` is due, a view is alive, or an operator failed.
         """
         if not self._is_ready:
-            raise RuntimeError("the model is not ready; call `allocate_tensors` first, and again after a resize")
+            raise RuntimeError(
+                "Invoke called on model that is not ready; call `allocate_tensors` first, and again after a resize"
+            )
+        self._last_run = None
         self._session.invoke()
+        self._last_run = 0
 
     def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> Any:
-        """A copy of an input, an output, a variable tensor or a constant: an array, or a NumPy scalar for rank 0.
+        """A copy of a tensor: an array, or a NumPy scalar for rank 0.
+
+        The first request for an intermediate tensor repeats the last run, and later runs keep it.
 
         Raises:
-            ValueError: There is no such tensor, or it is not allocated or not kept.
+            ValueError: There is no such tensor, it is not allocated, or the run that made it cannot be repeated.
         """
         if self._new_shapes and subgraph_index == 0 and operator.index(tensor_index) in self._new_shapes:
             raise _not_allocated(tensor_index)
-        return _scalar_or_array(self._session.get(tensor_index, subgraph_index))
+        try:
+            return _scalar_or_array(self._session.get(tensor_index, subgraph_index))
+        except _native.NotKept:
+            session = self._run_again(operator.index(tensor_index), operator.index(subgraph_index))
+        return _scalar_or_array(session.get(tensor_index, subgraph_index))
+
+    def _run_again(self, tensor: int, subgraph: int) -> _native.Session:
+        """Repeats the last run in a session that keeps one more tensor, and goes on with that if nothing is lost."""
+        cure = "pass `experimental_preserve_all_tensors=True` to the interpreter"
+        if self._kept is None:
+            raise ValueError(f"tensor {tensor} has no value: no node computes it, or only a delegate has it")
+        if self._has_links or not self._model.is_repeatable():
+            raise ValueError(f"tensor {tensor} was not kept, and another run might give other values; {cure}")
+        if self._last_run != subgraph:
+            raise ValueError(f"tensor {tensor} was not kept; read it after a run and before any input is set, or {cure}")
+        entries = self._model.entry_points()
+        key, _, inputs, _ = next(entry for entry in entries if entry[1] == subgraph)
+        kept = None if len(self._kept) == _MOST_KEPT else [*self._kept, tensor]
+        session = _native.Session(self._model, self._settings, kept, [])
+        session.call(key, [self._session.get(index, subgraph) for _, index in inputs])
+        if not (self._delegates or self._session.has_views() or any(entry[1] != 0 for entry in entries)):
+            self._session, self._kept = session, kept
+        return session
 
     def tensor(self, tensor_index: SupportsIndex) -> Callable[[], Any]:
         """A function that returns a view of a tensor's own memory, to read or write it without a copy.
@@ -222,9 +247,16 @@ class Interpreter:
         """
 
         def view() -> Any:
-            if operator.index(tensor_index) in self._new_shapes:
-                raise _not_allocated(tensor_index)
-            return _scalar_or_array(self._session.view(tensor_index))
+            index = operator.index(tensor_index)
+            if index in self._new_shapes:
+                raise _not_allocated(index)
+            if index in self._inputs:
+                self._last_run = None
+            try:
+                return _scalar_or_array(self._session.view(index))
+            except _native.NotKept:
+                session = self._run_again(index, 0)
+            return _scalar_or_array(session.view(index))
 
         return view
 
@@ -277,7 +309,7 @@ class Interpreter:
         """As `get_input_details`, for each tensor of a subgraph."""
         counts = self._model.tensor_counts()
         if not 0 <= subgraph_index < len(counts):
-            raise ValueError(f"there is no subgraph {subgraph_index}; there are {len(counts)}")
+            raise ValueError(f"subgraph_index is out of range: {subgraph_index}, of {len(counts)} subgraphs")
         return [self._get_tensor_details(tensor, subgraph_index) for tensor in range(counts[subgraph_index])]
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
@@ -294,7 +326,10 @@ class Interpreter:
             (signature_key,) = self._signatures
         return SignatureRunner(self, signature_key)
 
-    # These four are private in LiteRT too, but its own tools and many scripts call them.
+    # These five are private in LiteRT too, but its own tools and many scripts call them.
+
+    def _safe_to_run(self) -> bool:
+        return not self._session.has_views()
 
     def _get_tensor_details(self, tensor_index: SupportsIndex, subgraph_index: SupportsIndex = 0) -> _Details:
         details = self._model.details(tensor_index, subgraph_index)
@@ -317,7 +352,7 @@ class Interpreter:
     def _get_op_details(self, op_index: int) -> _Details:
         nodes = self._model.nodes()
         if not 0 <= op_index < len(nodes):
-            raise ValueError(f"there is no node {op_index}; there are {len(nodes)}")
+            raise ValueError(f"Invalid node index {op_index}; there are {len(nodes)} nodes")
         return self._describe_node(op_index, *nodes[op_index])
 
     def _get_ops_details(self) -> list[_Details]:
@@ -342,7 +377,11 @@ class InterpreterWithCustomOps(Interpreter):
 
     def __init__(self, custom_op_registerers: Sequence[object] | None = None, **kwargs: Any) -> None:
         if custom_op_registerers:
-            raise ValueError("rulite cannot call LiteRT's registerers; add custom operators from Rust or C")
+            name = getattr(custom_op_registerers[0], "__name__", custom_op_registerers[0])
+            raise ValueError(
+                f"Looking up symbol '{name}' failed: rulite cannot call LiteRT's registerers; "
+                "add custom operators from Rust or C"
+            )
         super().__init__(**kwargs)
 
 
@@ -357,7 +396,7 @@ class SignatureRunner:
                 f"the signature's key must be one of {list(interpreter._signatures)}, not {signature_key!r}"
             )
         self._interpreter, self._key = interpreter, signature_key
-        self._subgraph, self._inputs, self._outputs = interpreter._signatures[signature_key]
+        self._subgraph_index, self._inputs, self._outputs = interpreter._signatures[signature_key]
 
     def __call__(self, /, **kwargs: ArrayLike) -> dict[str, Any]:
         """Resizes each input to the value of its name, runs, and returns a copy of each output by its name.
@@ -374,8 +413,10 @@ class SignatureRunner:
             interpreter._has_links and kwargs.keys() < self._inputs.keys()
         ):
             raise ValueError(f"signature {self._key!r} takes {list(self._inputs)}, but got {list(kwargs)}")
+        interpreter._last_run = None
         results = interpreter._session.call(self._key, [kwargs.get(name) for name in self._inputs])
-        if self._subgraph == 0 and not interpreter._is_ready:
+        interpreter._last_run = self._subgraph_index
+        if self._subgraph_index == 0 and not interpreter._is_ready:
             interpreter._note_allocation()
         pairs = zip(self._outputs, results, strict=True)
         return {name: _scalar_or_array(result) for name, result in pairs if result is not None}
@@ -406,7 +447,7 @@ class SignatureRunner:
         return self._details(self._outputs)
 
     def _details(self, ports: dict[str, int]) -> dict[str, _Details]:
-        return {name: self._interpreter._get_tensor_details(tensor, self._subgraph) for name, tensor in ports.items()}
+        return {name: self._interpreter._get_tensor_details(tensor, self._subgraph_index) for name, tensor in ports.items()}
 
 
 def _scalar_or_array(array: NDArray[Any]) -> Any:

@@ -3,34 +3,58 @@
 //! A getter fails if the map is of the other kind, or the key has no value of that type. Strings are not copied.
 
 use std::collections::HashMap;
-use std::ffi::{c_char, c_int};
+use std::ffi::{CString, c_char, c_int};
 use std::sync::Mutex;
 
 use crate::abi::*;
-use crate::boundary::{Mut, Out, lock, put};
+use crate::boundary::{Mut, Out, Text, lock, put};
 
 pub(crate) struct TfLiteAttributeMap(Mutex<Attributes>);
 
 #[derive(Clone)]
 struct Attributes {
     kind: TfLiteAttrMapType,
-    values: HashMap<c_int, Value>,
+    values: HashMap<Key, Value>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Number(c_int),
+    Custom(CString),
 }
 
 #[derive(Clone, Copy)]
 enum Value {
+    Int(c_int),
     Size(usize),
     Text(*const c_char),
     Flag(bool),
 }
 
 fn get(attrs: Option<&TfLiteAttributeMap>, kind: TfLiteAttrMapType, key: c_int) -> Option<Value> {
-    Some(lock(&attrs?.0)).filter(|attrs| attrs.kind == kind)?.values.get(&key).copied()
+    Some(lock(&attrs?.0)).filter(|attrs| attrs.kind == kind)?.values.get(&Key::Number(key)).copied()
 }
 
 fn set(attrs: Mut<TfLiteAttributeMap>, kind: TfLiteAttrMapType, key: c_int, value: Value) -> bool {
     let attrs = attrs.map(|attrs| lock(&attrs.0)).filter(|attrs| attrs.kind == kind);
-    attrs.map(|mut attrs| attrs.values.insert(key, value)).is_some()
+    attrs.map(|mut attrs| attrs.values.insert(Key::Number(key), value)).is_some()
+}
+
+/// From a map of either kind.
+fn get_any(attrs: Option<&TfLiteAttributeMap>, key: Option<Key>) -> Option<Value> {
+    lock(&attrs?.0).values.get(&key?).copied()
+}
+
+fn set_any(attrs: Mut<TfLiteAttributeMap>, key: Option<Key>, value: Value) {
+    attrs.zip(key).map(|(attrs, key)| lock(&attrs.0).values.insert(key, value));
+}
+
+fn number(key: u32) -> Option<Key> {
+    Some(Key::Number(key.cast_signed()))
+}
+
+fn custom(key: Text) -> Option<Key> {
+    key.get().map(|key| Key::Custom(key.into()))
 }
 
 #[unsafe(no_mangle)]
@@ -133,4 +157,112 @@ extern "C" fn TfLiteAttributeMapSetStringSyncAttr(
     val: *const c_char,
 ) -> bool {
     set(attrs, kTfLiteAttrMapTypeSync, key.0, Value::Text(val))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetIntAttr(attrs: Option<&TfLiteAttributeMap>, key: u32, val: Out<c_int>) -> bool {
+    let Some(Value::Int(value)) = get_any(attrs, number(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetIntAttr(attrs: Mut<TfLiteAttributeMap>, key: u32, val: c_int) {
+    set_any(attrs, number(key), Value::Int(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetCustomIntAttr(
+    attrs: Option<&TfLiteAttributeMap>,
+    key: Text,
+    val: Out<c_int>,
+) -> bool {
+    let Some(Value::Int(value)) = get_any(attrs, custom(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetCustomIntAttr(attrs: Mut<TfLiteAttributeMap>, key: Text, val: c_int) {
+    set_any(attrs, custom(key), Value::Int(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetSizeTAttr(attrs: Option<&TfLiteAttributeMap>, key: u32, val: Out<usize>) -> bool {
+    let Some(Value::Size(value)) = get_any(attrs, number(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetSizeTAttr(attrs: Mut<TfLiteAttributeMap>, key: u32, val: usize) {
+    set_any(attrs, number(key), Value::Size(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetCustomSizeTAttr(
+    attrs: Option<&TfLiteAttributeMap>,
+    key: Text,
+    val: Out<usize>,
+) -> bool {
+    let Some(Value::Size(value)) = get_any(attrs, custom(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetCustomSizeTAttr(attrs: Mut<TfLiteAttributeMap>, key: Text, val: usize) {
+    set_any(attrs, custom(key), Value::Size(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetStringAttr(
+    attrs: Option<&TfLiteAttributeMap>,
+    key: u32,
+    val: Out<*const c_char>,
+) -> bool {
+    let Some(Value::Text(value)) = get_any(attrs, number(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetStringAttr(attrs: Mut<TfLiteAttributeMap>, key: u32, val: *const c_char) {
+    set_any(attrs, number(key), Value::Text(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetCustomStringAttr(
+    attrs: Option<&TfLiteAttributeMap>,
+    key: Text,
+    val: Out<*const c_char>,
+) -> bool {
+    let Some(Value::Text(value)) = get_any(attrs, custom(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetCustomStringAttr(attrs: Mut<TfLiteAttributeMap>, key: Text, val: *const c_char) {
+    set_any(attrs, custom(key), Value::Text(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetBoolAttr(attrs: Option<&TfLiteAttributeMap>, key: u32, val: Out<bool>) -> bool {
+    let Some(Value::Flag(value)) = get_any(attrs, number(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetBoolAttr(attrs: Mut<TfLiteAttributeMap>, key: u32, val: bool) {
+    set_any(attrs, number(key), Value::Flag(val));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapGetCustomBoolAttr(
+    attrs: Option<&TfLiteAttributeMap>,
+    key: Text,
+    val: Out<bool>,
+) -> bool {
+    let Some(Value::Flag(value)) = get_any(attrs, custom(key)) else { return false };
+    put(val, value).is_ok()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn TfLiteAttributeMapSetCustomBoolAttr(attrs: Mut<TfLiteAttributeMap>, key: Text, val: bool) {
+    set_any(attrs, custom(key), Value::Flag(val));
 }

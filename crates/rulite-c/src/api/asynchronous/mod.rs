@@ -5,5 +5,3 @@ mod interop;
 mod kernel;
 mod runner;
 mod task;
-
-pub(crate) use kernel::TfLiteAsyncKernel;

@@ -6,10 +6,9 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
-use super::TfLiteAsyncKernel;
 use super::attributes::TfLiteAttributeMap;
 use super::interop::TfLiteBackendBuffer;
-use super::kernel::ListTypes;
+use super::kernel::{ListTypes, TfLiteAsyncKernel};
 use super::task::TfLiteExecutionTask;
 use crate::abi::*;
 use crate::api::signature_runner::{TfLiteSignatureRunner, name_at};
@@ -50,9 +49,10 @@ impl TfLiteAsyncSignatureRunner {
     fn call<F: Copy>(&self, pick: fn(&TfLiteAsyncKernel) -> &Cell<Option<F>>) -> Result<Call<'_, F>> {
         let context = self.plain.context();
         let node = context.node(self.node.ok_or("to run asynchronously, one delegate must take all the nodes")?)?;
-        let kernel = node.async_kernel().ok_or("the backend has no asynchronous kernel")?;
-        // SAFETY: the node forgets its kernel when it is freed, which no call on a runner does.
-        let kernel = unsafe { kernel.get() };
+        // SAFETY: C had it from `TfLiteAsyncKernelCreate`, and the node forgets it when it is freed, which no call on a
+        // runner does.
+        let kernel = unsafe { node.async_kernel().cast::<TfLiteAsyncKernel>().as_ref() };
+        let kernel = kernel.ok_or("the backend has no asynchronous kernel")?;
         let callback = pick(kernel).get().ok_or("the asynchronous kernel has no callback for this")?;
         Ok(Call { callback, kernel, context: Some(context), node: Some(node) })
     }

@@ -7,8 +7,8 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::TfLiteAsyncKernel;
 use super::interop::TfLiteSynchronization;
+use super::kernel::TfLiteAsyncKernel;
 use crate::abi::*;
 use crate::boundary::{Mut, Reports, Text, lock, status};
 use crate::session::Signature;

@@ -11,6 +11,7 @@ use super::reshape::splice;
 use super::window::Window;
 use super::{Eval, eval};
 use crate::error::{ensure, invalid};
+use crate::geometry::{self, Range, start_within};
 use crate::shapes::{dims, size};
 use crate::types::{Integers, require_type};
 use crate::{PrepareNode, Result};
@@ -23,12 +24,8 @@ pub(super) fn slice(node: &mut PrepareNode<'_>, _: &Options) -> Result<Eval> {
     if node.constant(1).is_none() && sizes.iter().all(|len| len != -1) {
         return moving_slice(node, sizes.iter().map(|len| size("size of the slice", len)).collect::<Result<_>>()?);
     }
-    let mut window = Window::whole(input);
-    for (axis, (first, len)) in integers(node, 1)?.iter().zip(sizes.iter()).enumerate() {
-        let rest = || Ok(input[axis].saturating_sub(size("start of the slice", first)?));
-        let len = if len == -1 { rest() } else { size("size of the slice", len) }?;
-        window = window.narrow(axis, start_within(first, len, input[axis])?, len);
-    }
+    let ranges = geometry::slice(input, integers(node, 1)?.iter().zip(sizes.iter()))?.into_iter().enumerate();
+    let window = ranges.fold(Window::whole(input), |window, (axis, range)| window.narrow(axis, range.first, range.len));
     from_window(node, window.shape(), &window)
 }
 
@@ -97,81 +94,15 @@ pub(super) fn corner(role: &str, inner: &Shape, outer: &Shape) -> Result<Window>
     Ok(inner.iter().enumerate().fold(Window::whole(outer), |window, (axis, &len)| window.narrow(axis, 0, len)))
 }
 
-fn start_within(first: i64, len: usize, dim: usize) -> Result<usize> {
-    let start = usize::try_from(first).ok().filter(|&first| first.saturating_add(len) <= dim);
-    start.ok_or_else(|| invalid!("a slice of {len} from index {first} does not fit in a dimension of size {dim}"))
-}
-
 /// NumPy's indexing: each entry of the three lists is a range, one index, a new axis or the ellipsis.
 pub(super) fn strided_slice(node: &mut PrepareNode<'_>, options: &Options) -> Result<Eval> {
     node.expect(4..=4, 1)?;
     let (options, input) = (options.get::<StridedSliceOptions>(), &node.input(0)?.shape);
     let [entries] = dims("start", &node.input(1)?.shape)?;
-    ensure!(entries <= 32, "the slice has {entries} entries, but its masks hold only 32");
     let (begins, ends) = (per_axis(node, "start", 1, entries)?, per_axis(node, "end", 2, entries)?);
     let steps = per_axis(node, "stride", 3, entries)?;
-    let has = |mask: i32, entry: usize| mask >> entry & 1 == 1;
-    let ellipses = (0..entries).filter(|&entry| has(options.ellipsis_mask, entry)).count();
-    ensure!(ellipses <= 1, "the slice has {ellipses} ellipses, but may have only one");
-
-    let (mut window, mut shape, mut axis) = (Window::whole(input), Shape::scalar(), 0);
-    for entry in 0..entries {
-        if has(options.ellipsis_mask, entry) {
-            let indexed_later = (entry + 1..entries).filter(|&later| !has(options.new_axis_mask, later)).count();
-            let end = input.rank().saturating_sub(indexed_later).max(axis);
-            shape.extend(input[axis..end].iter().copied());
-            axis = end;
-        } else if has(options.new_axis_mask, entry) {
-            shape.push(1);
-        } else if let Some(&dim) = input.get(axis) {
-            let range = Stride { dim: dim as i64, step: steps.at(entry) };
-            ensure!(range.step != 0, "the stride of axis {axis} is zero");
-            let first = if has(options.begin_mask, entry) { range.first() } else { range.bound(begins.at(entry)) };
-            if has(options.shrink_axis_mask, entry) {
-                window = window.narrow(axis, index_within(first, dim)?, 1);
-            } else {
-                let end = match ends.at(entry) {
-                    _ if has(options.end_mask, entry) => range.end(),
-                    distance if options.offset => range.clamp(first.saturating_add(distance)),
-                    end => range.bound(end),
-                };
-                let len = range.count(first, end);
-                window = window.pick(axis, first.max(0) as usize, len, range.step as isize);
-                shape.push(len);
-            }
-            axis += 1;
-        }
-    }
-    shape.extend(input[axis..].iter().copied());
-    from_window(node, shape, &window)
-}
-
-/// A way along one dimension, forwards or backwards. It may end just outside.
-struct Stride {
-    dim: i64,
-    step: i64,
-}
-
-impl Stride {
-    fn first(&self) -> i64 {
-        if self.step > 0 { 0 } else { self.dim - 1 }
-    }
-
-    fn end(&self) -> i64 {
-        if self.step > 0 { self.dim } else { -1 }
-    }
-
-    fn clamp(&self, index: i64) -> i64 {
-        index.clamp(self.first().min(self.end()), self.first().max(self.end()))
-    }
-
-    /// Where an index leads that, if negative, counts from the end.
-    fn bound(&self, index: i64) -> i64 {
-        self.clamp(if index < 0 { index + self.dim } else { index })
-    }
-
-    fn count(&self, first: i64, end: i64) -> usize {
-        let distance = (end - first) * self.step.signum();
-        distance.max(0).unsigned_abs().div_ceil(self.step.unsigned_abs()) as usize
-    }
+    let entry = |entry| [begins.at(entry), ends.at(entry), steps.at(entry)];
+    let (ranges, shape) = geometry::strided_slice(&options, input, (0..entries).map(entry))?;
+    let pick = |window: Window, (axis, range): (_, Range)| window.pick(axis, range.first, range.len, range.step);
+    from_window(node, shape, &ranges.into_iter().enumerate().fold(Window::whole(input), pick))
 }
