@@ -1521,7 +1521,7 @@ int32_t TfLiteInterpreterGetSignatureCount(const TfLiteInterpreter *interpreter)
 
 const char *TfLiteInterpreterGetSignatureKey(const TfLiteInterpreter *interpreter, int32_t signature_index);
 
-// Has runs read or write an input, an output or a variable in the caller's memory. Allocate tensors afterwards.
+// Has runs read or write a tensor in the caller's memory. Allocate tensors afterwards.
 TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(TfLiteInterpreter *interpreter, int tensor_index,
       const TfLiteCustomAllocation *allocation, int64_t flags);
 

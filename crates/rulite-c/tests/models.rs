@@ -11,6 +11,7 @@ fn main() -> io::Result<()> {
     let folder = PathBuf::from(env::args_os().nth(1).unwrap_or_default());
     let models = [
         ("chain", chain()),
+        ("reshaped", reshaped()),
         ("sum", sum()),
         ("signatures", signatures()),
         ("custom", custom()),
@@ -52,6 +53,15 @@ fn binary(op: Builtin) -> Subgraph {
     let result = graph.apply(op, &inputs, Options::None, floats("result"));
     graph.outputs.push(result);
     graph
+}
+
+/// Two floats, in the shape that the second input gives. The file says that it is [2, 1].
+fn reshaped() -> ModelWriter {
+    let mut graph = Subgraph::default();
+    let inputs = [TensorType::Float32, TensorType::Int32].map(|kind| graph.input(Tensor::new(kind, &[2])));
+    let result = graph.apply(Builtin::Reshape, &inputs, Options::None, Tensor::new(TensorType::Float32, &[2, 1]));
+    graph.outputs.push(result);
+    graph.into()
 }
 
 fn sum() -> ModelWriter {

@@ -203,7 +203,7 @@ static void a_resolver_supplies_every_operator(void) {
   TfLiteOperatorSetPrepare(operators[1], find_options_in_file);
   TfLiteInterpreterOptions *options = new_options();
   TfLiteInterpreterOptionsSetOpResolverExternal(options, find_builtin, find_custom, operators);
-  CHECK(!open_model("chain", TfLiteInterpreterOptionsCopy(options)) && was_reported("version 1 of ADD"));
+  CHECK(!open_model("chain", TfLiteInterpreterOptionsCopy(options)) && was_reported("'ADD' version '1'"));
 
   TfLiteInterpreter *interpreter = open_model("custom", options);
   feed(interpreter, FLOATS(2));

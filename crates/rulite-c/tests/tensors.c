@@ -157,11 +157,32 @@ static TfLiteStatus place(TfLiteInterpreter *interpreter, int tensor, float *mem
   return TfLiteInterpreterSetCustomAllocationForTensor(interpreter, tensor, &allocation, 0);
 }
 
+static void an_intermediate_tensor_is_written_to_its_custom_allocation(void) {
+  TfLiteInterpreter *interpreter = open_model("chain", new_options());
+  float *twice = aligned_alloc(64, 64);
+  feed(interpreter, FLOATS(0));
+  OK(place(interpreter, 1, twice, 2));
+  feed(interpreter, FLOATS(1, 2));
+  CHECK(gives(interpreter, FLOATS(8, 6)) && twice[0] == 2 && twice[1] == 4);
+  TfLiteInterpreterDelete(interpreter);
+  free(twice);
+}
+
+static void an_output_of_a_stored_size_has_its_memory_before_the_first_run(void) {
+  TfLiteInterpreter *interpreter = open_model("reshaped", new_options());
+  OK(TfLiteInterpreterAllocateTensors(interpreter));
+  const float *result = TfLiteTensorData(TfLiteInterpreterGetOutputTensor(interpreter, 0));
+  OK(TfLiteTensorCopyFromBuffer(TfLiteInterpreterGetInputTensor(interpreter, 0), (float[]){3, 4}, 8));
+  OK(TfLiteTensorCopyFromBuffer(TfLiteInterpreterGetInputTensor(interpreter, 1), (int32_t[]){2, 1}, 8));
+  OK(TfLiteInterpreterInvoke(interpreter));
+  CHECK(result && result[1] == 4);
+  TfLiteInterpreterDelete(interpreter);
+}
+
 static void runs_read_and_write_custom_allocations(void) {
   TfLiteInterpreter *interpreter = open_model("chain", new_options());
   float *in = aligned_alloc(64, 64), *out = aligned_alloc(64, 64), *other = aligned_alloc(64, 64);
   CHECK(place(interpreter, 0, in + 1, 3) == kTfLiteError && was_reported("aligned"));
-  CHECK(place(interpreter, 1, in, 3) == kTfLiteError && was_reported("not an input"));
   OK(place(interpreter, 0, in, 3));
   OK(place(interpreter, 4, out, 2));
   feed(interpreter, FLOATS(1, 2));
@@ -194,6 +215,8 @@ void test_tensors(void) {
   RUN(strings_are_read_from_a_callers_memory_of_any_kind);
   RUN(numbers_are_read_from_memory_that_is_marked_read_only);
   RUN(variables_can_be_read_written_and_reset);
+  RUN(an_intermediate_tensor_is_written_to_its_custom_allocation);
+  RUN(an_output_of_a_stored_size_has_its_memory_before_the_first_run);
   RUN(runs_read_and_write_custom_allocations);
   RUN(an_input_is_read_from_wherever_its_field_points);
 }

@@ -11,6 +11,10 @@ pub(crate) fn with_flags(cure: Cure) -> Option<&'static str> {
         Cure::GiveInputShapes => "give `rulite run` inputs of real ones",
         Cure::ChooseMember => "pass --member with one of them",
         Cure::SupplyKernel => "supply a kernel from Rust or C, or export the model without the operator",
+        Cure::UseEdgeTpu => {
+            "this file holds code only for a Coral Edge TPU: pass --delegate libedgetpu.so.1, or use the model that \
+             `edgetpu_compiler` was given, usually of the same name without `_edgetpu`"
+        }
         _ => return None,
     })
 }

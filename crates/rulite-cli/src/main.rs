@@ -27,6 +27,8 @@ const EXAMPLES: &str = "\
 Examples:
   rulite inspect model.tflite
   rulite run model.tflite photo.jpg --labels labels.txt
+  rulite run model.tflite photos/ --csv
+  rulite run detector.tflite photo.jpg --output boxes.png
   rulite run model.tflite --input in.npz --output out.npz
   rulite chat model.litertlm
   rulite bench model.tflite --profile

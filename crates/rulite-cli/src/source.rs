@@ -26,6 +26,12 @@ pub(crate) struct Source {
     mmap: bool,
 }
 
+pub(crate) enum Opened {
+    Model(Model),
+    /// One of several models, none of which was named.
+    Bundle(Bundle),
+}
+
 impl Source {
     /// The same member and signature, in another file.
     pub(crate) fn with_path(&self, path: &Path) -> Self {
@@ -61,17 +67,30 @@ impl Source {
     }
 
     pub(crate) fn open(&self) -> Result<Model> {
+        match self.open_any()? {
+            Opened::Model(model) => Ok(model),
+            Opened::Bundle(bundle) => {
+                bundle.model(None).with_context(|| format!("cannot load {}", self.path.display()))
+            }
+        }
+    }
+
+    pub(crate) fn open_any(&self) -> Result<Opened> {
         let open = || match self.load() {
             Err(Error::Load(LoadError::NotAModel(ForeignFile::Zip | ForeignFile::LiteRtLm))) => {
-                match self.container()? {
-                    Some(container) => Ok(container.graph(self.member.as_deref().unwrap_or_else(|| {
+                if let Some(container) = self.container()? {
+                    let graph = self.member.as_deref().unwrap_or_else(|| {
                         note(format_args!(
                             "taking the graph {}; to talk to the model, use `rulite chat`",
                             Container::MAIN_GRAPH
                         ));
                         Container::MAIN_GRAPH
-                    }))?),
-                    None => Ok(Bundle::from_file(&self.path)?.model(self.member.as_deref())?),
+                    });
+                    return Ok(Opened::Model(container.graph(graph)?));
+                }
+                match Bundle::from_file(&self.path)? {
+                    bundle if self.member.is_none() && bundle.members().count() > 1 => Ok(Opened::Bundle(bundle)),
+                    bundle => Ok(Opened::Model(bundle.model(self.member.as_deref())?)),
                 }
             }
             Err(Error::Load(LoadError::Io { path, reason })) if path == self.path => {
@@ -82,7 +101,7 @@ impl Source {
                 }
             }
             Ok(_) if self.member.is_some() => bail!("it is one model, not a bundle; leave out --member"),
-            loaded => Ok(loaded?),
+            loaded => Ok(Opened::Model(loaded?)),
         };
         open().with_context(|| format!("cannot load {}", self.path.display()))
     }

@@ -1,5 +1,6 @@
 //! Text for people: escaping, tables, units, notes and progress.
 
+use std::cell::Cell;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::time::Duration;
@@ -38,7 +39,19 @@ fn steers(character: char) -> bool {
 
 /// Says on standard error what was assumed or converted.
 pub(crate) fn note(message: impl Display) {
-    tell("note", AnsiColor::Cyan, &escaped(&message.to_string()));
+    if !IS_HUSHED.get() {
+        tell("note", AnsiColor::Cyan, &escaped(&message.to_string()));
+    }
+}
+
+thread_local!(static IS_HUSHED: Cell<bool> = const { Cell::new(false) });
+
+/// Does work without its notes, if they would only repeat those of work like it.
+pub(crate) fn hushed<T>(is_repeat: bool, work: impl FnOnce() -> T) -> T {
+    let before = IS_HUSHED.replace(IS_HUSHED.get() || is_repeat);
+    let result = work();
+    IS_HUSHED.set(before);
+    result
 }
 
 /// Prints why the program failed on standard error.

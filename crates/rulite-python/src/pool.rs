@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use pyo3::prelude::*;
-use rulite::{Error, InterpreterOptions};
+use rulite::InterpreterOptions;
 
 use crate::array::Array;
 use crate::limits::Limits;
@@ -56,10 +56,7 @@ impl Pool {
         let values = values.collect::<PyResult<Vec<_>>>()?;
         // SAFETY: the views are gone once `load` has copied them, and that runs no Python code.
         let views = values.iter().map(|value| unsafe { value.view() }).collect::<PyResult<Vec<_>>>()?;
-        let mut interpreter = self.inner.load(views.into_iter().enumerate()).map_err(|error| match error {
-            Error::Node { ref node, .. } if !node.resized.is_empty() => value_error(error),
-            error => runtime_error(error),
-        })?;
+        let mut interpreter = self.inner.load(views.into_iter().enumerate()).map_err(runtime_error)?;
         state.map_or(Ok(()), |state| interpreter.set_state(&state.0)).map_err(value_error)?;
         signals::invoke(py, &mut interpreter, self.timeout)?;
         let copy = |&tensor: &usize| to_array(py, interpreter.tensor(tensor).map_err(runtime_error)?);

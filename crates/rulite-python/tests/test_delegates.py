@@ -31,7 +31,9 @@ def lite(request):
 
 def test_a_plug_in_runs_its_nodes_in_any_shape(lite, negator):
     delegate = lite.load_delegate(negator, {"bias": 0.5})
-    runner = lite.Interpreter(model_content=models.arithmetic(), experimental_delegates=[delegate]).get_signature_runner()
+    runner = lite.Interpreter(
+        model_content=models.arithmetic(), experimental_delegates=[delegate]
+    ).get_signature_runner()
     for rows in 1, 3:
         assert runner(x=X.repeat(rows, 0), y=X.repeat(rows, 0))["negated"].tolist() == [[-1.5, -3.5]] * rows
 
@@ -54,7 +56,9 @@ def test_a_plug_in_that_refuses_is_heard(lite, negator, step):
 
 def test_a_failed_run_leaves_the_interpreter_usable(lite, negator):
     delegates = [lite.load_delegate(negator, {"fail": "invoke"})]
-    runner = lite.Interpreter(model_content=models.arithmetic(), experimental_delegates=delegates).get_signature_runner()
+    runner = lite.Interpreter(
+        model_content=models.arithmetic(), experimental_delegates=delegates
+    ).get_signature_runner()
     with pytest.raises(RuntimeError, match="told to fail in invoke"):
         runner(x=X * 200, y=X)
     assert runner(x=X, y=X)["negated"].tolist() == [[-2, -4]]

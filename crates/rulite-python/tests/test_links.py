@@ -61,6 +61,6 @@ def test_a_link_that_cannot_be_made_says_why() -> None:
             "cache", "cache", prefill_and_decode().get_signature_runner("decode")
         )
     view = interpreter.tensor(0)()
-    with pytest.raises(RuntimeError, match="holds a reference"):
+    with pytest.raises(RuntimeError, match="reference to internal data"):
         interpreter.link(3, 0)
     del view

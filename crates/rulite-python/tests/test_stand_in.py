@@ -11,7 +11,9 @@ WHO = "print(Interpreter.__module__)"
 
 
 def python(folder, *arguments, **options):
-    return subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True, **options)
+    return subprocess.run(
+        [sys.executable, *arguments], cwd=folder, capture_output=True, text=True, check=False, **options
+    )
 
 
 def output(folder, script, *arguments):
@@ -45,7 +47,10 @@ def test_the_rest_of_litert_stays_in_reach(tmp_path):
 def test_a_library_that_only_looks_for_tensorflow_finds_none(tmp_path):
     (tmp_path / "curious.py").write_text("try:\n import tensorflow\nexcept ImportError:\n print('absent')")
     (tmp_path / "needy.py").write_text("import tensorflow as tf\ndef f():\n return tf.lite.Interpreter")
-    assert output(tmp_path, f"import curious, needy\nInterpreter = needy.f()\n{WHO}") == ["absent", "rulite.interpreter"]
+    assert output(tmp_path, f"import curious, needy\nInterpreter = needy.f()\n{WHO}") == [
+        "absent",
+        "rulite.interpreter",
+    ]
 
 
 def test_an_installed_tensorflow_is_left_alone(tmp_path):

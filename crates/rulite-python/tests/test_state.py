@@ -8,10 +8,10 @@ import time
 import zipfile
 from pathlib import Path
 
+import models
 import numpy as np
 import pytest
 
-import models
 import rulite
 from rulite.interpreter import Interpreter
 
@@ -21,14 +21,14 @@ def frame(model: rulite.Model, level: float) -> np.ndarray:
 
 
 def test_each_stream_goes_on_from_its_own_state() -> None:
-    model, first, second = rulite.Model(models.running_sum()), rulite.State(), rulite.State()
+    model, first, second = rulite.Model(models.negated_running_sum()), rulite.State(), rulite.State()
     assert len(model.variables) == 1 and rulite.Model(models.DIGITS).variables == ()
     sums = [model.run_from(state, frame(model, x)).item() for state, x in [(first, 1), (second, 10), (first, 2)]]
-    assert sums == [1, 10, 3]
+    assert sums == [-1, -10, -3]
     saved = copy.deepcopy(first)
-    assert model.run_from(first, frame(model, 4)).item() == 7
+    assert model.run_from(first, frame(model, 4)).item() == -7
     assert [value.item() for value in saved.values()] == [3]
-    assert model.run(frame(model, 5)).item() == 5
+    assert model.run(frame(model, 5)).item() == -5
     with pytest.raises(TypeError, match="cannot be pickled"):
         pickle.dumps(saved)
 
@@ -79,8 +79,8 @@ def test_kept_tensors_follow_the_outputs_and_survive_a_pickle() -> None:
 def test_a_run_that_is_too_long_ends_and_the_model_runs_again() -> None:
     model = rulite.Model(models.loop(), timeout=0.2)
     with pytest.raises(TimeoutError, match="timeout"):
-        model.run(np.full(model.inputs[0].shape, 2**31 - 1, np.int32))
-    assert model.run(np.full(model.inputs[0].shape, 3, np.int32)).item() == 3
+        model.run(True)
+    assert model.run(False).item() is False
 
 
 def test_a_bundle_gives_its_only_model_or_the_one_named(tmp_path: Path) -> None:

@@ -10,7 +10,13 @@ from typing import Any
 import rulite
 
 # Private by their names, in LiteRT too, but its tools and many scripts call them.
-LITERT_PRIVATE = {"_get_full_signature_list", "_get_op_details", "_get_ops_details", "_get_tensor_details", "_safe_to_run"}
+LITERT_PRIVATE = {
+    "_get_full_signature_list",
+    "_get_op_details",
+    "_get_ops_details",
+    "_get_tensor_details",
+    "_safe_to_run",
+}
 PROTOCOLS = {"__call__", "__contains__", "__getitem__", "__reduce__"}
 
 

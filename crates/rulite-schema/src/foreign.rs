@@ -42,6 +42,12 @@ pub enum ForeignFile {
     /// A `.npy` file.
     #[error("this is a NumPy array, which a model may take as its input; name the .tflite file here")]
     Array,
+    /// A WAV, FLAC, MP3 or Ogg file.
+    #[error("this is sound, which a model may take as its input; name the .tflite file here")]
+    Sound,
+    /// Plain text, such as labels or a table.
+    #[error("this is not a .tflite model but text, such as labels or a table; name the .tflite file here")]
+    Text,
     /// None of the others.
     #[error("this is not a .tflite model: bytes 4 to 7 are not `TFL3`; check the path, or export the model again")]
     Unknown,
@@ -57,6 +63,11 @@ impl ForeignFile {
             // MediaPipe puts zeros before a bundle, to align the models in it.
             _ if (0..=4).any(|zeros| bytes.starts_with(&b"\0\0\0\0PK\x03\x04"[4 - zeros..])) => Self::Zip,
             [0xff, 0xd8, 0xff, ..] | [0x89, b'P', b'N', b'G', ..] => Self::Picture,
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Self::Picture,
+            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'A', b'V', b'E', ..]
+            | [b'f', b'L', b'a', b'C', ..]
+            | [b'O', b'g', b'g', b'S', ..]
+            | [b'I', b'D', b'3', 2..=4, ..] => Self::Sound,
             _ if bytes.starts_with(b"\x93NUMPY") => Self::Array,
             _ if bytes.starts_with(b"\x89HDF\r\n\x1a\n") => Self::Hdf5,
             _ if bytes.starts_with(b"LITERTLM") => Self::LiteRtLm,
@@ -67,6 +78,11 @@ impl ForeignFile {
             [_, _, _, _, 0, 0, 0, 0, b'{', b'"', ..] => Self::Safetensors,
             // A small version number in field 1, then a length-delimited field.
             [0x08, 1..=0x1f, tag, ..] if tag & 7 == 2 => Self::ProtocolBuffer,
+            _ if bytes.len() > 8
+                && bytes.iter().take(64).all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) =>
+            {
+                Self::Text
+            }
             _ => Self::Unknown,
         }
     }

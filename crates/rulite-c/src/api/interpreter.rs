@@ -172,7 +172,7 @@ extern "C" fn TfLiteInterpreterGetSignatureKey(
     interpreter.and_then(|it| it.signatures().get(index(signature_index))).map_or(ptr::null(), |it| it.key.as_ptr())
 }
 
-/// Has runs read or write an input, an output or a variable in the caller's memory. Allocate tensors afterwards.
+/// Has runs read or write a tensor in the caller's memory. Allocate tensors afterwards.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn TfLiteInterpreterSetCustomAllocationForTensor(
     interpreter: Mut<TfLiteInterpreter>,
@@ -182,15 +182,11 @@ unsafe extern "C" fn TfLiteInterpreterSetCustomAllocationForTensor(
 ) -> TfLiteStatus {
     status(interpreter, |it| {
         let main = it.main();
-        if ![&main.inputs, &main.outputs, &main.variables].iter().any(|list| list.contains(&tensor_index)) {
-            return Err(
-                format!("tensor {tensor_index} is not an input, an output or a variable, so it has no memory").into()
-            );
-        }
         let checks_alignment = flags & i64::from(kTfLiteCustomAllocationFlagsSkipAlignCheck.0) == 0;
         let (tensor, allocation) = (main.tensor(tensor_index)?, *required(allocation)?);
         // SAFETY: by the caller's contract the memory has that size, and lasts while the tensor lies in it.
-        unsafe { tensor.set_custom_allocation(allocation, checks_alignment) }
+        unsafe { tensor.set_custom_allocation(allocation, checks_alignment) }?;
+        it.keep(tensor_index)
     })
 }
 

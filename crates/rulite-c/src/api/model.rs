@@ -5,7 +5,9 @@ use std::fs::File;
 use std::path::Path;
 use std::ptr;
 
-use crate::boundary::{Report, Reporter, Result, Text, required, slice};
+use rulite::LoadError;
+
+use crate::boundary::{Failure, Report, Reporter, Result, Text, required, slice};
 use crate::graph::TfLiteModel;
 use crate::variadic;
 
@@ -52,7 +54,7 @@ unsafe extern "C" fn TfLiteModelCreateWithErrorReporter(
     let load = || {
         // SAFETY: by the caller's contract that many bytes are there.
         let bytes = unsafe { slice(model_data.cast::<u8>(), model_size) }?;
-        Ok(TfLiteModel::new(rulite::Model::from_bytes(CallersBytes(bytes))?, None))
+        Ok(TfLiteModel::new(rulite::Model::from_bytes(CallersBytes(bytes)).map_err(as_in_litert)?, None))
     };
     variadic::reporter(reporter, user_data).guard(load).ok()
 }
@@ -88,9 +90,22 @@ fn open(
 ) -> Option<Box<TfLiteModel>> {
     let open = || {
         let path = path(required(model_path.get())?)?;
-        Ok(TfLiteModel::new(load(path)?, path.is_file().then(|| File::open(path).ok()).flatten()))
+        Ok(TfLiteModel::new(load(path).map_err(as_in_litert)?, path.is_file().then(|| File::open(path).ok()).flatten()))
     };
     reporter.guard(open).ok()
+}
+
+/// Programs look for LiteRT's first words.
+fn as_in_litert(error: rulite::Error) -> Failure {
+    match error {
+        rulite::Error::Load(LoadError::Io { path, reason }) => {
+            format!("Could not open '{}'. {reason}", path.to_string_lossy().escape_debug()).into()
+        }
+        rulite::Error::Load(LoadError::NotAModel(_) | LoadError::Truncated { .. } | LoadError::Damaged { .. }) => {
+            format!("The model is not a valid Flatbuffer buffer: {error}").into()
+        }
+        other => other.into(),
+    }
 }
 
 /// Its interpreters go on working.

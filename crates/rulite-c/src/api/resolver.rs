@@ -41,7 +41,12 @@ impl Operators {
         };
         if found.is_none() && node.builtin().is_some() && (!has_builtins || !self.resolvers.is_empty()) {
             let cure = "only the operators that the options give are in use, and it is not among them";
-            return Err(format!("there is no kernel for version {} of {}: {cure}", node.version, node.op).into());
+            let kind = if node.builtin().is_some() { "builtin" } else { "custom" };
+            return Err(format!(
+                "Didn't find op for {kind} opcode '{}' version '{}'. It has no kernel: {cure}",
+                node.op, node.version
+            )
+            .into());
         }
         Ok(found.map(|kernel| kernel.named_like(wanted)))
     }

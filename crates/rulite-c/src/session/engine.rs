@@ -1,12 +1,13 @@
 //! Builds the engine, and has it prepare and run.
 
 use std::cell::RefMut;
+use std::ffi::c_int;
 
-use rulite::{Interpreter, InterpreterBuilder, Shape, SignatureRunner};
+use rulite::{Interpreter, InterpreterBuilder, InterpreterOptions, Shape, SignatureRunner};
 
 use super::{Signature, TfLiteInterpreter, transfer};
 use crate::abi::TfLiteTensor;
-use crate::boundary::{Result, int, lock};
+use crate::boundary::{Result, index, int, lock};
 
 impl TfLiteInterpreter {
     fn engine(&self) -> Result<RefMut<'_, Option<Interpreter>>> {
@@ -37,7 +38,11 @@ impl TfLiteInterpreter {
 
     fn build(&self, signature: &Signature) -> Result<Interpreter> {
         self.cpu.set_threads(self.main().threads.get().unwrap_or(self.threads)).map_err(rulite::Error::from)?;
-        let mut engine = self.builder(signature)?.context(&self.cpu).build()?;
+        // Kept tensors go by their indices in the subgraph that is built first.
+        let kept =
+            InterpreterOptions::default().with_kept_tensors(self.main().kept.borrow().iter().copied().map(index));
+        let first = if kept.kept_tensors().is_empty() { signature } else { self.main_signature() };
+        let mut engine = self.builder(first)?.options(kept).context(&self.cpu).build()?;
         self.restore_links(&mut engine)?;
         if let Some(canceller) = &self.canceller {
             *lock(canceller) = Some(engine.canceller());
@@ -72,6 +77,18 @@ impl TfLiteInterpreter {
         self.contexts.iter().try_for_each(transfer::forget_results)?;
         *engine = None;
         Ok(self.allocated.iter().filter_map(|allocated| Some(&*self.signatures[allocated.take()?])).collect())
+    }
+
+    /// Has every run write a tensor of the main subgraph, even if it could be fused away.
+    pub(crate) fn keep(&self, tensor: c_int) -> Result {
+        let main = self.main();
+        if [&main.inputs, &main.outputs, &main.variables, &*main.kept.borrow()].iter().any(|it| it.contains(&tensor)) {
+            return Ok(());
+        }
+        main.kept.borrow_mut().push(tensor);
+        let allocated = self.drop_engine()?;
+        // The main subgraph waits for its next allocation.
+        allocated.into_iter().filter(|it| it.subgraph != 0).try_for_each(|it| self.prepare(it))
     }
 
     pub(super) fn prepare(&self, signature: &Signature) -> Result {

@@ -101,6 +101,7 @@ impl TfLiteInterpreter {
             if input.is_linked() {
                 return Err("a linked input cannot be resized; give it its shape before linking".into());
             }
+            input.disown();
             input.resize(dims.iter().copied().collect())?;
             self.allocated[context.index].set(None);
             self.is_resized.set(true);
@@ -125,7 +126,8 @@ impl TfLiteInterpreter {
 
     pub(crate) fn invoke(&self, signature: &Signature) -> Result {
         if self.allocated[signature.subgraph].get().is_none() {
-            return Err("tensors are not allocated; allocate them before the first run, and after each resize".into());
+            return Err("Invoke called on model that is not ready. Its tensors are not allocated; allocate them before the first run, and \
+                 after each resize".into());
         }
         self.run(signature)?;
         let context = self.context(signature);

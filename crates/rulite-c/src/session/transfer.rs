@@ -11,7 +11,8 @@ use crate::graph::TfLiteOpaqueContext;
 /// Gives the engine the memory that it is to work in, wherever it does not have that already.
 pub(super) fn supply(context: &TfLiteOpaqueContext, engine: &mut Interpreter) -> Result {
     let given = context.inputs.iter().chain(&context.variables).map(|&tensor| (tensor, false));
-    for (tensor, is_result) in given.chain(context.results.iter().map(|&tensor| (tensor, true))) {
+    let kept = context.kept.borrow();
+    for (tensor, is_result) in given.chain(context.results.iter().chain(&*kept).map(|&tensor| (tensor, true))) {
         let mirror = context.tensor(tensor)?;
         mirror.check_link().map_err(|rule| format!("tensor {tensor} is linked, so {rule}"))?;
         if !mirror.is_shared() || (is_result && !mirror.is_custom()) {
@@ -62,6 +63,9 @@ pub(super) fn collect(context: &TfLiteOpaqueContext, engine: &mut Interpreter, h
             mirror.assign(value)?;
         } else if let Some(info) = engine.tensor_info(tensor) {
             mirror.set_shape(&info.shape)?;
+        } else if mirror.is_dynamic() && !mirror.signature().contains(&-1) {
+            // LiteRT believes the file about such a size, so bindings take the address now. It holds if the file is right.
+            mirror.shape().and_then(|stored| mirror.set_shape(&stored)).ok();
         }
     }
     Ok(())

@@ -1,5 +1,6 @@
 //! `rulite inspect`
 
+mod bundle;
 mod html;
 mod json;
 mod language;
@@ -15,7 +16,7 @@ use rulite::{EntryPoint, Interpreter, Model, StepProfile};
 use crate::cures::with_flags;
 use crate::published::Published;
 use crate::settings::Settings;
-use crate::source::Source;
+use crate::source::{Opened, Source};
 use crate::terminal::{self, note};
 
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub(crate) struct Arguments {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Print a self-contained web page, with the steps and a drawing of the arena
+    /// Print a self-contained web page, with drawings of the graph and the arena
     #[arg(long, conflicts_with = "json")]
     html: bool,
     /// List the steps, each with the reason that it is no part of the one before
@@ -35,6 +36,12 @@ pub(crate) struct Arguments {
     settings: Settings,
 }
 
+impl Arguments {
+    fn title(&self) -> String {
+        self.source.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+}
+
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     if !arguments.html
         && !arguments.why
@@ -42,7 +49,10 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     {
         return language::write(out, &container, arguments);
     }
-    let model = arguments.source.open()?;
+    let model = match arguments.source.open_any()? {
+        Opened::Model(model) => model,
+        Opened::Bundle(bundle) => return bundle::write(out, &bundle, arguments),
+    };
     let entry_point = arguments.source.entry_point(&model)?;
     let builder = arguments.settings.builder(&model, entry_point)?;
     let findings = Findings {
@@ -62,7 +72,7 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     if arguments.json {
         terminal::write_json(out, &json::report(&findings))?;
     } else if arguments.html {
-        html::write(out, &arguments.source.path.file_name().unwrap_or_default().to_string_lossy(), &findings)?;
+        html::write(out, &arguments.title(), &findings)?;
     } else {
         text::write(out, &findings, arguments.why)?;
     }

@@ -1,77 +1,129 @@
 //! `rulite run`
 
+mod arrays;
 mod classes;
 mod detections;
+#[cfg(feature = "images")]
+mod draw;
+mod files;
 mod labels;
+mod many;
+mod rows;
 mod summary;
 
-use std::collections::HashSet;
 use std::io::Write;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueHint;
-use rulite::Port;
+use rulite::{EntryPoint, Interpreter, Model, Port, Tensor, TensorView};
 
-use self::classes::Classes;
-use crate::input::Inputs;
+use self::classes::{Classes, Ranker};
+use crate::input::{Examples, Inputs, Part};
 use crate::settings::{Settings, set_inputs};
 use crate::source::Source;
-use crate::{npy, output, terminal};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
     source: Source,
-    /// The inputs, as for --input
-    #[arg(value_name = "INPUT", value_hint = ValueHint::FilePath, conflicts_with_all = ["input", "seed"])]
+    /// The inputs, as for --input; or for a model with one input, any number of files and folders to run in turn
+    #[arg(value_name = "INPUT", value_hint = ValueHint::AnyPath, conflicts_with_all = ["input", "seed"])]
     files: Vec<PathBuf>,
-    /// Save the outputs as an .npz archive, or the only one as .npy, instead of showing them
+    /// Save the outputs instead of showing them: as .npz or .npy arrays, as .csv or .jsonl rows, or drawn as .png or .jpg
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     output: Option<PathBuf>,
     /// Set the inputs and invoke this many times; the model's state carries over
     #[arg(long, value_name = "N", default_value = "1")]
     runs: NonZeroU64,
-    /// Print the summary as JSON
+    /// Print the summary as JSON, or for many files or rows a line of JSON for each
     #[arg(long)]
     json: bool,
+    /// Print a line of JSON for each file, row of a table or window of a clip
+    #[arg(long, conflicts_with = "json")]
+    jsonl: bool,
+    /// Print a line of CSV for each of those
+    #[arg(long, conflicts_with_all = ["json", "jsonl"])]
+    csv: bool,
     #[command(flatten)]
     inputs: Inputs,
     #[command(flatten)]
     classes: Classes,
+    #[cfg(feature = "images")]
+    #[command(flatten)]
+    drawing: draw::Drawing,
     #[command(flatten)]
     settings: Settings,
+}
+
+/// An output, under a name that no other has.
+type Named<'a> = (String, TensorView<'a>);
+
+/// What `--output` asks for.
+#[derive(Clone, Copy, PartialEq)]
+enum Saved {
+    Arrays { is_npy: bool },
+    Rows(rows::Format),
+    Picture,
+}
+
+impl Saved {
+    /// A name without an ending, such as a pipe's, gets an archive.
+    fn at(path: &Path, outputs: usize) -> Result<Self> {
+        Ok(match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            None | Some("npz") => Self::Arrays { is_npy: false },
+            Some("npy") if outputs == 1 => Self::Arrays { is_npy: true },
+            Some("npy") => bail!("an .npy file holds one array, but the model has {outputs} outputs; use .npz"),
+            Some("csv") => Self::Rows(rows::Format::Csv),
+            Some("jsonl") => Self::Rows(rows::Format::Json),
+            Some("bmp" | "jpeg" | "jpg" | "png" | "webp") if cfg!(feature = "images") => Self::Picture,
+            Some(other) => bail!(
+                "cannot write {}: outputs are not saved as .{other}; end the name with .npz, .npy, .csv, .jsonl{}",
+                path.display(),
+                if cfg!(feature = "images") { ", .png or .jpg" } else { "" }
+            ),
+        })
+    }
 }
 
 pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     let model = arguments.source.open()?;
     let entry_point = arguments.source.entry_point(&model)?;
-    let is_npy =
-        arguments.output.as_ref().map_or(Ok(false), |path| is_single_array(path, entry_point.outputs().len()))?;
-    let inputs = arguments.inputs.with_files(&arguments.files).read()?.fit(&model, entry_point)?;
-
-    let mut interpreter = arguments.settings.interpreter(&model, entry_point, &inputs)?;
-    interpreter.invoke()?;
-    let progress = terminal::progress(arguments.runs.get());
-    for _ in progress.wrap_iter(1..arguments.runs.get()) {
-        set_inputs(&mut interpreter, &inputs)?;
-        interpreter.invoke()?;
+    let saved = arguments.output.as_ref().map(|path| Saved::at(path, entry_point.outputs().len())).transpose()?;
+    let paths = [&arguments.inputs.input[..], &arguments.files].concat();
+    if let Some(output) = arguments.output.as_ref().filter(|_| !matches!(saved, Some(Saved::Arrays { .. }))) {
+        let is_input = paths.iter().any(|path| files::is_same(path, output));
+        ensure!(!is_input, "{} is an input, and would be lost; give the output another name", output.display());
     }
-    progress.finish_and_clear();
+    let mut runner = Runner { arguments, model: &model, entry_point, interpreter: None };
 
-    let names = unique_names(&Vec::from_iter(entry_point.outputs().iter().map(Port::name)));
-    let named = |(position, name)| Ok((name, interpreter.output_tensor(position)?));
-    let outputs = names.into_iter().enumerate().map(named).collect::<Result<Vec<_>>>()?;
+    if entry_point.inputs().len() == 1 && (paths.len() > 1 || paths.iter().any(|path| path.is_dir())) {
+        return many::run_files(&mut runner, &paths, saved, out);
+    }
+    let given = arguments.inputs.read_files(&paths)?;
+    #[cfg(feature = "images")]
+    let photo = given.photo().filter(|_| saved == Some(Saved::Picture)).cloned();
+    let mut examples = given.examples(&model, entry_point)?;
+    let wants_rows = arguments.csv || arguments.jsonl || matches!(saved, Some(Saved::Rows(_)));
+    if wants_rows || examples.len() > 1 || matches!(examples.select(0)?, Some(Part::Row(_))) {
+        return many::run_parts(&mut runner, paths.first(), examples, saved, out);
+    }
+
+    let outputs = runner.run(&examples.tensors, false)?;
+    let is_shown =
+        saved.is_none() || arguments.json || (arguments.classes.labels.is_some() && saved != Some(Saved::Picture));
     // Ranked before saving, so that labels that do not suit leave an existing file alone.
-    let is_shown = arguments.output.is_none() || arguments.json || arguments.classes.labels.is_some();
-    let tensors: Vec<_> = outputs.iter().map(|(_, tensor)| *tensor).collect();
-    let classes = is_shown.then(|| arguments.classes.rank(&model, entry_point, &tensors)).transpose()?;
-    if let Some(path) = &arguments.output {
-        output::replace(path, &mut |file| match &outputs[..] {
-            [(_, only)] if is_npy => npy::write(file, *only),
-            all => npy::write_archive(file, all),
-        })?;
+    let ranker = (is_shown || saved == Some(Saved::Picture))
+        .then(|| Ranker::new(&arguments.classes, &model, entry_point))
+        .transpose()?;
+    let classes = ranker.as_ref().filter(|_| is_shown).map(|ranker| ranker.rank(&outputs)).transpose()?;
+    match (&arguments.output, saved, &ranker) {
+        (Some(path), Some(Saved::Arrays { is_npy }), _) => arrays::save(path, is_npy, &outputs)?,
+        #[cfg(feature = "images")]
+        (Some(path), Some(Saved::Picture), Some(ranker)) => arguments.drawing.save(path, photo, ranker, &outputs)?,
+        _ => {}
     }
     match classes {
         Some(classes) if arguments.json => terminal::write_json(out, &summary::json(&outputs, &classes))?,
@@ -81,46 +133,51 @@ pub(crate) fn execute(arguments: &Arguments, out: &mut dyn Write) -> Result<()> 
     Ok(())
 }
 
-/// Whether the name asks for an `.npy` file. One without an ending, such as a pipe's, gets an archive.
-fn is_single_array(path: &Path, outputs: usize) -> Result<bool> {
-    match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
-        None | Some("npz") => Ok(false),
-        Some("npy") if outputs == 1 => Ok(true),
-        Some("npy") => bail!("an .npy file holds one array, but the model has {outputs} outputs; use .npz"),
-        Some(other) => bail!(
-            "cannot write {}: outputs are saved as NumPy arrays, not as .{other}; end the name with .npz, or with .npy \
-             for a model's only output",
-            path.display()
-        ),
-    }
+/// A model that is prepared once, for the first inputs that it gets.
+struct Runner<'a> {
+    arguments: &'a Arguments,
+    model: &'a Model,
+    entry_point: &'a EntryPoint,
+    interpreter: Option<Interpreter>,
 }
 
-/// Names that an archive can hold: `arr_N` for an output without one, and `_N` after one that is taken.
-fn unique_names(names: &[&str]) -> Vec<String> {
-    /// In characters of up to four bytes; a member's name has at most 65,535.
-    const LONGEST: usize = 16_000;
-
-    let (own, mut taken) = (HashSet::<&str>::from_iter(names.iter().copied()), HashSet::new());
-    let unique = |(position, &given): (usize, &&str)| {
-        let mut name = match given {
-            "" => format!("arr_{position}"),
-            _ => given.replace('\0', "_").chars().take(LONGEST).collect(),
+impl Runner<'_> {
+    /// Unless it `goes_on` from the last run, the model starts from its first state.
+    fn run(&mut self, inputs: &[Tensor], goes_on: bool) -> Result<Vec<Named<'_>>> {
+        let Self { arguments: Arguments { settings, runs, .. }, model, entry_point, interpreter } = self;
+        let interpreter = match interpreter {
+            Some(interpreter) => {
+                interpreter.resize_inputs(inputs.iter().map(Tensor::shape).enumerate())?;
+                if !goes_on && !model.variables().is_empty() {
+                    interpreter.reset_variables();
+                }
+                set_inputs(interpreter, inputs)?;
+                interpreter
+            }
+            None => interpreter.insert(settings.interpreter(model, entry_point, inputs)?),
         };
-        while (name != given && own.contains(name.as_str())) || !taken.insert(name.clone()) {
-            name += &format!("_{position}");
+        interpreter.invoke()?;
+        if runs.get() > 1 {
+            let progress = terminal::progress(runs.get());
+            for _ in progress.wrap_iter(1..runs.get()) {
+                set_inputs(interpreter, inputs)?;
+                interpreter.invoke()?;
+            }
         }
-        name
-    };
-    names.iter().enumerate().map(unique).collect()
-}
+        let names = arrays::unique_names(&Vec::from_iter(entry_point.outputs().iter().map(Port::name)));
+        names.into_iter().enumerate().map(|(position, name)| Ok((name, interpreter.output_tensor(position)?))).collect()
+    }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn made_up_names_never_take_an_output_s_own() {
-        let names = unique_names(&["y", "y", "y_1", "", "a\0"]);
-        assert_eq!(names, ["y", "y_1_1", "y_1", "arr_3", "a_"]);
+    /// Runs each of a file's rows or windows. A window goes on from the one before.
+    fn run_each(
+        &mut self,
+        examples: &mut Examples,
+        mut take: impl FnMut(Option<Part>, &[Named<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        (0..examples.len()).try_for_each(|run| {
+            let part = examples.select(run)?;
+            let outputs = self.run(&examples.tensors, run > 0 && matches!(part, Some(Part::Window(_))))?;
+            terminal::hushed(run > 0, || take(part, &outputs))
+        })
     }
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rulite::metadata::Content;
 use rulite::{DType, Port, Shape, Tensor, TensorInfo};
 
-use super::sound;
+use super::samples;
 use crate::number::{self, Number, is_float};
 use crate::terminal::note;
 
@@ -16,8 +16,8 @@ pub(super) fn fit(
     content: impl FnOnce() -> Option<Content>,
 ) -> Result<Tensor> {
     if array.dtype() != port.info().dtype {
-        array = match sound::scaled(&array, port.info(), content())? {
-            Some(samples) => samples,
+        array = match samples::scaled(&array, port.info(), content())? {
+            Some(scaled) => scaled,
             None => convert(&array, port.info(), quantize)?,
         };
     }

@@ -31,12 +31,13 @@ impl Scaling {
 }
 
 /// An upright image.
-pub(super) struct Picture(RgbaImage);
+pub(super) struct Picture(pub(super) RgbaImage);
 
 impl Picture {
-    /// Decodes a file by its content, or gives `None` if that is no image.
-    pub(super) fn read(file: &[u8]) -> Result<Option<Self>> {
-        let Ok(format) = image::guess_format(file) else { return Ok(None) };
+    /// Decodes a file by its content.
+    pub(super) fn read(file: &[u8]) -> Result<Self> {
+        let unknown = "it is damaged, or of a kind that rulite does not read; convert it to PNG, JPEG, WebP or BMP";
+        let format = image::guess_format(file).ok().context(unknown)?;
         ensure!(format.reading_enabled(), "it looks like {format:?}; convert it to PNG, JPEG, WebP or BMP");
         ensure!(format != ImageFormat::Jpeg || is_whole_jpeg(file), "it is cut short");
         let mut decoder = ImageReader::with_format(Cursor::new(file), format).into_decoder()?;
@@ -44,7 +45,7 @@ impl Picture {
         let orientation = decoder.orientation()?;
         let mut image = DynamicImage::from_decoder(decoder).context("it is cut short or damaged")?;
         image.apply_orientation(orientation);
-        Ok(Some(Self(image.into_rgba8())))
+        Ok(Self(image.into_rgba8()))
     }
 
     pub(super) fn fit(self, port: &Port, flags: &Scaling, metadata: Option<&TensorMetadata>) -> Result<Tensor> {

@@ -1,60 +1,89 @@
-//! Integers that are, or may be, samples of sound. A model takes those from -1 to 1.
+//! Turns a sound file into the windows of samples that an input expects.
 
-use anyhow::{Result, bail, ensure};
+mod decode;
+
+use anyhow::{Context, Result, bail, ensure};
 use rulite::metadata::Content;
-use rulite::{DType, Tensor, TensorInfo};
+use rulite::{Affine, DType, Port, Quantization};
 
-use crate::number::{self, Number, is_float};
+use self::decode::Format;
+use super::Seekable;
+use super::series::{Part, Series};
+use crate::number;
 use crate::terminal::note;
 
-/// A row that long is a frame of 16 ms at 16 kHz.
-const FEWEST_SAMPLES: usize = 256;
+#[derive(Clone, clap::Args)]
+pub(super) struct Sampling {
+    /// The rate at which the model takes sound [default: from the model's metadata]
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(decode::RATES))]
+    pub(super) sample_rate: Option<u32>,
+}
 
-/// As many channels as 7.1 sound has.
-const MOST_ROWS: usize = 8;
+/// A file that is decoded once the model's rate is known.
+pub(super) struct Clip(pub(super) Box<dyn Seekable>);
 
-/// The array in the input's type, if it holds samples for an input whose `content` is sound; `None` if it is no sound.
-/// Where only the user can tell, that is an error.
-pub(super) fn scaled(array: &Tensor, wanted: &TensorInfo, content: Option<Content>) -> Result<Option<Tensor>> {
-    let (from, to) = (array.dtype(), wanted.dtype);
-    // Integers for a quantized input are its stored values, unless they have the type of samples.
-    let takes_reals = is_float(to) || (from == DType::I16 && wanted.quantization.affine().is_some());
-    let Some(numbers) = number::numbers(array.view()).filter(|_| takes_reals && !is_float(from)) else {
-        return Ok(None);
-    };
-    let values = numbers.map(Number::to_f64);
-    let (least, most) = values.clone().fold((0f64, 0f64), |(least, most), value| (least.min(value), most.max(value)));
-    let peak = most.max(-least);
-
-    match content {
-        Some(Content::Audio { .. }) => {}
-        None if is_float(to) => {
-            let longest = array.shape().iter().copied().max().unwrap_or(0);
-            let is_long_row = longest >= FEWEST_SAMPLES && array.shape().elements() / longest <= MOST_ROWS;
-            let may_be_sound = (from == DType::I16 && peak > 255.0) || (is_long_row && least < -1.0 && most > 1.0);
-            ensure!(
-                !may_be_sound,
-                "the array holds {from}, which may or may not need scaling; save it as {to}, and if it is sound, \
-                 first scale it to run from -1 to 1 (for 16 bits, divide by 32768)"
-            );
-            return Ok(None);
+impl Clip {
+    /// A model with state must hear each sample once, so its windows never overlap.
+    pub(super) fn fit(
+        self,
+        port: &Port,
+        flags: &Sampling,
+        content: Option<Content>,
+        has_state: bool,
+    ) -> Result<Series<f32>> {
+        let (stated_rate, channels) = match content {
+            Some(Content::Audio { sample_rate, channels }) => {
+                (Some(sample_rate).filter(|&it| it > 0), channels.max(1) as usize)
+            }
+            _ => (None, 1),
+        };
+        let mut info = port.info().clone();
+        let free_axis = time_axis(port, channels)?;
+        let rate = flags.sample_rate.or(stated_rate).context(
+            "the model does not say that it takes sound, or at which rate; if it takes samples, pass --sample-rate",
+        )?;
+        if info.quantization.is_none() && !number::is_float(info.dtype) {
+            ensure!(info.dtype == DType::I16, "it is {}, which holds no samples; pass an .npy array", info.dtype);
+            info.quantization = Quantization::PerTensor(Affine { scale: 1.0 / 32768.0, zero_point: 0 });
         }
-        _ => return Ok(None),
+        let (reals, own) = decode::read(self.0, Format { rate, channels })?;
+        let frames = reals.len() / channels;
+        if let Some(axis) = free_axis {
+            info.shape[axis] = reals.len() / info.shape.elements().max(1);
+        }
+
+        let window = info.shape.elements() / channels;
+        let seconds = |frame: usize| frame as f64 / f64::from(rate);
+        // The silence that would fill the last window would be heard as well.
+        let last_start = if has_state { usize::MAX } else { frames.saturating_sub(window) };
+        let starts = (0..frames).step_by(window.max(1)).map(|start| start.min(last_start));
+        let part = |start| (Part::Window([start, frames.min(start + window)].map(seconds)), start * channels);
+        let parts = Vec::from_iter(starts.map(part));
+
+        let steps = [
+            Some(format!("{:.2} s", seconds(frames))),
+            (own.channels != channels).then(|| format!("mixed from {} channels to {channels}", own.channels)),
+            (own.rate != rate).then(|| format!("resampled from {} to {rate} Hz", own.rate)),
+            (frames < window).then(|| format!("followed by silence up to {:.2} s", seconds(window))),
+            (frames > window).then(|| format!("in {} windows of {} s", parts.len(), seconds(window))),
+        ];
+        note(format_args!("sound: {}", Vec::from_iter(steps.into_iter().flatten()).join("; ")));
+        Ok(Series { info, reals, parts })
     }
-    // The formats of WAV files. Wider types often hold narrower samples, which only 32-bit values rule out.
-    let (silence, bits) = match from {
-        DType::U8 => (128.0, 8),
-        DType::I8 => (0.0, 8),
-        DType::I16 => (0.0, 16),
-        DType::I32 if peak > f64::from(1 << 23) => (0.0, 32),
-        _ if peak <= 1.0 => return Ok(None),
+}
+
+/// Checks that the input is one run of samples. Returns its axis if that takes a clip of any length.
+fn time_axis(port: &Port, channels: usize) -> Result<Option<usize>> {
+    let shape = &port.info().shape;
+    let is_free = |&axis: &usize| port.shape_signature().is_some_and(|dims| dims.get(axis) == Some(&None));
+    let has_channel_axis = channels > 1 && shape.last() == Some(&channels);
+    let axes = 0..shape.rank() - usize::from(has_channel_axis);
+    match (&Vec::from_iter(axes.clone().filter(|&axis| shape[axis] != 1))[..], axes.rev().find(is_free)) {
+        (&[axis], _) if shape[axis] > 0 && shape.elements().is_multiple_of(channels) => Ok(None),
+        ([], Some(axis)) => Ok(Some(axis)),
         _ => bail!(
-            "the input is sound, but the array's {from} does not tell how many bits a sample has; save it as int16, \
-             or scale it to run from -1 to 1 and save it as float32"
+            "the file is sound, but this shape is not that of samples, such as [1, 16000]; if the model takes a \
+             spectrogram, compute that and pass it as an .npy array"
         ),
-    };
-    note(format_args!("sound: scaled {bits}-bit samples to run from -1 to 1"));
-    let full_scale = f64::from(1u32 << (bits - 1));
-    let mut reals = values.map(|value| (value - silence) / full_scale);
-    number::from_reals(wanted.with_shape(array.shape()), &mut reals).map(Some)
+    }
 }

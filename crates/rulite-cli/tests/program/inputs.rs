@@ -41,8 +41,8 @@ fn a_lossy_or_ambiguous_file_is_refused_and_the_old_output_stays() {
         (float(&[1]), "x.bin", vec![0; 3], "takes 4 bytes"),
         (float(&[1]), "x.npy", Vec::new(), "empty"),
         (float(&[1]), "x.npz", b"PK\x03\x04".to_vec(), "cut short"),
-        (float(&[1]), "x.wav", b"RIFF\0\0\0\0WAVE".to_vec(), "WAV audio"),
-        (float(&[1]), "x.csv", b"1.0\n".to_vec(), "not .npy"),
+        (float(&[1]), "x.wav", b"RIFF\0\0\0\0WAVE".to_vec(), "sound"),
+        (float(&[1]), "x.txt", b"one\n".to_vec(), "not .npy"),
     ] {
         let sandbox = Sandbox::with_model(echo([input]).finish());
         sandbox.write(name, file).write("out.npz", "old").refuse(&format!("run model -i {name} -o out.npz"), cause);
@@ -115,7 +115,7 @@ fn an_output_file_is_what_its_name_says() {
         sandbox.succeed(&format!("run model -o {name}"));
         assert!(sandbox.read(name).starts_with(start), "{name}");
     }
-    for name in ["out.png", "out.JPG", "out.wav", "out.json", "out.bin", "out.npz.txt"] {
+    for name in ["out.gif", "out.wav", "out.json", "out.bin", "out.npz.txt"] {
         // The name is refused before the input, which is missing, is read.
         sandbox.write(name, "old").refuse(&format!("run model absent.npy -o {name}"), "end the name with .npz");
         assert_eq!(sandbox.read(name), b"old");

@@ -159,3 +159,28 @@ fn names_from_a_model_stay_text() {
     let page = sandbox.succeed("inspect model --html").out;
     assert!(page.contains("&lt;script>") && !page.contains("<script"), "{page}");
 }
+
+#[test]
+fn a_bundle_of_several_models_is_listed() {
+    let (one, other) = (affine(0.0).finish(), echo([float(&[7])]).finish());
+    let sandbox = Sandbox::with_model(zipped(&[("a.tflite", &one), ("b.tflite", &other), ("c.tflite", b"junk")]));
+    let members = &sandbox.json("inspect model --json")["members"];
+    assert_eq!(
+        (members[1]["name"].as_str(), members[1]["inputs"][0]["shape"][0].as_u64()),
+        (Some("b.tflite"), Some(7))
+    );
+    assert!(members[0]["obstacles"][0].is_null() && members[2]["obstacles"][0].is_string());
+    assert!(sandbox.succeed("inspect model").out.contains("float32 [7]"));
+}
+
+#[test]
+fn a_signature_s_names_are_mapped_to_tensors_and_the_graph_is_drawn() {
+    let sandbox = Sandbox::with_model(affine(1.0).signature("main", 0, &[("in", 0)], &[("out", 3)]).finish());
+    let text = sandbox.succeed("inspect model").out;
+    assert!(text.lines().any(|line| line.split_whitespace().take(4).eq(["output", "out", "3", "\"y\""])), "{text}");
+    let page = sandbox.succeed("inspect model --html").out;
+    let graph = page.split_once("<h2>Graph").unwrap().1;
+    // An input, two nodes and an output. The first node reads its input twice.
+    assert_eq!([graph.matches("<circle").count(), graph.matches("<path").count()], [4, 4]);
+    assert!(graph.contains("href=#step0"));
+}

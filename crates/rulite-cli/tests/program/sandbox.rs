@@ -26,7 +26,9 @@ impl Sandbox {
     }
 
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
-        fs::write(self.0.path().join(name), contents).unwrap();
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
         self
     }
 
@@ -56,6 +58,14 @@ impl Sandbox {
     #[track_caller]
     pub(crate) fn json(&self, words: &str) -> Value {
         serde_json::from_str(&self.succeed(words).out).unwrap()
+    }
+
+    /// The real values of the first output, for each line that `model` prints with these flags.
+    #[track_caller]
+    pub(crate) fn rows(&self, flags: &str) -> Vec<Vec<f64>> {
+        let values = |line: &str| serde_json::from_str::<Value>(line).unwrap()["outputs"][0]["values"].take();
+        let out = self.succeed(&format!("run model --jsonl {flags}")).out;
+        out.lines().map(|line| serde_json::from_value(values(line)).unwrap()).collect()
     }
 
     #[track_caller]
@@ -99,6 +109,19 @@ pub(crate) fn affine(bias: f32) -> ModelWriter {
     let double = graph.apply(Builtin::Add, &[x, x], Options::None, float(&[1, 2]).named("double"));
     let y = graph.apply(Builtin::Add, &[double, bias], Options::None, float(&[1, 2]).named("y"));
     graph.outputs.push(y);
+    graph.into()
+}
+
+/// A model that adds its input, of this width, to all those before.
+pub(crate) fn running_sum(width: i32) -> ModelWriter {
+    let (mut graph, size) = (Subgraph::default(), width as usize);
+    let x = graph.input(float(&[1, width]));
+    let same = Vec::from_iter((0..size * size).map(|at| f32::from(at / size == at % size)));
+    let same = graph.tensor(Tensor::constant(&[width, width], &same));
+    let zero = graph.tensor(Tensor::constant(&[width], &vec![0f32; size]));
+    let state = graph.tensor(Tensor { is_variable: true, ..float(&[1, width]) });
+    let sum = graph.apply(Builtin::Rnn, &[x, same, same, zero, state], Options::None, float(&[1, width]));
+    graph.outputs.push(sum);
     graph.into()
 }
 

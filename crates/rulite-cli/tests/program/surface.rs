@@ -103,6 +103,9 @@ fn json_keys_are_those_promised() {
         let command = words.split(' ').next().unwrap();
         add_paths(&format!("{command} "), &sandbox.json(&format!("{words} --json")), &mut lines);
     }
+    sandbox.write("rows.csv", "1,2").write("bundle", zipped(&[("a.tflite", &described()), ("b.tflite", b"")]));
+    add_paths("inspect ", &sandbox.json("inspect bundle --json"), &mut lines);
+    add_paths("run ", &sandbox.json("run published rows.csv --json"), &mut lines);
     // Elsewhere it is null.
     lines.extend((!cfg!(target_os = "linux")).then(|| "bench .memory_bytes: number".to_owned()));
     compare("json.txt", &lines);

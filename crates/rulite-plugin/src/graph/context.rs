@@ -40,6 +40,8 @@ pub struct TfLiteOpaqueContext {
     pub variables: Vec<c_int>,
     /// The outputs that are neither inputs, variables nor constants.
     pub results: Vec<c_int>,
+    /// The intermediate tensors that have custom allocations.
+    pub kept: RefCell<Vec<c_int>>,
     /// Whether some node runs this subgraph.
     pub is_called: bool,
     /// Whether a delegate has asked that it not be offered.
@@ -96,6 +98,7 @@ impl TfLiteOpaqueContext {
             inputs: inputs.iter().copied().map(int).collect(),
             outputs: outputs.iter().copied().map(int).collect(),
             variables: (0..tensors.len()).filter(|&tensor| tensors[tensor].is_variable).map(int).collect(),
+            kept: RefCell::default(),
             results: outputs.iter().copied().filter(|&output| is_computed[output]).map(int).collect(),
             is_called,
             is_skipped: Cell::default(),
@@ -200,5 +203,6 @@ impl TfLiteOpaqueContext {
     pub(super) fn close(&self) {
         self.nodes.iter().for_each(|node| node.free(self));
         self.tensors.iter().for_each(|tensor| self.free_buffer_handle(tensor));
+        self.inputs.iter().filter_map(|&input| self.tensor(input).ok()).for_each(|input| input.disown());
     }
 }

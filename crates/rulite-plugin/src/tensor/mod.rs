@@ -70,6 +70,13 @@ impl TfLiteTensor {
         self.is_dynamic() || self.allocation_type.get() == kTfLitePersistentRo
     }
 
+    /// For an input, whose data is the caller's if it is marked `kTfLitePersistentRo`: only kernels mark their own so.
+    pub fn disown(&self) {
+        if self.allocation_type.get() == kTfLitePersistentRo {
+            self.allocation_type.set(kTfLiteArenaRw);
+        }
+    }
+
     pub fn is_constant(&self) -> bool {
         self.allocation_type.get() == kTfLiteMmapRo
     }

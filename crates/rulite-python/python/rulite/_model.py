@@ -233,7 +233,7 @@ class Model:
             # Many models take other shapes than they declare, so these are blamed only now.
             for array, port in zip(arrays, self.inputs, strict=True):
                 if any(size not in (None, given) for size, given in zip(port.shape, array.shape, strict=False)):
-                    raise _wrong_shape(array, port) from error
+                    raise ValueError(f"{_wrong_shape(array, port)}: {error}") from None
             raise
         if state is not None and saved is not None:
             state._saved = saved

@@ -7,7 +7,18 @@ from typing_extensions import Self
 
 from ._limits import Limits
 
-__all__ = ["VERSION", "Conversation", "LanguageModel", "Model", "NotKept", "Plugin", "Pool", "Session", "State", "default_limits"]
+__all__ = [
+    "VERSION",
+    "Conversation",
+    "LanguageModel",
+    "Model",
+    "NotKept",
+    "Plugin",
+    "Pool",
+    "Session",
+    "State",
+    "default_limits",
+]
 
 _Ports: TypeAlias = list[tuple[str, int]]
 _Messages: TypeAlias = Sequence[tuple[str, str]]
@@ -62,7 +73,9 @@ class Pool:
 
 @final
 class Session:
-    def __new__(cls, model: Model, settings: _Settings, kept: Sequence[int] | None, plugins: Sequence[Plugin]) -> Self: ...
+    def __new__(
+        cls, model: Model, settings: _Settings, kept: Sequence[int] | None, plugins: Sequence[Plugin]
+    ) -> Self: ...
     def has_views(self) -> bool: ...
     def check_exclusive(self) -> None: ...
     def allocate(self, shapes: Sequence[tuple[int, Sequence[int]]]) -> None: ...

@@ -78,7 +78,7 @@ class Interpreter:
                 "pass a member of rulite.interpreter.OpResolverType"
             )
         if not isinstance(num_threads, int | None):
-            raise ValueError(f"type of num_threads should be int, not {type(num_threads).__name__}")
+            raise ValueError(f"type of num_threads should be int, not {type(num_threads).__name__}")  # noqa: TRY004
         if num_threads is not None and num_threads < 1:
             raise ValueError(f"num_threads should >= 1, but is {num_threads}; leave it out for one thread")
         self._delegates = list(experimental_delegates or [])
@@ -87,7 +87,7 @@ class Interpreter:
         if model_path and not model_content:
             self._model = _files.load(os.fsdecode(model_path))
         elif model_content and not model_path:
-            self._model = _files.load(model_content)
+            self._model = _files.load(model_content if isinstance(model_content, bytes) else memoryview(model_content))
         else:
             raise ValueError("`model_path` or `model_content` must be specified. Give one of them, and not both.")
 
@@ -229,7 +229,9 @@ class Interpreter:
         if self._has_links or not self._model.is_repeatable():
             raise ValueError(f"tensor {tensor} was not kept, and another run might give other values; {cure}")
         if self._last_run != subgraph:
-            raise ValueError(f"tensor {tensor} was not kept; read it after a run and before any input is set, or {cure}")
+            raise ValueError(
+                f"tensor {tensor} was not kept; read it after a run and before any input is set, or {cure}"
+            )
         entries = self._model.entry_points()
         key, _, inputs, _ = next(entry for entry in entries if entry[1] == subgraph)
         kept = None if len(self._kept) == _MOST_KEPT else [*self._kept, tensor]
@@ -447,7 +449,9 @@ class SignatureRunner:
         return self._details(self._outputs)
 
     def _details(self, ports: dict[str, int]) -> dict[str, _Details]:
-        return {name: self._interpreter._get_tensor_details(tensor, self._subgraph_index) for name, tensor in ports.items()}
+        return {
+            name: self._interpreter._get_tensor_details(tensor, self._subgraph_index) for name, tensor in ports.items()
+        }
 
 
 def _scalar_or_array(array: NDArray[Any]) -> Any:

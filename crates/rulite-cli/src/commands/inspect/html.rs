@@ -1,6 +1,7 @@
 //! The findings as one page, with no script and nothing to fetch.
 
 mod arena;
+mod graph;
 
 use std::io::{self, Write};
 
@@ -13,7 +14,7 @@ use crate::terminal::{Table, amount, escaped, size, tensor_type};
 
 const STYLE: &str = include_str!("html/page.css");
 
-pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -> io::Result<()> {
+pub(super) fn begin(out: &mut dyn Write, title: &str) -> io::Result<()> {
     let title = markup(&escaped(title));
     writeln!(
         out,
@@ -25,7 +26,11 @@ pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -
 <title>{title}</title>
 <style>{STYLE}</style>
 <h1>{title}</h1>"#
-    )?;
+    )
+}
+
+pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -> io::Result<()> {
+    begin(out, title)?;
     for obstacle in &findings.obstacles {
         writeln!(out, r#"<p class="obstacle">{}</p>"#, markup(&escaped(obstacle)))?;
     }
@@ -35,10 +40,15 @@ pub(super) fn write(out: &mut dyn Write, title: &str, findings: &Findings<'_>) -
     table(out, &text::operators(findings))?;
     writeln!(out, "</div>")?;
 
-    let Some(interpreter) = &findings.interpreter else { return Ok(()) };
     let subgraph = &rulite::internal::lowered(findings.model).subgraphs[findings.entry_point.subgraph()];
     let profile = findings.steps();
-    arena::write(out, subgraph, interpreter, &profile)?;
+    if let Some(interpreter) = &findings.interpreter {
+        arena::write(out, subgraph, interpreter, &profile)?;
+    }
+    graph::write(out, subgraph, &profile)?;
+    if findings.interpreter.is_none() {
+        return Ok(());
+    }
     steps(out, subgraph, &profile)
 }
 
@@ -79,7 +89,7 @@ fn lines<'a>(tensors: impl Iterator<Item = &'a TensorInfo>) -> String {
     Vec::from_iter(tensors.map(tensor_type)).join("<br>")
 }
 
-fn table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
+pub(super) fn table(out: &mut dyn Write, table: &Table) -> io::Result<()> {
     let cells = |tag: &str, cells: &mut dyn Iterator<Item = &str>| -> String {
         let cell =
             |(cell, (_, is_right))| format!("<{tag}{}>{}", if is_right { " class=right" } else { "" }, markup(cell));

@@ -38,7 +38,7 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
     })
 }
 
-fn ports(ports: &[Port]) -> Value {
+pub(super) fn ports(ports: &[Port]) -> Value {
     let port = |port: &Port| {
         let info = port.info();
         json!({

@@ -32,11 +32,16 @@ pub(super) fn arena(interpreter: &Interpreter) -> String {
 }
 
 pub(super) fn overview(findings: &Findings<'_>) -> Vec<Table> {
-    let mut signatures = Table::new(&["signature", "inputs", "outputs"]);
+    let mut signatures = Table::new(&["signature", "", "name", "is tensor", "type", "shape"]);
     for signature in findings.model.signatures() {
-        let [inputs, outputs] =
-            [signature.inputs(), signature.outputs()].map(|ports| listed(ports.iter().map(Port::name)));
-        signatures.row(&[&signature.key().unwrap_or_default(), &inputs, &outputs]);
+        let tensors = &rulite::internal::lowered(findings.model).subgraphs[signature.subgraph()].tensors;
+        let sides = [("input", signature.inputs()), ("output", signature.outputs())];
+        let ports = sides.into_iter().flat_map(|(side, ports)| ports.iter().map(move |port| (side, port)));
+        for (row, (side, port)) in ports.enumerate() {
+            let key = signature.key().filter(|_| row == 0).unwrap_or_default();
+            let tensor = format!("{} {:?}", port.tensor(), tensors[port.tensor()].name);
+            signatures.row(&[&key, &side, &port.name(), &tensor, &port.info().dtype, &shape(port)]);
+        }
     }
     [about(findings), ports(findings), signatures].into_iter().filter(|table| !table.rows().is_empty()).collect()
 }

@@ -1,13 +1,16 @@
 //! The likeliest classes of the outputs that are scores.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::ValueHint;
-use rulite::{EntryPoint, Model, Port, TensorView};
+use rulite::metadata::TensorMetadata;
+use rulite::{EntryPoint, Model, TensorView};
 use serde_json::{Value, json};
 
-use super::{detections, labels};
+use super::detections::Detector;
+use super::{Named, labels};
 use crate::number::{self, Number};
 use crate::published::Published;
 use crate::terminal::{Table, counted, listed, note};
@@ -31,34 +34,75 @@ pub(super) struct Class {
     pub(super) bounds: Option<[f64; 4]>,
 }
 
-impl Classes {
-    /// For each output, its likeliest classes; none unless it is one row of scores, or the classes of a detector's objects.
-    pub(super) fn rank(
-        &self,
-        model: &Model,
-        entry_point: &EntryPoint,
-        outputs: &[TensorView<'_>],
-    ) -> Result<Vec<Vec<Class>>> {
-        let (published, own) = (Published::of(model), self.labels.as_deref().map(labels::read).transpose()?);
-        let described = Vec::from_iter(entry_point.outputs().iter().map(|port| published.output(entry_point, port)));
-        let ports = entry_point.outputs();
-        if let Some(found) = detections::rank(model, ports, outputs, &described, own.as_deref(), self.top) {
-            return Ok(found);
-        }
-        let labels = match own {
-            Some(labels) => given(labels, outputs)?,
-            None => {
-                let attached = |at: usize| attached(model, described[at].and(ports.get(at))?, classes_in(outputs[at])?);
-                (0..outputs.len()).map(attached).collect()
-            }
-        };
-        let rank = |(&output, labels): (_, Option<Vec<_>>)| match (labels, classes_in(output)) {
-            (Some(labels), _) => likeliest(output, &labels, self.top),
-            (None, Some(_)) if outputs.len() == 1 => likeliest(output, &[], self.top),
-            (None, _) => Vec::new(),
-        };
-        Ok(outputs.iter().zip(labels).map(rank).collect())
+impl Class {
+    pub(super) fn name(&self) -> String {
+        self.label.clone().unwrap_or_else(|| format!("class {}", self.index))
     }
+}
+
+/// What is known of a model's outputs before it runs.
+pub(super) struct Ranker<'a> {
+    pub(super) top: usize,
+    pub(super) detector: Option<Detector>,
+    #[cfg_attr(not(feature = "images"), expect(dead_code))]
+    pub(super) entry_point: &'a EntryPoint,
+    #[cfg_attr(not(feature = "images"), expect(dead_code))]
+    pub(super) described: Vec<Option<TensorMetadata>>,
+    /// Those of `--labels`.
+    own: Option<Vec<String>>,
+    attached: Vec<Option<Vec<String>>>,
+}
+
+impl<'a> Ranker<'a> {
+    pub(super) fn new(flags: &Classes, model: &Model, entry_point: &'a EntryPoint) -> Result<Self> {
+        let (published, own) = (Published::of(model), flags.labels.as_deref().map(labels::read).transpose()?);
+        let described =
+            Vec::from_iter(entry_point.outputs().iter().map(|port| published.output(entry_point, port).cloned()));
+        let attached = entry_point.outputs().iter().zip(&described);
+        let attached = attached
+            .map(|(port, it)| it.as_ref().filter(|_| own.is_none()).and_then(|_| labels::attached(model, port)))
+            .collect();
+        let detector = Detector::described(&described).or_else(|| Detector::by_operator(model, entry_point));
+        Ok(Self { top: flags.top, detector, entry_point, described, own, attached })
+    }
+
+    /// The user's, or else those that the model has for an output.
+    pub(super) fn labels(&self, output: usize) -> Option<&[String]> {
+        self.own.as_deref().or(self.attached[output].as_deref())
+    }
+
+    /// For each output, its likeliest classes; none unless it is one row of scores, or the scores of a detector's objects.
+    pub(super) fn rank(&self, outputs: &[Named<'_>]) -> Result<Vec<Vec<Class>>> {
+        let outputs = Vec::from_iter(outputs.iter().map(|(_, output)| *output));
+        let mut ranked = Vec::from_iter(outputs.iter().map(|_| Vec::new()));
+        let found =
+            self.detector.and_then(|it| it.objects(&outputs, self.labels(it.classes).unwrap_or_default(), self.top));
+        if let Some((scores, objects)) = found {
+            ranked[scores] = objects;
+            return Ok(ranked);
+        }
+        let own = self.own.as_deref().map(|labels| fitted(labels, &outputs)).transpose()?;
+        for (position, &output) in outputs.iter().enumerate() {
+            let Some(classes) = classes_in(output) else { continue };
+            ranked[position] = match own.as_deref().or(self.attached[position].as_deref()) {
+                Some(labels) if labels.len() == classes => likeliest(output, labels, self.top),
+                misfit => {
+                    if let (Some(labels), None) = (misfit, &own) {
+                        note(format_args!(
+                            "not using the model's {} for {classes} classes",
+                            counted(labels.len(), "label")
+                        ));
+                    }
+                    likeliest(output, &[], if outputs.len() == 1 { self.top } else { 0 })
+                }
+            };
+        }
+        Ok(ranked)
+    }
+}
+
+pub(super) fn is_background(label: &str) -> bool {
+    ["background", "dummy"].contains(&label.to_lowercase().trim_matches('_'))
 }
 
 /// The number of classes, if the output is one row of scores.
@@ -68,20 +112,18 @@ fn classes_in(output: TensorView<'_>) -> Option<usize> {
     (is_scores && count > 1 && output.shape().contains(&count)).then_some(count)
 }
 
-/// The labels for each output that they suit.
-fn given(mut labels: Vec<String>, outputs: &[TensorView<'_>]) -> Result<Vec<Option<Vec<String>>>> {
-    let counts: Vec<_> = outputs.iter().map(|&output| classes_in(output)).collect();
-    let has_output_of = |count| counts.contains(&Some(count));
-    let is_background = |label: &String| ["background", "dummy"].contains(&label.to_lowercase().trim_matches('_'));
-    match labels.len() {
-        count if has_output_of(count) => {}
+/// The user's labels, with or without one for the background, so that they suit some output.
+fn fitted<'a>(labels: &'a [String], outputs: &[TensorView<'_>]) -> Result<Cow<'a, [String]>> {
+    let has_output_of = |count| outputs.iter().any(|&output| classes_in(output) == Some(count));
+    Ok(match labels.len() {
+        count if has_output_of(count) => labels.into(),
         count if has_output_of(count + 1) => {
             note("there is one class more than labels; taking the first for the background");
-            labels.insert(0, "background".to_owned());
+            [&["background".to_owned()], labels].concat().into()
         }
-        count if labels.first().is_some_and(is_background) && has_output_of(count - 1) => {
+        count if is_background(&labels[0]) && has_output_of(count - 1) => {
             note("there is one label more than classes; leaving out the first, the background");
-            labels.remove(0);
+            labels[1..].into()
         }
         count => {
             let (count, shapes) = (counted(count, "label"), listed(outputs.iter().map(|output| output.shape())));
@@ -91,17 +133,7 @@ fn given(mut labels: Vec<String>, outputs: &[TensorView<'_>]) -> Result<Vec<Opti
                  shapes are {shapes}; give one label a line, and no heading"
             );
         }
-    }
-    Ok(counts.iter().map(|&count| (count == Some(labels.len())).then(|| labels.clone())).collect())
-}
-
-fn attached(model: &Model, output: &Port, classes: usize) -> Option<Vec<String>> {
-    let labels = labels::attached(model, output)?;
-    if labels.len() != classes {
-        note(format_args!("not using the model's {} for {classes} classes", counted(labels.len(), "label")));
-        return None;
-    }
-    Some(labels)
+    })
 }
 
 pub(super) fn likeliest(output: TensorView<'_>, labels: &[String], top: usize) -> Vec<Class> {

@@ -9,7 +9,7 @@ use super::classes::{self, Class};
 use crate::number::{self, Number};
 use crate::terminal::{Table, escaped, listed, tensor_type};
 
-const SHOWN: usize = 6;
+pub(super) const SHOWN: usize = 6;
 
 pub(super) fn write(
     out: &mut dyn Write,
@@ -19,12 +19,8 @@ pub(super) fn write(
     let mut table = Table::new(&["output", "type", ">min", ">max", ">mean", "values"]);
     for (name, tensor) in outputs {
         let [min, max, mean] = statistics(*tensor).map_or_else(Default::default, |all| all.map(|one| one.to_string()));
-        let shown = first_values(*tensor).into_iter().map(|value| match value {
-            Element::Number(number) => number.to_string(),
-            Element::Text(text) => format!("{text:?}"),
-        });
-        let more = (tensor.shape().elements() > shown.len()).then(|| "...".to_owned());
-        table.row(&[name, &tensor_type(tensor.info()), &min, &max, &mean, &listed(shown.chain(more))]);
+        let values = first_text(*tensor) + if tensor.shape().elements() > SHOWN { ", ..." } else { "" };
+        table.row(&[name, &tensor_type(tensor.info()), &min, &max, &mean, &values]);
     }
     write!(out, "{table}")?;
     for ((name, _), classes) in outputs.iter().zip(classes).filter(|(_, classes)| !classes.is_empty()) {
@@ -53,6 +49,13 @@ enum Element {
     Text(String),
 }
 
+pub(super) fn first_text(tensor: TensorView<'_>) -> String {
+    listed(first_values(tensor).into_iter().map(|value| match value {
+        Element::Number(number) => number.to_string(),
+        Element::Text(text) => format!("{text:?}"),
+    }))
+}
+
 fn first_values(tensor: TensorView<'_>) -> Vec<Element> {
     match (number::numbers(tensor), tensor.strings()) {
         (Some(numbers), _) => numbers.take(SHOWN).map(Element::Number).collect(),
@@ -73,7 +76,7 @@ fn statistics(tensor: TensorView<'_>) -> Option<[Number; 3]> {
     Some([ordered.clone().min_by(by_value).unwrap_or(first), ordered.max_by(by_value).unwrap_or(first), mean])
 }
 
-fn number_json(number: Number) -> Value {
+pub(super) fn number_json(number: Number) -> Value {
     match number {
         Number::Integer(integer) => serde_json::Number::from_i128(integer).into(),
         Number::Float(real) => real.into(),

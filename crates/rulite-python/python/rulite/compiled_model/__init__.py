@@ -1,10 +1,10 @@
 """Stands in for `ai_edge_litert.compiled_model`, on the CPU.
 
-    model = CompiledModel.from_file("model.tflite")
-    inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
-    inputs[0].write(image)
-    model.run_by_index(0, inputs, outputs)
-    scores = outputs[0].read(1000, numpy.float32)
+model = CompiledModel.from_file("model.tflite")
+inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+inputs[0].write(image)
+model.run_by_index(0, inputs, outputs)
+scores = outputs[0].read(1000, numpy.float32)
 """
 
 from ._buffer import TensorBuffer
@@ -16,7 +16,9 @@ from ._options import (
     EnvironmentOptions,
     GpuOptions,
     HardwareAccelerator,
+    IntelOpenVinoOptions,
     Options,
+    QualcommOptions,
 )
 
 __all__ = [
@@ -27,6 +29,8 @@ __all__ = [
     "EnvironmentOptions",
     "GpuOptions",
     "HardwareAccelerator",
+    "IntelOpenVinoOptions",
     "Options",
+    "QualcommOptions",
     "TensorBuffer",
 ]

@@ -7,13 +7,16 @@ import operator
 import os
 import threading
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import _files, _native
 from .._limits import Limits
 from ._buffer import TensorBuffer, bytes_of
 from ._options import CpuKernelMode, Environment, HardwareAccelerator, Options
 from ._signature import Placement, Port, Signature
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _T = TypeVar("_T")
 
@@ -75,7 +78,7 @@ class CompiledModel:
         with self._turn:
             self._session, self._signatures = None, []
 
-    def __enter__(self) -> CompiledModel:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -99,7 +102,7 @@ class CompiledModel:
         return next((at for at, signature in enumerate(self._signatures) if signature.name == key), -1)
 
     def get_input_tensor_details(self, signature_key: str) -> dict[str, Any]:
-        """For each input's name: its `name`, `index`, `dtype` and `shape`."""
+        """For each input's name: its tensor's `name`, `index`, `dtype` and `shape`."""
         return _details(self._named(signature_key).inputs)
 
     def get_output_tensor_details(self, signature_key: str) -> dict[str, Any]:
@@ -277,6 +280,6 @@ def _requirements(port: Port) -> dict[str, Any]:
 
 def _details(ports: list[Port]) -> dict[str, Any]:
     return {
-        port.name: {"name": port.name, "index": index, "dtype": port.dtype.name, "shape": list(port.shape)}
-        for index, port in enumerate(ports)
+        port.name: {"name": port.tensor_name, "index": port.tensor, "dtype": port.dtype.name, "shape": list(port.shape)}
+        for port in ports
     }

@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import types
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class HardwareAccelerator(enum.IntFlag):
@@ -46,6 +51,14 @@ class GpuOptions:
     hint_waiting_for_completion: bool = False
 
 
+class QualcommOptions(types.SimpleNamespace):
+    """Takes any settings, and none has an effect."""
+
+
+class IntelOpenVinoOptions(types.SimpleNamespace):
+    """Takes any settings, and none has an effect."""
+
+
 class Options:
     """All the settings of a `CompiledModel`."""
 
@@ -54,10 +67,14 @@ class Options:
         hardware_accelerators: HardwareAccelerator = HardwareAccelerator.CPU,
         cpu_options: CpuOptions | None = None,
         gpu_options: GpuOptions | None = None,
+        qualcomm_options: QualcommOptions | None = None,
+        intel_openvino_options: IntelOpenVinoOptions | None = None,
     ) -> None:
         self.hardware_accelerators = hardware_accelerators
         self.cpu_options = cpu_options or CpuOptions()
         self.gpu_options = gpu_options or GpuOptions()
+        self.qualcomm_options = qualcomm_options or QualcommOptions()
+        self.intel_openvino_options = intel_openvino_options or IntelOpenVinoOptions()
 
     @classmethod
     def create(cls) -> Options:
@@ -97,7 +114,7 @@ class Environment:
     def close(self) -> None:
         """There is nothing to release."""
 
-    def __enter__(self) -> Environment:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -20,6 +20,7 @@ Link = tuple[int, int]
 class Port:
     name: str
     tensor: int
+    tensor_name: str
     dtype: np.dtype[Any]
     shape: list[int]
     # With -1 for what may change.
@@ -53,7 +54,8 @@ class Signature:
         def port(name: str, tensor: int) -> Port:
             details = model.details(tensor, subgraph)
             shape = details["shape"].tolist()
-            return Port(name, tensor, np.dtype(details["dtype"]), shape, details["shape_signature"].tolist() or shape)
+            free_shape = details["shape_signature"].tolist() or shape
+            return Port(name, tensor, details["name"], np.dtype(details["dtype"]), shape, free_shape)
 
         self.key, self.subgraph = key, subgraph
         self.name = "<placeholder signature>" if key is None else key
