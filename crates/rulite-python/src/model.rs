@@ -75,6 +75,11 @@ impl Model {
         all.map(|entry| (entry.key(), entry.subgraph(), ports(entry.inputs()), ports(entry.outputs()))).collect()
     }
 
+    /// Each subgraph's input tensors and output tensors, in its own order.
+    fn ends(&self) -> Vec<(&[usize], &[usize])> {
+        self.subgraphs().iter().map(|subgraph| (&subgraph.inputs[..], &subgraph.outputs[..])).collect()
+    }
+
     /// How many tensors each subgraph has.
     fn tensor_counts(&self) -> Vec<usize> {
         self.subgraphs().iter().map(|subgraph| subgraph.tensors.len()).collect()

@@ -102,6 +102,12 @@ impl Table {
                 counted(width, "column")
             );
         }
+        if heading.len() > 1 {
+            note(format_args!(
+                "table: the model knows no column's name, so they go in as they stand, from {:?} on",
+                heading[0]
+            ));
+        }
         let is_misfit = |real: f64| match number::bounds(info.dtype) {
             Some(_) if !info.quantization.is_none() => false,
             // Past that, a float no longer tells neighbours apart.

@@ -46,6 +46,7 @@ fn compressed_files_give_their_tone() {
         let samples = &sandbox.write("clip", file).rows("clip --sample-rate 16000")[0];
         assert_eq!(samples.len(), 4000, "{name}");
         assert!((500..3500).all(|at| (samples[at] - tone(440.0, 16000, at)).abs() < error), "{name}");
+        sandbox.write("half", &file[..file.len() * 3 / 4]).refuse("run model half --sample-rate 16000", "damaged");
     }
 }
 

@@ -44,9 +44,10 @@ pub(super) fn read(mut file: Box<dyn Seekable>, wanted: Format) -> Result<(Vec<f
         symphonia::default::get_codecs().make_audio_decoder(parameters, &Default::default()).map_err(explain)?;
     let frame_bytes = parameters.channels.as_ref().map_or(1, |it| it.count()) as u64
         * u64::from(parameters.bits_per_coded_sample.or(parameters.bits_per_sample).unwrap_or(8) / 8).max(1);
-    // An MP3's length may be an estimate.
+    // An MP3's length is an estimate, unless its encoder left a note, which has the delay too.
     let is_exact = |&frames: &u64| {
-        reader.format_info().format != FORMAT_ID_MP3 && frames.saturating_mul(frame_bytes) < UNKNOWN_LENGTH
+        (reader.format_info().format != FORMAT_ID_MP3 || track.delay.is_some())
+            && frames.saturating_mul(frame_bytes) < UNKNOWN_LENGTH
     };
     let (track, stated_frames) = (track.id, track.num_frames.filter(is_exact));
 
@@ -69,8 +70,9 @@ pub(super) fn read(mut file: Box<dyn Seekable>, wanted: Format) -> Result<(Vec<f
         ensure!(own == converter.own, "its rate or its channels change midway; {CURE}");
         converter.push(&samples)?;
     }
-    let converter = converter.filter(|it| it.frames > 0).context("it has no samples")?;
-    ensure!(stated_frames.is_none_or(|stated| converter.frames as u64 >= stated), "it is cut short or damaged");
+    let frames = converter.as_ref().map_or(0, |it| it.frames);
+    ensure!(stated_frames.is_none_or(|stated| frames as u64 >= stated), "it is cut short or damaged");
+    let converter = converter.filter(|_| frames > 0).context("it has no samples")?;
     let own = converter.own;
     Ok((converter.finish()?, own))
 }

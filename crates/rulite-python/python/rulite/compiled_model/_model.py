@@ -211,7 +211,8 @@ class CompiledModel:
             # A link is refused between different quantizations. That output is then copied.
             with contextlib.suppress(ValueError):
                 if link not in signature.links:
-                    self._open().link(signature.key, link[0], signature.key, link[1])
+                    output, source = signature.outputs[link[0]], signature.inputs[link[1]]
+                    self._open().link(signature.key, output.position, signature.key, source.position)
                     signature.links.append(link)
         return signature.place(inputs, outputs, {output for output, _ in signature.links})
 

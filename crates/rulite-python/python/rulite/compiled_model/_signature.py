@@ -19,6 +19,8 @@ Link = tuple[int, int]
 @dataclasses.dataclass
 class Port:
     name: str
+    # Among the session's, which go by name.
+    position: int
     tensor: int
     tensor_name: str
     dtype: np.dtype[Any]
@@ -51,15 +53,20 @@ class Signature:
         inputs: list[tuple[str, int]],
         outputs: list[tuple[str, int]],
     ) -> None:
-        def port(name: str, tensor: int) -> Port:
+        def port(position: int, name: str, tensor: int) -> Port:
             details = model.details(tensor, subgraph)
             shape = details["shape"].tolist()
             free_shape = details["shape_signature"].tolist() or shape
-            return Port(name, tensor, details["name"], np.dtype(details["dtype"]), shape, free_shape)
+            return Port(name, position, tensor, details["name"], np.dtype(details["dtype"]), shape, free_shape)
+
+        def ordered(ports: list[tuple[str, int]], tensors: list[int]) -> list[Port]:
+            """LiteRT's buffers go by the subgraph's order."""
+            places = {tensor: place for place, tensor in enumerate(tensors)}
+            return sorted((port(at, *it) for at, it in enumerate(ports)), key=lambda it: places.get(it.tensor, 0))
 
         self.key, self.subgraph = key, subgraph
         self.name = "<placeholder signature>" if key is None else key
-        self.inputs, self.outputs = [port(*it) for it in inputs], [port(*it) for it in outputs]
+        self.inputs, self.outputs = map(ordered, (inputs, outputs), model.ends()[subgraph])
         self.is_prepared = False
         self.links: list[Link] = []
         # The buffers of the last run, and where they went.
@@ -71,7 +78,9 @@ class Signature:
     def prepare(self, session: _native.Session) -> None:
         if self.is_prepared:
             return
-        for port, shape in zip(self.outputs, session.resize(self.key, [it.shape for it in self.inputs]), strict=True):
+        shapes = session.resize(self.key, [it.shape for it in sorted(self.inputs, key=lambda it: it.position)])
+        for port in self.outputs:
+            shape = shapes[port.position]
             port.is_sized, port.shape = shape is not None, port.shape if shape is None else shape
         self.is_prepared, self.last = True, None
 

@@ -59,7 +59,7 @@ pub(super) fn draw(mut canvas: Canvas, grid: &Grid, labels: &[String], threshold
         let share = 100.0 * area as f64 / (f64::from(width) * f64::from(height));
         let label = class.checked_sub(unlabelled).and_then(|at| labels.get(at));
         let unnamed = || if is_one_score { "foreground".to_owned() } else { format!("class {class}") };
-        (Some(colour(class)), format!("{} {share:.1}%", label.cloned().unwrap_or_else(unnamed)))
+        (Some(colour(class)), format!("{}: {share:.1}% of the area", label.cloned().unwrap_or_else(unnamed)))
     };
     let entries =
         if areas.is_empty() { vec![(None, "background only".to_owned())] } else { areas.iter().map(entry).collect() };
