@@ -9,6 +9,7 @@ mod codegen;
 mod conformance;
 mod cross;
 mod fuzz;
+mod js;
 mod lint;
 mod operators;
 mod packages;
@@ -17,6 +18,7 @@ mod sanitize;
 mod shell;
 mod snapshot;
 mod test;
+mod toolchain;
 mod wheel;
 
 use anyhow::Result;
@@ -50,6 +52,8 @@ enum Chore {
     Conformance(conformance::Arguments),
     /// Build the Python package, and check it beside LiteRT. Needs Python
     Python(wheel::Arguments),
+    /// Build the npm package, and test it. Needs Node and Chromium
+    Js(js::Arguments),
     /// Check ARM64, old x86-64 and WebAssembly, in emulators
     Cross(cross::Arguments),
     /// Search for files that crash or hang the library. Needs a C++ compiler
@@ -73,6 +77,7 @@ fn main() -> Result<()> {
         Chore::Bench(arguments) => bench::run(&arguments),
         Chore::Conformance(arguments) => conformance::run(&arguments),
         Chore::Python(arguments) => wheel::run(&arguments),
+        Chore::Js(arguments) => js::run(&arguments),
         Chore::Cross(arguments) => cross::run(&arguments),
         Chore::Fuzz(arguments) => fuzz::run(&arguments),
         Chore::Sanitize { arguments } => sanitize::run(&arguments),

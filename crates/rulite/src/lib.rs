@@ -34,7 +34,7 @@
 //! | Run a stranger's model | [`Limits`], [`Interpreter::invoke_until`] |
 //! | Find out why a model does not run, or is slow | [`InterpreterBuilder::obstacles`], [`Interpreter::profile`] |
 //! | Add an operator | [`operator`] |
-//! | Run on an accelerator | [`delegate`]; the crate `rulite-gpu` |
+//! | Run on an accelerator | [`delegate`]; the crates `rulite-gpu` and `rulite-plugin` |
 //!
 //! The default feature `metadata` reads a model's `TFLITE_METADATA`, its attached files and zip bundles. With the
 //! features `ndarray` and `faer`, their arrays and matrices are [inputs](AsTensor), and a [`TensorView`] lends itself as one.

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::toolchain::{ARM64, LLVM, Toolchain};
 use crate::shell::{Run, command};
+use crate::toolchain::{ARM64, LLVM, Toolchain};
 
 /// The share of the multipliers' throughput that a tile's main loop must reach: the widest, and any other of two vectors
 /// or more. One vector is only for a layer's last few channels, and needs a load for each product or two.

@@ -3,7 +3,6 @@
 mod inner_loops;
 mod platform;
 mod same_bytes;
-mod toolchain;
 
 use std::path::PathBuf;
 
@@ -11,9 +10,10 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 use self::platform::Platform;
-use self::toolchain::{ARM64, Toolchain, WASM};
 use crate::conformance::Suite;
-use crate::shell::{Run, command, release_program};
+use crate::packages::published;
+use crate::shell::{Run, release_program};
+use crate::toolchain::{ARM64, Toolchain, WASM};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     /// Take a few minutes, and do without the conformance suite
     #[arg(long)]
     quick: bool,
-    /// A Rust installation with the ARM64 and WebAssembly targets, such as a conda prefix [default: this cargo's]
+    /// A Rust installation with the other targets, such as a conda prefix [default: this cargo's]
     #[arg(long, value_name = "FOLDER")]
     toolchain: Option<PathBuf>,
     /// The folder that holds the suite's `conformance` and `tools` [default: ../shared]
@@ -34,8 +34,8 @@ pub(crate) struct Arguments {
 enum Part {
     /// Clippy, on the code that x86-64 never compiles
     Lint,
-    /// The WebAssembly example reads its digits
-    Example,
+    /// Every library crate type-checks for macOS, iOS, Android and Windows
+    Systems,
     /// Integer-only models give the same bytes on every platform, instruction set and thread count
     SameBytes,
     /// The kernels' tests pass on both ARM64 processors
@@ -50,7 +50,10 @@ enum Part {
     Nehalem,
 }
 
-const QUICK_PARTS: &[Part] = &[Part::Example, Part::SameBytes, Part::Kernels, Part::Nehalem];
+const SYSTEMS: [&str; 4] =
+    ["aarch64-apple-darwin", "aarch64-apple-ios", "x86_64-linux-android", "x86_64-pc-windows-msvc"];
+
+const QUICK_PARTS: &[Part] = &[Part::Systems, Part::SameBytes, Part::Kernels, Part::Nehalem];
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let parts = match &arguments.parts[..] {
@@ -76,7 +79,7 @@ fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
     let suite = || Suite::find(arguments.suite.as_deref());
     match part {
         Part::Lint => lint(tools),
-        Part::Example => example(tools),
+        Part::Systems => systems(tools),
         Part::SameBytes => same_bytes::check(tools, (!arguments.quick).then(suite).transpose()?.as_ref()),
         Part::Kernels => kernels(tools, arguments.quick),
         Part::InnerLoops => inner_loops::check(tools),
@@ -88,19 +91,21 @@ fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
 }
 
 fn lint(tools: &Toolchain) -> Result<()> {
-    for (target, packages) in [(ARM64, "--package rulite-cpu"), (WASM, "--package probe --package wasm-example")] {
+    for (target, packages) in [(ARM64, "--package rulite-cpu"), (WASM, "--package probe --package rulite-js")] {
         tools.require(target)?;
         tools.cargo(&format!("clippy {packages}"), target).args(["--", "--deny", "warnings"]).run()?;
     }
     Ok(())
 }
 
-fn example(tools: &Toolchain) -> Result<()> {
-    Platform::NODE.require(tools)?;
-    let module = tools.build("--package wasm-example", WASM, "emulated")?.join("wasm_example.wasm");
-    let digits = command("node", "crates/rulite/examples/wasm/digits.mjs").arg(module).read()?;
-    ensure!(digits.trim() == "0 1 2 3 4 5 6 7 8 9", "the example read the digits from 0 to 9 as {digits:?}");
-    Ok(())
+/// Without a vendor's SDK nothing can be linked for them, nor the C library's shim compiled.
+fn systems(tools: &Toolchain) -> Result<()> {
+    let libraries = published()?.into_iter().filter(|package| package.is_library);
+    let words = String::from_iter(libraries.map(|package| format!(" --package {}", package.name)));
+    SYSTEMS.into_iter().try_for_each(|target| {
+        tools.require(target)?;
+        tools.cargo(&format!("check{words}"), target).run()
+    })
 }
 
 fn demo(tools: &Toolchain, platform: Platform) -> Result<()> {

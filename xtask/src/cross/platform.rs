@@ -5,8 +5,8 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::toolchain::{ARM64, NODE, QEMU, Tool, Toolchain, WASM};
 use crate::shell::command;
+use crate::toolchain::{ARM64, NODE, QEMU, Tool, Toolchain, WASM};
 
 #[derive(Clone, Copy)]
 pub(super) struct Platform {

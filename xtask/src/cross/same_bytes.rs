@@ -10,9 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
 use super::platform::Platform;
-use super::toolchain::{Toolchain, WASM};
 use crate::conformance::Suite;
 use crate::shell::{Run, cargo, command, target};
+use crate::toolchain::{Toolchain, WASM};
 
 /// This ARM64 processor has every instruction set of its architecture.
 const PLATFORMS: [Platform; 3] = [Platform::HOST, Platform::ARM_MAX, Platform::NODE];

@@ -1,4 +1,5 @@
-//! WebAssembly's simd128: four lanes, and no fused multiply-add. Floats round just as [`Portable`](super::Portable)'s do.
+//! WebAssembly's simd128: four lanes. Floats round just as [`Portable`](super::Portable)'s do, unless `relaxed-simd` lets the
+//! engine fuse multiply-adds. No integer result depends on a choice that is left to the engine.
 //!
 //! A module cannot ask what its engine has, so this exists only in a build with `-C target-feature=+simd128`.
 
@@ -133,7 +134,10 @@ impl Floats for F32x4 {
 
     #[inline(always)]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
-        self * factor + addend
+        #[cfg(target_feature = "relaxed-simd")]
+        return Self(f32x4_relaxed_madd(self.0, factor.0, addend.0));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return self * factor + addend;
     }
 
     #[inline(always)]
@@ -174,7 +178,11 @@ impl Floats for F32x4 {
 
     #[inline(always)]
     fn round_in_range(self) -> I32x4 {
-        I32x4(i32x4_trunc_sat_f32x4(f32x4_nearest(self.0)))
+        // Engines differ only outside the range, and saturating takes x86-64 seven instructions.
+        #[cfg(target_feature = "relaxed-simd")]
+        return I32x4(i32x4_relaxed_trunc_f32x4(f32x4_nearest(self.0)));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        return I32x4(i32x4_trunc_sat_f32x4(f32x4_nearest(self.0)));
     }
 
     #[inline(always)]

@@ -9,19 +9,19 @@ use anyhow::{Result, ensure};
 
 use crate::shell::{Run, cargo, command, target};
 
-pub(super) const ARM64: &str = "aarch64-unknown-linux-gnu";
-pub(super) const WASM: &str = "wasm32-unknown-unknown";
+pub(crate) const ARM64: &str = "aarch64-unknown-linux-gnu";
+pub(crate) const WASM: &str = "wasm32-unknown-unknown";
 
 /// A program that must be on `PATH`.
 #[derive(Clone, Copy)]
-pub(super) struct Tool {
+pub(crate) struct Tool {
     program: &'static str,
     source: &'static str,
 }
 
-pub(super) const QEMU: Tool = Tool { program: "qemu-aarch64", source: "Debian's qemu-user" };
-pub(super) const NODE: Tool = Tool { program: "node", source: "Node.js 18 or later" };
-pub(super) const LLVM: [Tool; 2] = [
+pub(crate) const QEMU: Tool = Tool { program: "qemu-aarch64", source: "Debian's qemu-user" };
+pub(crate) const NODE: Tool = Tool { program: "node", source: "Node.js 20.19 or later" };
+pub(crate) const LLVM: [Tool; 2] = [
     Tool { program: "llvm-mca", source: "conda-forge's llvm-tools=22" },
     Tool { program: "llvm-cxxfilt", source: "conda-forge's llvm-tools=22" },
 ];
@@ -29,7 +29,7 @@ const ARM64_LINKER: Tool =
     Tool { program: "aarch64-linux-gnu-gcc", source: "Debian's gcc-aarch64-linux-gnu and libc6-dev-arm64-cross" };
 
 impl Tool {
-    pub(super) fn require(self) -> Result<()> {
+    pub(crate) fn require(self) -> Result<()> {
         let Self { program, source } = self;
         ensure!(command(program, "--version").read().is_ok(), "`{program}` is not on PATH; install {source}");
         Ok(())
@@ -37,14 +37,14 @@ impl Tool {
 }
 
 /// A Rust installation.
-pub(super) struct Toolchain {
+pub(crate) struct Toolchain {
     /// Where its programs are, if it is not the one that is running this chore.
     programs: Option<PathBuf>,
     path: OsString,
 }
 
 impl Toolchain {
-    pub(super) fn new(folder: Option<&Path>) -> Result<Self> {
+    pub(crate) fn new(folder: Option<&Path>) -> Result<Self> {
         let programs = folder.map(|folder| path::absolute(folder.join("bin"))).transpose()?;
         if let Some(programs) = &programs {
             ensure!(programs.join("cargo").is_file(), "there is no cargo in {}", programs.display());
@@ -55,24 +55,24 @@ impl Toolchain {
     }
 
     /// Checks that programs can be built for a target.
-    pub(super) fn require(&self, target: &str) -> Result<()> {
+    pub(crate) fn require(&self, target: &str) -> Result<()> {
         let library = command("rustc", "--print target-libdir --target").arg(target).env("PATH", &self.path).read()?;
         ensure!(
             Path::new(library.trim()).is_dir(),
             "Rust's standard library for {target} is missing. Either\n  rustup target add {target}\nor\n  \
-             micromamba create --prefix FOLDER --channel conda-forge rust=1.94.0 rust-std-{ARM64}=1.94.0 \
-             rust-std-{WASM}=1.94.0\nand pass --toolchain FOLDER"
+             micromamba create --prefix FOLDER --channel conda-forge rust=1.94.0 rust-std-{target}=1.94.0\nand pass \
+             --toolchain FOLDER"
         );
         if target == ARM64 { ARM64_LINKER.require() } else { Ok(()) }
     }
 
     /// A folder of its own, since two compilers in one would undo each other's work.
-    pub(super) fn target_dir(&self) -> PathBuf {
+    pub(crate) fn target_dir(&self) -> PathBuf {
         target().join("cross")
     }
 
     /// A cargo command for a target.
-    pub(super) fn cargo(&self, words: &str, target: &str) -> Command {
+    pub(crate) fn cargo(&self, words: &str, target: &str) -> Command {
         let mut cargo =
             self.programs.as_ref().map_or_else(|| cargo(words), |folder| command(folder.join("cargo"), words));
         cargo.args(["--target", target]).env("PATH", &self.path).env("CARGO_TARGET_DIR", self.target_dir());
@@ -81,7 +81,7 @@ impl Toolchain {
     }
 
     /// Builds what `words` select, and returns the folder that it is in.
-    pub(super) fn build(&self, words: &str, target: &str, profile: &str) -> Result<PathBuf> {
+    pub(crate) fn build(&self, words: &str, target: &str, profile: &str) -> Result<PathBuf> {
         self.cargo(&format!("build --profile {profile} {words}"), target).run()?;
         Ok(self.target_dir().join(target).join(profile))
     }

@@ -1,0 +1,82 @@
+//! Builds the npm package, and checks it under Node and in Chromium.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::shell::{Run, cargo, command, root, target};
+use crate::toolchain::{NODE, Toolchain, WASM};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Build both modules optimized, test them in Chromium too, and pack them into target/js
+    #[arg(long)]
+    release: bool,
+    /// A Rust installation with the WebAssembly target, such as a conda prefix [default: this cargo's]
+    #[arg(long, value_name = "FOLDER")]
+    toolchain: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
+    let tools = Toolchain::new(arguments.toolchain.as_deref())?;
+    build(&tools, arguments.release)?;
+    in_package("npx", "eslint").run()?;
+    in_package("npx", "tsc --project demo").run()?;
+
+    let models = target().join("js/models");
+    fs::create_dir_all(models.join("networks"))?;
+    // Choosing the packages that `c-test` does gives the dependencies the same features, so that they are built once.
+    cargo("build --workspace --exclude gemm-bench --exclude rulite-python --bin networks --example js-test-models")
+        .run()?;
+    command(target().join("debug/examples/js-test-models"), "").arg(&models).run()?;
+    command(target().join("debug/networks"), "").arg(models.join("networks")).run()?;
+    let browser = arguments.release.then_some("tests/browser.test.js");
+    in_package("node", "--test tests/node.test.js").args(browser).env("RULITE_TEST_MODELS", models).run()?;
+
+    if arguments.release {
+        in_package("npm", "pack --pack-destination").arg(target().join("js")).run()?;
+    }
+    Ok(())
+}
+
+/// Fills the package's `dist`.
+fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
+    NODE.require()?;
+    tools.require(WASM)?;
+    let dist = package().join("dist");
+    if dist.exists() {
+        fs::remove_dir_all(&dist)?;
+    }
+    in_package("npm", "ci --no-audit --no-fund").run()?;
+    in_package("npx", "tsc").run()?;
+    if !is_release {
+        let module = tools.build("--package rulite-js", WASM, "emulated")?.join("rulite_js.wasm");
+        for name in ["rulite.wasm", "rulite-relaxed.wasm"] {
+            fs::copy(&module, dist.join(name))?;
+        }
+        return Ok(());
+    }
+    for (name, features) in [("rulite", "+simd128"), ("rulite-relaxed", "+simd128,+relaxed-simd")] {
+        // Each has a folder of its own, since other flags rebuild everything.
+        let folder = target().join("js").join(name);
+        let mut cargo = tools.cargo("build --release --package rulite-js", WASM);
+        cargo
+            .env("CARGO_TARGET_DIR", &folder)
+            .env("RUSTFLAGS", format!("-C target-feature={features} -C strip=symbols"))
+            .run()?;
+        fs::copy(folder.join(WASM).join("release/rulite_js.wasm"), dist.join(name).with_extension("wasm"))?;
+    }
+    Ok(())
+}
+
+fn package() -> PathBuf {
+    root().join("crates/rulite-js")
+}
+
+fn in_package(program: &str, words: &str) -> Command {
+    let mut command = command(program, words);
+    command.current_dir(package());
+    command
+}
