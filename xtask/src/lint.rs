@@ -12,6 +12,9 @@ pub(crate) fn run() -> Result<()> {
     cargo("fmt --manifest-path fuzz/Cargo.toml --check").run()?;
     cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target/fuzz -- --deny warnings").run()?;
     cargo("clippy --workspace --all-targets --all-features -- --deny warnings").run()?;
+    for package in ["rulite", "rulite-cli"] {
+        cargo(&format!("clippy --package {package} --no-default-features -- --deny warnings")).run()?;
+    }
     cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
 

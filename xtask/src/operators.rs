@@ -34,6 +34,23 @@ Three answers follow LiteRT rather than the operator's options:
 | `GELU` | In int16, it does not add the output's zero point. |
 | `odml.scaled_dot_product_attention` | It reads `scale` and `logit_cap` as 4-byte floats, even where 8 bytes are stored. Write them in 4. |
 
+## A smaller build
+
+With `default-features = false`, the crate `rulite` has only the operators that nearly all models need: elementwise ones,
+layers, movement and reductions. These features add the others, and `rulite inspect MODEL` names those that a model needs.
+
+| Feature | Operators |
+|---|---|
+| `control` | Loops, branches, composites, resource variables and tables |
+| `detection` | Boxes and their suppression |
+| `flex` | TensorFlow's own |
+| `random` | Random numbers |
+| `recurrent` | LSTM, RNN and SVDF |
+| `signal` | Fourier transforms and audio features |
+| `text` | `LSH_PROJECTION` and `SKIP_GRAM` |
+| `transformer` | Attention and mixtures of experts, as custom operators |
+| `volume` | Convolutions in three dimensions |
+
 ## Builtin operators
 
 | Operator | Versions |

@@ -13,6 +13,7 @@ const KEPT_APART: &[(&str, &str, &[&str])] = &[
     ("rulite-kernels", "--all-features", &["rulite-interpreter"]),
     ("rulite-kernels", "--no-default-features", &["rulite-schema"]),
     ("rulite", "--all-features", &["wgpu", "rulite-lm"]),
+    ("rulite", "--no-default-features", &["rustfft", "zip"]),
     ("rulite-cli", "", &["wgpu", "psm"]),
 ];
 

@@ -27,6 +27,8 @@ pub enum Cure {
     ChooseMember,
     /// Add an operator.
     SupplyKernel,
+    /// Build with more families of operators.
+    EnableOperators,
     /// Use a newer rulite, or an older converter.
     Update,
     /// Export the model with builtin operators alone.
@@ -56,6 +58,10 @@ impl Cure {
             Self::ChooseMember => "name one of them",
             Self::SupplyKernel => {
                 "supply a kernel with `InterpreterBuilder::operator`, or export the model without the operator"
+            }
+            Self::EnableOperators => {
+                "this build leaves out some families of operators: give rulite the features that `rulite inspect` names \
+                 for the model, or the feature `operators` for all"
             }
             Self::Update => {
                 "the model is newer than these kernels: update rulite, or convert the model with an older converter"

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use rulite_graph::internal::Graph;
 use rulite_graph::{Builtin, OpCode};
 use rulite_kernels::Registry;
+use rulite_kernels::internal::HAS_ALL_FAMILIES;
 
 use crate::{Cure, Error, Result, Wording};
 
@@ -33,8 +34,9 @@ impl Unclaimed {
     pub(crate) fn typed_cure(&self) -> Cure {
         match (&self.op, &self.known_versions) {
             (_, Some(known)) if self.version > *known.end() => Cure::Update,
-            (OpCode::Custom(name), None) if name.starts_with("Flex") => Cure::ExportWithoutFlex,
             (OpCode::Custom(name), None) if name.starts_with("edgetpu-custom-op") => Cure::UseEdgeTpu,
+            (_, None) if !HAS_ALL_FAMILIES => Cure::EnableOperators,
+            (OpCode::Custom(name), None) if name.starts_with("Flex") => Cure::ExportWithoutFlex,
             _ => Cure::SupplyKernel,
         }
     }

@@ -36,27 +36,30 @@
 //! ```
 
 #![forbid(unsafe_code)]
-#![cfg_attr(not(feature = "operators"), allow(dead_code, unused_imports, reason = "only operators use some helpers"))]
+#![cfg_attr(
+    not(feature = "core-operators"),
+    allow(dead_code, unused_imports, reason = "only operators use some helpers")
+)]
 
 pub mod elementwise;
 mod error;
 mod flexbuffer;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub mod geometry;
 mod linear;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 mod memory;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 mod operator;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 mod ops;
 mod pooling;
 mod prepared;
 mod quant;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 mod registry;
 mod resize;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 mod schedule;
 mod shapes;
 mod softmax;
@@ -68,17 +71,17 @@ pub use linear::{
     ConvParams, FullyConnectedParams, Layer, MatMulParams, Weights, batch_matmul, conv_2d, depthwise_conv_2d,
     fully_connected, transpose_conv_2d,
 };
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub use operator::{EvalNode, Operator, PrepareNode, Standalone};
 pub use pooling::{PoolParams, average_pool_2d, l2_pool_2d, max_pool_2d};
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub use registry::Registry;
 pub use resize::{ResizeParams, resize_bilinear, resize_nearest};
 pub use rulite_cpu::{
     Arithmetic, CachePolicy, CacheStatistics, ContextError, Cpu, CpuContext, CpuContextBuilder, InOut, Isa, Padding,
     Scratch,
 };
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub use rulite_graph::{Builtin, Node, OpCode, Options, options};
 pub use softmax::{log_softmax, softmax};
 
@@ -93,12 +96,12 @@ pub mod tensor {
 
 /// What the other rulite crates need. It is not offered to users and may change in any release.
 #[doc(hidden)]
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub mod internal {
     pub use crate::operator::{
         Account, Argument, EvalInput, EvalOutput, Evaluator, Known, LookupTable, NodePlan, OutputPlan, PrepareInput,
         ResourceStore, Resources, SavedResources, Subgraphs, Update,
     };
-    pub use crate::ops::updates;
+    pub use crate::ops::{HAS_ALL_FAMILIES, feature_for, updates};
     pub use crate::schedule::{Candidate, Inferred, Schedule, Scheduled, Task, schedule};
 }

@@ -57,11 +57,11 @@ impl fmt::Debug for Registry {
 }
 
 impl Registry {
-    /// Every operator that rulite has.
+    /// Every operator that this build of rulite has.
     pub fn builtin() -> &'static Self {
         static BUILTIN: LazyLock<Registry> = LazyLock::new(|| {
             let mut registry = Registry::default();
-            for entry in ops::FAMILIES.iter().copied().flatten() {
+            for entry in ops::FAMILIES.iter().flat_map(|(_, entries)| *entries) {
                 match *entry {
                     Entry::Builtin(op, factory) => {
                         registry.insert(op.into(), op.versions().unwrap_or(1..=1), Arc::new(factory))

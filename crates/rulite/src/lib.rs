@@ -36,6 +36,9 @@
 //! | Add an operator | [`operator`] |
 //! | Run on an accelerator | [`delegate`]; the crates `rulite-gpu` and `rulite-plugin` |
 //!
+//! The default feature `operators` brings every operator. Without it there are those that nearly all models need, and
+//! `rulite inspect` names the features for the rest of a model's.
+//!
 //! The default feature `metadata` reads a model's `TFLITE_METADATA`, its attached files and zip bundles. With the
 //! features `ndarray` and `faer`, their arrays and matrices are [inputs](AsTensor), and a [`TensorView`] lends itself as one.
 //!
@@ -115,6 +118,7 @@ pub mod internal {
     pub use rulite_delegate::internal::Plan;
     pub use rulite_graph::internal::{Graph, Subgraph, dtype};
     pub use rulite_interpreter::internal::{file, lowered, own_context, with_graph};
+    pub use rulite_kernels::internal::feature_for;
     pub use rulite_tensor::internal::{ALIGNMENT, Buffer};
 
     /// A file's structure as it is stored, and the writer of files.

@@ -6,7 +6,7 @@ mod json;
 mod language;
 mod text;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -93,6 +93,15 @@ struct Findings<'a> {
 }
 
 impl Findings<'_> {
+    /// The Cargo features that bring the model's operators.
+    fn features(&self) -> BTreeSet<&'static str> {
+        let nodes = rulite::internal::lowered(self.model).subgraphs.iter().flat_map(|subgraph| &subgraph.nodes);
+        HashSet::<_>::from_iter(nodes.map(|node| &node.op))
+            .into_iter()
+            .filter_map(rulite::internal::feature_for)
+            .collect()
+    }
+
     /// Those of the entry point's own subgraph.
     fn steps(&self) -> Vec<StepProfile> {
         let steps = self.interpreter.iter().flat_map(Interpreter::profile);

@@ -3,7 +3,7 @@
 use rulite::internal::schema::{Builtin, ModelWriter, Options, Subgraph, Tensor};
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, affine, bytes, echo, float, published, zipped};
+use crate::sandbox::{Sandbox, affine, bytes, echo, float, published, running_sum, zipped};
 
 fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a Value> {
     rows.as_array().unwrap().iter().map(|row| &row[key]).collect()
@@ -183,4 +183,11 @@ fn a_signature_s_names_are_mapped_to_tensors_and_the_graph_is_drawn() {
     // An input, two nodes and an output. The first node reads its input twice.
     assert_eq!([graph.matches("<circle").count(), graph.matches("<path").count()], [4, 4]);
     assert!(graph.contains("href=#step0"));
+}
+
+#[test]
+fn the_features_that_a_model_needs_are_named() {
+    let sandbox = Sandbox::with_model(running_sum(1).finish());
+    assert_eq!(sandbox.json("inspect model --json")["features"], json!(["recurrent"]));
+    assert_eq!(sandbox.write("model", affine(0.0).finish()).json("inspect model --json")["features"], json!([]));
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use rulite::internal::schema::{ABSENT, ModelWriter, Quantization, Subgraph, Tensor, TensorType};
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, affine, echo, float, published, zipped};
+use crate::sandbox::{Sandbox, affine, echo, float, published, running_sum, zipped};
 
 #[track_caller]
 fn compare(name: &str, lines: &BTreeSet<String>) {
@@ -82,7 +82,7 @@ fn described() -> Vec<u8> {
 fn json_keys_are_those_promised() {
     let sandbox = Sandbox::with_model(affine(1.0).signature("main", 0, &[("in", 0)], &[("out", 3)]).finish());
     sandbox.write("other", affine(2.0).finish()).write("published", published(float(&[1, 2]), "ant\nbee"));
-    sandbox.write("described", described());
+    sandbox.write("described", described()).write("recurrent", running_sum(1).finish());
     let detector = echo([float(&[1, 2, 4]), float(&[1, 2]), float(&[1, 2])]);
     let detector = detector.metadata("TFLITE_METADATA", include_bytes!("detector.bin")).finish();
     sandbox.write("detector", [detector, zipped(&[("labels.txt", b"ant")])].concat());
@@ -95,6 +95,7 @@ fn json_keys_are_those_promised() {
         "inspect model",
         "inspect model --rank-limit 1",
         "inspect detector",
+        "inspect recurrent",
         "inspect described",
         "diff model other",
         "partition model --claim ADD",

@@ -23,6 +23,7 @@ impl Simd for Simd128 {
     const LANES: usize = 4;
     /// The engine may be compiling for x86-64.
     const REGISTERS: usize = 16;
+    const IS_VIRTUAL: bool = true;
 
     type F32 = F32x4;
     type I32 = I32x4;

@@ -171,7 +171,7 @@ impl<'a> FlexBuffer<'a> {
 }
 
 /// The options of rulite's own custom operators.
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 impl FlexBuffer<'_> {
     /// A required size or count.
     pub(crate) fn size(&self, key: &str) -> Result<usize> {

@@ -43,7 +43,7 @@ pub(crate) fn options_map(numbers: &[(&str, f32)], texts: &[(&str, &str)]) -> Ve
 }
 
 /// One of rulite's custom operators, with these options.
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub(crate) fn custom_operator(name: &str, options: &[(&str, f32)]) -> crate::Standalone {
     crate::Standalone::new(name, crate::Options::Custom(number_map(options).into())).unwrap()
 }
@@ -72,7 +72,7 @@ fn a_whole_float_serves_as_an_integer() {
 }
 
 #[test]
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 fn xnnpack_reads_only_floats_and_only_their_first_four_bytes() {
     let root = FlexBuffer::parse(SAMPLE).unwrap();
     assert_eq!(["real", "int"].map(|key| root.get(key).unwrap().as_xnnpack_reads_a_float()), [Some(0.5), None]);

@@ -25,7 +25,7 @@ pub use matmul::{MatMulParams, batch_matmul};
 pub(crate) use plan::{Extras, Inputs, Linear};
 pub(crate) use transposed::TransposedConv;
 pub use transposed::transpose_conv_2d;
-#[cfg(feature = "operators")]
+#[cfg(feature = "core-operators")]
 pub(crate) use weights::{Recipe, WeightedLayer};
 
 use rulite_cpu::internal::{Filter, Geometry};

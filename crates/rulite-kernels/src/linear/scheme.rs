@@ -151,7 +151,7 @@ fn factors(problem: &Problem<'_>) -> Result<(Vec<f64>, i32)> {
     Ok((scales.into_iter().map(|scale| product(scale) / f64::from(output_scale)).collect(), zero_point))
 }
 
-#[cfg(all(test, feature = "operators"))]
+#[cfg(all(test, feature = "core-operators"))]
 mod tests {
     use rulite_tensor::{DType, Quantization, Tensor, f16};
 

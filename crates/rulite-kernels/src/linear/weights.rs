@@ -32,7 +32,7 @@ impl Recipe {
     }
 
     /// A stack of this many planes, of which there is at least one.
-    #[cfg(feature = "operators")]
+    #[cfg(feature = "core-operators")]
     pub(crate) fn stacked(planes: usize) -> Self {
         Self { reorder: None, skipped: 0, planes }
     }

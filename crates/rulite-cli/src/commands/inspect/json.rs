@@ -28,6 +28,7 @@ pub(super) fn report(findings: &Findings<'_>) -> Value {
         "signatures": signatures.collect::<Value>(),
         "variables": model.variables(),
         "operators": operators.collect::<Value>(),
+        "features": findings.features(),
         "steps": Value::from_iter(findings.steps().iter().map(|step| json!({ "operator": step.operator, "nodes": step.sources, "reason": step.reason }))),
         "metadata": entries.collect::<Value>(),
         "model_metadata": published.metadata.as_ref().map(model_metadata),

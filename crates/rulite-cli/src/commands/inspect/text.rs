@@ -78,7 +78,7 @@ fn reasons(findings: &Findings<'_>) -> Table {
     table
 }
 
-fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Table {
+fn about(findings @ Findings { model, published, attached_files, .. }: &Findings<'_>) -> Table {
     let mut table = Table::new(&["", ""]);
     let mut row = |heading: &str, text: &str| {
         if !text.is_empty() {
@@ -99,6 +99,8 @@ fn about(Findings { model, published, attached_files, .. }: &Findings<'_>) -> Ta
             &format!("runs change {}: {}", counted(model.variables().len(), "variable"), listed(model.variables())),
         );
     }
+    let features = Some(listed(findings.features())).filter(|features| !features.is_empty());
+    row("features", &features.map_or("none needed from Cargo".to_owned(), |it| format!("{it} needed from Cargo")));
     row("converter", model.description());
     let entry = |(name, data)| format!("{name} ({})", short_text(data).map_or_else(|| size(data.len()), str::to_owned));
     row("metadata", &listed(model.metadata_entries().map(entry)));

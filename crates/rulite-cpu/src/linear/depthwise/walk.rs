@@ -10,9 +10,9 @@ use crate::linear::product::{Product, ProductKind};
 use crate::linear::sink::{Columns, Rows, Sink};
 use crate::simd::{Ints, Simd, opaque};
 
-/// Instruction sets with few and short registers do without these kernels, which take long to compile.
+/// The portable instruction set does without these kernels, which take long to compile.
 pub(super) const fn is_compiled<S: Simd>() -> bool {
-    S::LANES * S::REGISTERS >= 128
+    S::LANES * S::REGISTERS >= 128 || S::IS_VIRTUAL
 }
 
 /// Whether fewer channels than lanes are left to the other kernel. They are common only for bytes in long vectors.

@@ -158,6 +158,11 @@ unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: 
                 2 => panel::<S, L, K, 8, 2>(simd, inner, block, sink),
                 _ => panel::<S, L, K, 8, 1>(simd, inner, block, sink),
             }
+        } else if const { S::IS_VIRTUAL } {
+            match block.vectors {
+                2 => panel::<S, L, K, 5, 2>(simd, inner, block, sink),
+                _ => panel::<S, L, K, 5, 1>(simd, inner, block, sink),
+            }
         } else {
             match block.vectors {
                 2 => panel::<S, L, K, 6, 2>(simd, inner, block, sink),
