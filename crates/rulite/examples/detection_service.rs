@@ -18,7 +18,7 @@ const LEAST_SCORE: f32 = 0.5;
 fn main() -> Result {
     let [_, path, port] = &Vec::from_iter(env::args())[..] else { return Err("give a model and a port".into()) };
     let model = Model::from_file(path)?;
-    let labels = model.labels("category")?.ok_or("the model carries no labels")?;
+    let labels = model.labels(named(&model, ["category", "classes"]))?.ok_or("the model carries no labels")?;
     let listener = TcpListener::bind(("127.0.0.1", port.parse()?))?;
     let serve = || {
         for mut client in listener.incoming().flatten() {
@@ -43,11 +43,17 @@ fn detect(model: &Model, labels: &[String], client: &mut TcpStream) -> Result {
     let pixels = photo.resize_exact(width as u32, height as u32, FilterType::Triangle).into_rgb8();
     let found = model.run([TensorRef::new(shape, pixels.as_raw())?])?;
 
-    let boxes = found.get::<f32>("location")?.as_chunks().0;
-    let objects = boxes.iter().zip(found.get::<f32>("category")?).zip(found.get::<f32>("score")?);
+    let get = |names| found.get::<f32>(named(model, names));
+    let boxes = get(["location", "locations"])?.as_chunks().0;
+    let objects = boxes.iter().zip(get(["category", "classes"])?).zip(get(["score", "scores"])?);
     for (([top, left, bottom, right], &class), score) in objects.filter(|&(_, &score)| score >= LEAST_SCORE) {
         let label = labels.get(class as usize).map_or("?", String::as_str);
         writeln!(client, "{label:?} {score:.2} from ({left:.2}, {top:.2}) to ({right:.2}, {bottom:.2})")?;
     }
     Ok(())
+}
+
+/// Publishers' metadata calls each output by one of two names.
+fn named(model: &Model, [one, other]: [&'static str; 2]) -> &'static str {
+    if model.main().output(one).is_ok() { one } else { other }
 }

@@ -82,7 +82,7 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize;
     /// The vector registers, which bound the size of a tile.
     const REGISTERS: usize;
-    /// Whether a second compiler, in a browser, allots the registers. It keeps two for itself, and copies before it adds.
+    /// Whether a second compiler, in a browser, allots the registers. It keeps some of each kind for itself.
     const IS_VIRTUAL: bool = false;
     /// Whether [`add_dot_bytes`](Self::add_dot_bytes) exists. It is at least twice as fast as [`Ints::add_dot_pairs`].
     const HAS_BYTE_DOT: bool = false;

@@ -159,8 +159,9 @@ unsafe fn multiply<S: Simd, L: InnerLoop<S>, K: Sink>(simd: S, inner: L, block: 
                 _ => panel::<S, L, K, 8, 1>(simd, inner, block, sink),
             }
         } else if const { S::IS_VIRTUAL } {
+            // Each row's activations stay in a register for a whole step.
             match block.vectors {
-                2 => panel::<S, L, K, 5, 2>(simd, inner, block, sink),
+                2 => panel::<S, L, K, 4, 2>(simd, inner, block, sink),
                 _ => panel::<S, L, K, 5, 1>(simd, inner, block, sink),
             }
         } else {

@@ -17,7 +17,8 @@ impl<S: Simd, P: Product> InnerLoop<S> for P {
         ahead: &mut Ahead,
         tile: &mut [[S::I32; V]; R],
     ) {
-        let is_tall = const { R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED) };
+        // WebAssembly orders a turn sum by sum, which would keep the operands of all its steps alive at once.
+        let is_tall = const { !S::IS_VIRTUAL && (R > 4 || (R * V == 16 && <P as InnerLoop<S>>::IS_CRAMPED)) };
         let (runs, rest) =
             block.steps.split_at(if is_tall && block.in_runs { block.steps.len() / RUN * RUN } else { 0 });
         let (rows, mut packed) = (block.starts(offsets), block.weights);
