@@ -1,6 +1,6 @@
 //! A WebAssembly module that holds one model. `src/instance.ts` is its other side.
 //!
-//! JavaScript writes what it has to say into the bytes that [`reserve`] gives it. Each export returns a stretch of the
+//! JavaScript writes what it has to say into the bytes that `reserve` gives it. Each export returns a stretch of the
 //! module's memory, which JavaScript reads or writes in place.
 
 #![cfg(target_arch = "wasm32")]

@@ -124,8 +124,8 @@ pub mod internal {
     /// A file's structure as it is stored, and the writer of files.
     pub mod schema {
         pub use rulite_schema::internal::{
-            ABSENT, Bytes, ModelWriter, Node, OperatorCode, Quantization, Scalar, SparseDimension, Sparsity, Subgraph,
-            Tensor,
+            ABSENT, Bytes, Model, ModelWriter, Node, OperatorCode, Quantization, Scalar, SparseDimension, Sparsity,
+            Subgraph, Tensor,
         };
         pub use rulite_schema::{Builtin, Options, TensorType, options};
     }
