@@ -9,6 +9,7 @@ use crate::abi::{ReportError, TfLiteContext};
 use crate::boundary::{Ellipsis, Mut, Reporter, Result, Text, c_string};
 
 /// The most that is kept of what one call says.
+#[cfg(unix)]
 const ROOM: usize = 4096;
 
 /// A stream that writes to a buffer.
