@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::shell::{Run, cargo, command, root, target};
+use crate::shell::{Run, build_for_checks, command, root, target};
 use crate::toolchain::{NODE, Toolchain, WASM};
 
 #[derive(clap::Args)]
@@ -27,9 +27,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 
     let models = target().join("js/models");
     fs::create_dir_all(models.join("networks"))?;
-    // Choosing the packages that `c-test` does gives the dependencies the same features, so that they are built once.
-    cargo("build --workspace --exclude gemm-bench --exclude rulite-python --bin networks --example js-test-models")
-        .run()?;
+    build_for_checks("--bin networks --example js-test-models")?;
     command(target().join("debug/examples/js-test-models"), "").arg(&models).run()?;
     command(target().join("debug/networks"), "").arg(models.join("networks")).run()?;
     let browser = arguments.release.then_some("tests/browser.test.js");

@@ -3,11 +3,14 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::shell::{Run, cargo};
+use crate::shell::{Run, build_for_checks, command, target};
 
 /// docs/operators.md, from the registry of a fresh build.
 pub(crate) fn page() -> Result<String> {
-    let operators: Vec<Value> = serde_json::from_str(&cargo("run --quiet --bin rulite -- operators --json").read()?)?;
+    // An example brings in the dependencies of tests, as in the chores that follow.
+    build_for_checks("--bin rulite --example stress_models")?;
+    let operators: Vec<Value> =
+        serde_json::from_str(&command(target().join("debug/rulite"), "operators --json").read()?)?;
     let rows = |kind: &str| -> Vec<String> {
         let row = |operator: &Value| {
             let (lowest, highest) = (&operator["lowest_version"], &operator["highest_version"]);

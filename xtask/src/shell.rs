@@ -34,6 +34,12 @@ pub(crate) fn host() -> Result<String> {
     Ok(command("rustc", "--print host-tuple").read()?.trim().to_owned())
 }
 
+/// Builds these targets unoptimized, always among the same packages: the dependencies then have the same features, and are
+/// built once.
+pub(crate) fn build_for_checks(targets: &str) -> Result<()> {
+    cargo(&format!("build --quiet --workspace --exclude gemm-bench --exclude rulite-python {targets}")).run()
+}
+
 /// Builds the `rulite` program for release, and returns its path.
 pub(crate) fn release_program() -> Result<PathBuf> {
     release_program_with(&[])

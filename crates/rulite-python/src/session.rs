@@ -134,7 +134,15 @@ impl Session {
     fn run_in(&self, py: Python<'_>, subgraph: usize, arrays: Vec<(usize, Array<'_>)>) -> PyResult<()> {
         let slot = &mut *self.exclusive()?;
         let mut runner = self.enter(slot, subgraph).map_err(runtime_error)?;
-        // SAFETY: `compiled_model.py`, the only caller, sees to that before each run.
+        let tensors = &self.model().subgraphs()[subgraph].tensors;
+        for (_, array) in arrays.iter().filter(|(tensor, _)| tensors.get(*tensor).is_some_and(|it| it.is_variable)) {
+            if !array.getattr("flags")?.getattr("writeable")?.is_truthy()? {
+                return Err(runtime_error(
+                    "an input that runs change has a read-only buffer; make it from a copy of the array",
+                ));
+            }
+        }
+        // SAFETY: `compiled_model`, the only caller, sees to the overlaps and to the outputs before each run.
         arrays.iter().try_for_each(|(tensor, array)| unsafe { lend(&mut runner, *tensor, array) })?;
         signals::invoke(py, &mut runner, None)
     }

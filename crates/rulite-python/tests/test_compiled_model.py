@@ -103,9 +103,12 @@ def test_a_buffer_that_is_input_and_output_is_linked_until_it_is_not():
     for _ in range(2):
         model.run_by_index(0, [y, x], [negated, x])
     assert (floats(x), floats(negated)) == ([9, 50], [-6, -15])
-    assert model._signatures[0].links == [(1, 1)]
+    assert model._signatures[0].linked_outputs == {1}
     model.run_by_index(0, [y, x], [negated, product])
     assert (floats(x), floats(product)) == ([9, 50], [27, 250])
+    y.write(Y * 0)
+    model.run_by_index(0, [y, x], [negated, x])
+    assert (floats(x), floats(product)) == ([0, 0], [27, 250])
 
 
 def test_buffers_that_overlap_otherwise_get_the_right_results():

@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 
 use self::header::Function;
 pub(crate) use self::header::Header;
-use crate::shell::{Run, cargo, command, root, target};
+use crate::shell::{Run, build_for_checks, cargo, command, root, target};
 
 const VALGRIND: &str = "--quiet --fair-sched=yes --error-exitcode=1 --leak-check=full --show-leak-kinds=definite,indirect \
                         --errors-for-leak-kinds=definite,indirect";
@@ -27,9 +27,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let folder = target().join("c-test");
     fs::create_dir_all(&folder)?;
-    // Choosing the packages that `test` does gives the dependencies the same features, so that they are built once.
-    cargo("build --workspace --exclude gemm-bench --exclude rulite-python --lib --bin rulite --example c-test-models")
-        .run()?;
+    build_for_checks("--lib --bin rulite --example c-test-models")?;
     command(target().join("debug/examples/c-test-models"), "").arg(&folder).run()?;
     if arguments.release {
         cargo("build --release --package rulite-c").run()?;

@@ -53,7 +53,7 @@ enum Part {
 const SYSTEMS: [&str; 4] =
     ["aarch64-apple-darwin", "aarch64-apple-ios", "x86_64-linux-android", "x86_64-pc-windows-msvc"];
 
-const QUICK_PARTS: &[Part] = &[Part::Systems, Part::SameBytes, Part::Kernels, Part::Nehalem];
+const QUICK_PARTS: &[Part] = &[Part::SameBytes, Part::Kernels, Part::Nehalem];
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let parts = match &arguments.parts[..] {
@@ -79,7 +79,7 @@ fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
     let suite = || Suite::find(arguments.suite.as_deref());
     match part {
         Part::Lint => lint(tools),
-        Part::Systems => systems(tools, if arguments.quick { &SYSTEMS[..3] } else { &SYSTEMS }),
+        Part::Systems => systems(tools),
         Part::SameBytes => same_bytes::check(tools, (!arguments.quick).then(suite).transpose()?.as_ref()),
         Part::Kernels => kernels(tools, arguments.quick),
         Part::InnerLoops => inner_loops::check(tools),
@@ -99,13 +99,13 @@ fn lint(tools: &Toolchain) -> Result<()> {
 }
 
 /// Without a vendor's SDK nothing can be linked for them, nor the C library's shim compiled.
-fn systems(tools: &Toolchain, targets: &[&str]) -> Result<()> {
+fn systems(tools: &Toolchain) -> Result<()> {
     let libraries = published()?.into_iter().filter(|package| package.is_library);
     let words = String::from_iter(libraries.map(|package| format!(" --package {}", package.name)));
-    targets.iter().try_for_each(|target| tools.require(target))?;
+    SYSTEMS.iter().try_for_each(|target| tools.require(target))?;
     // In one command, so that no core waits for the last crate of each.
-    let others = targets[1..].iter().flat_map(|&target| ["--target", target]);
-    tools.cargo(&format!("check{words}"), targets[0]).args(others).run()
+    let others = SYSTEMS[1..].iter().flat_map(|&target| ["--target", target]);
+    tools.cargo(&format!("check{words}"), SYSTEMS[0]).args(others).run()
 }
 
 fn demo(tools: &Toolchain, platform: Platform) -> Result<()> {

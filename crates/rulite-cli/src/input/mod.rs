@@ -110,7 +110,8 @@ impl Inputs {
             (Box::new(Cursor::new(piped)), len)
         };
         let start = file.fill_buf()?;
-        let starts_with_numbers = start.iter().take(4096).any(u8::is_ascii_digit) && !start.contains(&0);
+        let is_text = !start.contains(&0) || encoding_rs::Encoding::for_bom(start).is_some();
+        let starts_with_numbers = is_text && start.iter().any(u8::is_ascii_digit);
         let value = match Kind::of(path, start).or(starts_with_numbers.then_some(Kind::Table)) {
             Some(Kind::Raw) => Value::Raw(read_all(file)?),
             _ if len == 0 => bail!("it is empty"),

@@ -18,7 +18,7 @@ fn a_table_gives_the_same_rows_however_it_was_saved() {
         ("an index from Pandas", b",0,1\n0,1.5,-2\n1,3000,0.25\n"),
         ("a Mac's line ends", b"a,b\r1.5,-2\r3000,0.25\r"),
     ] {
-        assert_eq!(sandbox.write("t.csv", file).rows("t.csv"), [[1.5, -2.0], [3000.0, 0.25]], "{why}");
+        assert_eq!(sandbox.write("t.txt", file).rows("t.txt"), [[1.5, -2.0], [3000.0, 0.25]], "{why}");
     }
 }
 

@@ -157,7 +157,8 @@ class CompiledModel:
             )
         with self._turn:
             if shape != port.shape:
-                self._unlink_if(bool(signature.links))
+                if signature.links:
+                    self._renew()
                 port.shape, signature.is_prepared, signature.last = shape, False, None
 
     def resize_input_tensor_by_name(
@@ -206,24 +207,24 @@ class CompiledModel:
         signature.last = None
         signature.prepare(self._open())
         links = signature.links_of(inputs, outputs)
-        self._unlink_if(not set(signature.links) <= set(links))
-        for link in links:
-            # A link is refused between different quantizations. That output is then copied.
-            with contextlib.suppress(ValueError):
-                if link not in signature.links:
-                    output, source = signature.outputs[link[0]], signature.inputs[link[1]]
-                    self._open().link(signature.key, output.position, signature.key, source.position)
-                    signature.links.append(link)
-        return signature.place(inputs, outputs, {output for output, _ in signature.links})
+        if signature.links not in (None, links):
+            self._renew()
+        if signature.links is None:
+            signature.links, signature.linked_outputs = links, set()
+            for output, source in links:
+                # A link is refused between different quantizations. That output is then copied.
+                with contextlib.suppress(ValueError):
+                    ends = signature.outputs[output].position, signature.inputs[source].position
+                    self._open().link(signature.key, ends[0], signature.key, ends[1])
+                    signature.linked_outputs.add(output)
+        return signature.place(inputs, outputs)
 
-    def _unlink_if(self, is_needed: bool) -> None:
-        """A link lasts as long as its session, so this moves the state to a new one."""
-        if not is_needed:
-            return
+    def _renew(self) -> None:
+        """Moves the state to a new session. The old one would keep its links, and write to the buffers that it knows."""
         state = self._open().state().without_links()
         self._session = session = _native.Session(self._model, self._settings, [], [])
         for signature in self._signatures:
-            was_prepared, signature.is_prepared, signature.links = signature.is_prepared, False, []
+            was_prepared, signature.is_prepared, signature.links = signature.is_prepared, False, None
             if was_prepared:
                 signature.prepare(session)
         if self._model.variables():

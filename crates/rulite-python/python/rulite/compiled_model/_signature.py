@@ -68,7 +68,9 @@ class Signature:
         self.name = "<placeholder signature>" if key is None else key
         self.inputs, self.outputs = map(ordered, (inputs, outputs), model.ends()[subgraph])
         self.is_prepared = False
-        self.links: list[Link] = []
+        # Those that the buffers of its runs called for. `None` until it has run in this session.
+        self.links: list[Link] | None = None
+        self.linked_outputs: set[int] = set()
         # The buffers of the last run, and where they went.
         self.last: tuple[list[TensorBuffer], Placement] | None = None
 
@@ -96,7 +98,7 @@ class Signature:
                         links.append((position, other))
         return links
 
-    def place(self, inputs: Sequence[TensorBuffer], outputs: Sequence[TensorBuffer], linked: set[int]) -> Placement:
+    def place(self, inputs: Sequence[TensorBuffer], outputs: Sequence[TensorBuffer]) -> Placement:
         memories = [buffer._bytes() for buffer in (*inputs, *outputs)]
         for port, memory in zip(self.inputs + self.outputs, memories, strict=True):
             if not port.dtype.itemsize or port.dtype.hasobject:
@@ -110,7 +112,7 @@ class Signature:
         for position, (port, buffer) in enumerate(zip(self.outputs, outputs, strict=True)):
             if not buffer._bytes().flags.writeable:
                 raise RuntimeError(f"the buffer for {port.name!r} is read-only; make it from a copy of the array")
-            if position in linked:
+            if position in self.linked_outputs:
                 continue
             is_shared = bool(_overlaps(memories, len(inputs) + position))
             if self._can_lend(position):
