@@ -66,7 +66,10 @@ impl Depthwise {
             (walk::is_compiled::<S>(), float_vectors::<S>())
         }
         let (can_walk, float_vectors) = dispatch!(isa, |simd| choices(simd));
+        // Plain simd128 adds floats in the portable code's order, which is how it is checked.
+        let keeps_order = cfg!(all(target_feature = "simd128", not(target_feature = "relaxed-simd")));
         let walks = can_walk
+            && !(keeps_order && product == ProductKind::Single)
             && walk::handles(geometry, product)
             && (channels >= lanes || !walk::needs_whole_vectors(product, lanes));
         let most = match product {
