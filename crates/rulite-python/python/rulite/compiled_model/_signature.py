@@ -68,7 +68,7 @@ class Signature:
         self.name = "<placeholder signature>" if key is None else key
         self.inputs, self.outputs = map(ordered, (inputs, outputs), model.ends()[subgraph])
         self.is_prepared = False
-        # Those that the buffers of its runs called for. `None` until it has run in this session.
+        # Those that the buffers of its runs called for. `None` until the present interpreter has run it.
         self.links: list[Link] | None = None
         self.linked_outputs: set[int] = set()
         # The buffers of the last run, and where they went.
