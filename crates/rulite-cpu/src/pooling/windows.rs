@@ -39,7 +39,8 @@ impl Windows {
         let room = |all: usize, each: usize| all.checked_sub(NARROW).map_or(0, |last| last / each.max(1) + 1);
         let spilling = if len < NARROW { room(input.len() - span, step).min(room(places * len, len)) } else { 0 };
         let (from, to) = (input.as_ptr(), output.as_mut_ptr());
-        isa.vectorize(
+        vectorize_for::<U>(
+            isa,
             #[inline(always)]
             // SAFETY: `len` elements at each tap and in the output were checked above, and so were those that spill.
             move || unsafe {
@@ -104,4 +105,10 @@ impl Windows {
             unsafe { to.add(lane).write(finish(totals[lane])) };
         }
     }
+}
+
+/// Only huge windows have totals of 64 bits, so those are compiled just once.
+#[inline(always)]
+fn vectorize_for<U>(isa: Isa, work: impl FnOnce()) {
+    if const { size_of::<U>() > 4 } { work() } else { isa.vectorize(work) }
 }

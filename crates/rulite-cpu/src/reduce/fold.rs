@@ -8,7 +8,7 @@ use rulite_tensor::{DType, Element, f16};
 use super::{Combine, Number};
 use crate::Isa;
 use crate::isa::dispatch;
-use crate::simd::{Floats, MAX_LANES, Portable, Real, Simd};
+use crate::simd::{Floats, MAX_LANES, Portable, Real, Simd, opaque};
 
 /// The index of each lane.
 pub(crate) const LANE_INDICES: [f32; MAX_LANES] =
@@ -26,51 +26,61 @@ const TALLEST: usize = 128;
 /// The bytes of the rows that the groups take in turn, unless that would be very few rows.
 const BLOCK_BYTES: usize = 32 << 10;
 
+/// [`dispatch`] for a reduction: only what models spend time in is compiled for every instruction set.
+macro_rules! dispatch_common {
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        if const { C::COMMON && size_of::<U>() <= 4 } {
+            dispatch!($isa, |$simd| $body)
+        } else {
+            let $simd = Portable;
+            $body
+        }
+    };
+}
+
 /// Combines the rows of each matrix in `input`, which has this many and this width, into its row of `totals`.
 #[inline(never)]
 pub(crate) fn fold<C: Combine, T: Element, U: Number + From<T>>(
     isa: Isa,
     input: &[T],
-    size @ [rows, width]: [usize; 2],
+    [rows, width]: [usize; 2],
     totals: &mut [U],
 ) {
-    // Only what models spend time in is compiled for every instruction set.
-    match (const { C::COMMON && size_of::<U>() <= 4 }, width) {
-        (true, 1) => dispatch!(isa, |simd| along_rows::<_, C, T, U>(simd, input, rows, totals)),
-        (true, _) => dispatch!(isa, |simd| down_matrices::<_, C, T, U>(simd, input, size, totals)),
-        (false, 1) => along_rows::<_, C, T, U>(Portable, input, rows, totals),
-        (false, _) => down_matrices::<_, C, T, U>(Portable, input, size, totals),
+    if width == 1 {
+        return dispatch_common!(isa, |simd| along_rows::<_, C, T, U>(simd, input, rows, totals));
+    }
+    // A narrow or ragged matrix is read as a wider one of whole groups, if it is tall enough to repay that.
+    let whole = if size_of::<T>() == 1 { GROUP } else { GROUP / 2 };
+    let abreast = whole >> width.trailing_zeros().min(whole.ilog2());
+    if abreast == 1 || abreast * width > STRIP || rows < 8 * abreast {
+        return down_matrices::<C, T, U>(isa, input, [rows, width], totals);
+    }
+    // The rows that fill no strip add one row to the strip's totals.
+    let (strips, mut partial) = (rows / abreast, [C::identity::<U>(); STRIP + STRIP / 2]);
+    let partial = &mut partial[..(abreast + 1) * width];
+    for (matrix, totals) in input.chunks_exact(rows * width).zip(totals.chunks_exact_mut(width)) {
+        let (strip, rest) = partial.split_at_mut(abreast * width);
+        down_matrices::<C, T, U>(isa, matrix, [strips, strip.len()], strip);
+        if rows % abreast > 0 {
+            down_matrices::<C, T, U>(isa, &matrix[strips * strip.len()..], [rows % abreast, width], rest);
+        }
+        down_matrices::<C, U, U>(isa, partial, [abreast + 1, width], totals);
     }
 }
 
-#[inline(always)]
-fn down_matrices<S: Simd, C: Combine, T: Element, U: Number + From<T>>(
-    simd: S,
+/// [`fold`], by the columns as they stand.
+#[inline(never)]
+fn down_matrices<C: Combine, T: Element, U: Number + From<T>>(
+    isa: Isa,
     input: &[T],
     [rows, width]: [usize; 2],
     totals: &mut [U],
 ) {
-    // A narrow or ragged matrix is read as a wider one of whole groups, if it is tall enough to repay that.
-    let whole = if size_of::<T>() == 1 { GROUP } else { GROUP / 2 };
-    let abreast = whole >> width.trailing_zeros().min(whole.ilog2());
-    let strips = if abreast > 1 && abreast * width <= STRIP && rows >= 8 * abreast { rows / abreast } else { 0 };
-    let mut strip = (strips > 0).then(|| [C::identity::<U>(); STRIP]);
-    for (index, totals) in totals.chunks_exact_mut(width).enumerate() {
-        let matrix = &input[index * rows * width..][..rows * width];
-        down_columns::<S, C, T, U>(simd, &matrix[strips * abreast * width..], rows - strips * abreast, totals);
-        if let Some(strip) = &mut strip {
-            let strip = &mut strip[..abreast * width];
-            simd.enter(
-                #[inline(always)]
-                || down_columns::<S, C, T, U>(simd, matrix, strips, strip),
-            );
-            for row in 0..abreast {
-                for (total, &value) in totals.iter_mut().zip(&strip[row * width..]) {
-                    *total = C::apply::<U>(*total, value);
-                }
-            }
+    dispatch_common!(isa, |simd| {
+        for (index, totals) in totals.chunks_exact_mut(width).enumerate() {
+            down_columns::<_, C, T, U>(simd, &input[index * rows * width..], rows, totals);
         }
-    }
+    });
 }
 
 /// Sets `totals` to those of the first `rows` rows of a matrix of their width.
@@ -155,9 +165,18 @@ const fn sums_bytes<T, U>() -> bool {
 #[inline(always)]
 fn for_each_row<T, const N: usize>(matrix: &[T], [first, width, rows]: [usize; 3], mut visit: impl FnMut(&[T; N])) {
     assert!(rows == 0 || (rows - 1) * width + first + N <= matrix.len(), "the columns lie within the matrix");
-    for row in 0..rows {
-        // SAFETY: even the last row's elements are within the matrix.
-        visit(unsafe { &*matrix.as_ptr().add(row * width + first).cast() });
+    // SAFETY: even the last row's elements are within the matrix.
+    let row = |at: usize| unsafe { &*matrix.as_ptr().add(at).cast() };
+    // Left to unroll the loop, or to vectorize it across rows, the compiler makes several times the code.
+    let (mut at, end) = (first, first + rows * width);
+    while const { size_of::<T>() == 1 && N > MAX_LANES } && at + width < end {
+        visit(row(at));
+        visit(row(at + width));
+        at = opaque(at + 2 * width);
+    }
+    while at < end {
+        visit(row(at));
+        at = opaque(at + width);
     }
 }
 

@@ -84,6 +84,8 @@ pub(crate) trait Simd: Copy + Send + Sync + 'static {
     const REGISTERS: usize;
     /// Whether a second compiler, in a browser, allots the registers. It keeps some of each kind for itself.
     const IS_VIRTUAL: bool = false;
+    /// Whether floats are added in the order of [`Portable`], so that it can be checked against that bit for bit.
+    const KEEPS_PORTABLE_ORDER: bool = false;
     /// Whether [`add_dot_bytes`](Self::add_dot_bytes) exists. It is at least twice as fast as [`Ints::add_dot_pairs`].
     const HAS_BYTE_DOT: bool = false;
     /// Whether its inputs are signed, like its weights. Kernels then take 128 from each input and from the zero point.

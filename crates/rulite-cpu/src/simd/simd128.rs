@@ -7,7 +7,7 @@
 
 use std::arch::wasm32::*;
 
-use super::portable::write_bytes;
+use super::portable::write_elements;
 use super::{Floats, Ints, Lane, MAX_LANES, Simd, halves, operators, proven};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,6 +24,7 @@ impl Simd for Simd128 {
     /// The engine may be compiling for x86-64.
     const REGISTERS: usize = 16;
     const IS_VIRTUAL: bool = true;
+    const KEEPS_PORTABLE_ORDER: bool = !cfg!(target_feature = "relaxed-simd");
 
     type F32 = F32x4;
     type I32 = I32x4;
@@ -112,7 +113,7 @@ impl Simd for Simd128 {
     #[inline(always)]
     unsafe fn write_quarter(self, bytes: I32x4, quarter: usize, to: *mut u8, count: usize) {
         // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
-        unsafe { write_bytes(bytes.lanes()[quarter], to, count) }
+        unsafe { write_elements(bytes.lanes()[quarter].to_le_bytes(), to, count) }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use rulite_cpu::Isa;
 use rulite_cpu::internal::Lines;
 use rulite_tensor::Shape;
 
-use super::kernel::{Run, elements, elements_mut};
+use super::kernel::{Run, Work, elements, elements_mut};
 use crate::Result;
 use crate::shapes::broadcast_shapes;
 
@@ -93,7 +93,7 @@ impl<const N: usize> Broadcast<N> {
     }
 
     /// Calls `kernel` on the [`lines`](Self::lines) of `whole`, whose inputs are entire. Elements take `size` bytes.
-    pub(super) fn walk_lines(&self, lines: Lines, whole: Run<'_, N>, size: usize, kernel: &dyn Fn(Run<'_, N>)) {
+    pub(super) fn walk_lines(&self, lines: Lines, whole: Run<'_, N>, size: usize, kernel: &dyn Work<N>) {
         let Run { isa, mut start, inputs: sources, mut output, .. } = whole;
         let plane = self.dims.iter().rev().take(2).product::<usize>();
         while !output.is_empty() {
@@ -103,7 +103,7 @@ impl<const N: usize> Broadcast<N> {
             let count = if len == lines.len { left / len * len } else { len };
             let (offsets, (block, rest)) = (self.offsets(start), output.split_at_mut(count * size));
             let inputs = std::array::from_fn(|input| Some(&sources[input]?[offsets[input] * size..]));
-            kernel(Run { isa, start, inputs, output: block, lines: Some(Lines { len, ..lines }) });
+            kernel.run(Run { isa, start, inputs, output: block, lines: Some(Lines { len, ..lines }) });
             (start, output) = (start + count, rest);
         }
     }
@@ -141,7 +141,7 @@ pub(super) struct Blocks<'a, const N: usize> {
 
 impl<const N: usize> Blocks<'_, N> {
     /// Calls `kernel` on the blocks of `whole`, whose output is any whole number of slices and whose inputs are entire.
-    pub(super) fn walk(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Fn(Run<'_, N>)) {
+    pub(super) fn walk(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Work<N>) {
         if self.sizes.iter().all(|size| whole.output.len() / output_size * size <= SMALL_TILE_BYTES) {
             self.walk_with::<SMALL_TILE_BYTES>(whole, output_size, kernel);
         } else {
@@ -150,7 +150,7 @@ impl<const N: usize> Blocks<'_, N> {
     }
 
     #[inline(never)]
-    fn walk_with<const BYTES: usize>(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Fn(Run<'_, N>)) {
+    fn walk_with<const BYTES: usize>(&self, whole: Run<'_, N>, output_size: usize, kernel: &dyn Work<N>) {
         let Run { isa, mut start, inputs: sources, mut output, .. } = whole;
         let (dims, mut tiles) = (&self.broadcast.dims[self.axis..], [const { None::<Tile<BYTES>> }; N]);
         while !output.is_empty() {
@@ -174,7 +174,7 @@ impl<const N: usize> Blocks<'_, N> {
                 });
             }
             let (block, rest) = output.split_at_mut(len * output_size);
-            kernel(Run::new(isa, start, inputs, block));
+            kernel.run(Run::new(isa, start, inputs, block));
             (start, output) = (start + len, rest);
         }
     }

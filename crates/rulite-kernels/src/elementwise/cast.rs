@@ -80,7 +80,7 @@ pub(super) fn narrowed<const N: usize>(kernel: Kernel<N>, dtype: DType) -> Resul
                 read(isa, &input.unwrap_or_default()[2 * at..][..2 * len], &mut batch[..len]);
             }
             let inputs = batches.each_ref().map(|batch| Some(bytemuck::cast_slice(&batch[..len])));
-            (kernel.run)(Run::new(isa, start + at, inputs, bytemuck::cast_slice_mut(&mut results[..len])));
+            kernel.work.run(Run::new(isa, start + at, inputs, bytemuck::cast_slice_mut(&mut results[..len])));
             write(isa, &results[..len], output);
         }
     }))
@@ -95,7 +95,7 @@ pub(super) fn with_narrow_input(kernel: Kernel<1>, [from, to]: [DType; 2]) -> Re
         for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
             let batch = &mut batch[..input.len() / 2];
             read(run.isa, input, batch);
-            (kernel.run)(Run::new(run.isa, start, [Some(bytemuck::cast_slice(batch))], output));
+            kernel.work.run(Run::new(run.isa, start, [Some(bytemuck::cast_slice(batch))], output));
         }
     }))
 }
@@ -108,7 +108,7 @@ pub(super) fn with_narrow_output(kernel: Kernel<1>, [from, to]: [DType; 2]) -> R
         let pieces = run.input(0).chunks(BATCH / 8 * bits).zip(run.output.chunks_mut(2 * BATCH));
         for (start, (input, output)) in (run.start..).step_by(BATCH).zip(pieces) {
             let batch = &mut batch[..output.len() / 2];
-            (kernel.run)(Run::new(run.isa, start, [Some(input)], bytemuck::cast_slice_mut(batch)));
+            kernel.work.run(Run::new(run.isa, start, [Some(input)], bytemuck::cast_slice_mut(batch)));
             write(run.isa, batch, output);
         }
     }))

@@ -62,7 +62,7 @@ pub(super) enum Cost {
 
 /// A computation, made for one set of types and quantizations.
 pub(super) struct Kernel<const N: usize> {
-    pub(super) run: Box<dyn Fn(Run<'_, N>) + Send + Sync>,
+    pub(super) work: Box<dyn Work<N>>,
     pub(super) cost: Cost,
     /// Whether an input may be in the output.
     pub(super) in_place: bool,
@@ -70,6 +70,17 @@ pub(super) struct Kernel<const N: usize> {
     pub(super) takes_lines: bool,
     /// What the last input's elements must satisfy.
     pub(super) domain: Option<Domain>,
+}
+
+/// A closure over runs. As a `dyn Fn`, each would be compiled twice: also for `call_once`.
+pub(super) trait Work<const N: usize>: Send + Sync {
+    fn run(&self, run: Run<'_, N>);
+}
+
+impl<const N: usize, F: Fn(Run<'_, N>) + Send + Sync> Work<N> for F {
+    fn run(&self, run: Run<'_, N>) {
+        self(run);
+    }
 }
 
 /// A condition on the elements of an input.
@@ -83,7 +94,7 @@ type FindElement = dyn Fn(&[u8]) -> Option<usize> + Send + Sync;
 
 impl<const N: usize> Kernel<N> {
     pub(super) fn new(cost: Cost, run: impl Fn(Run<'_, N>) + Send + Sync + 'static) -> Self {
-        Self { run: Box::new(run), cost, in_place: false, takes_lines: false, domain: None }
+        Self { work: Box::new(run), cost, in_place: false, takes_lines: false, domain: None }
     }
 
     pub(super) fn in_place(self) -> Self {

@@ -58,9 +58,9 @@ impl<const N: usize> Plan<N> {
         {
             return Err(invalid!("element {position} of input {} {}", N - 1, domain.fault));
         }
-        let (isa, kernel) = (cpu.isa(), &*self.kernel.run);
+        let (isa, kernel) = (cpu.isa(), &*self.kernel.work);
         if !self.repeats && (cpu.threads() == 1 || output.len() <= UNSHARED_BYTES) {
-            kernel(Run::new(isa, 0, inputs, output));
+            kernel.run(Run::new(isa, 0, inputs, output));
             return Ok(());
         }
         let chunk_len = 16 * cpu.chunk_len(self.shape().elements().div_ceil(16), 4, self.kernel.cost as usize);
@@ -82,7 +82,7 @@ impl<const N: usize> Plan<N> {
                     let (bits, bytes) = (self.input_bits[input], inputs[input]?);
                     bytes[eights * bits..].chunks(chunk_len / 8 * bits).next()
                 });
-                kernel(Run::new(isa, 8 * eights, inputs, output));
+                kernel.run(Run::new(isa, 8 * eights, inputs, output));
             });
         }
         Ok(())

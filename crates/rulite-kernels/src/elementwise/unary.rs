@@ -84,7 +84,7 @@ impl Unary {
         }
         let kernel = self.kernel(input, output, Arithmetic::Exact)?;
         let (bytes, mut table): ([u8; 256], _) = (std::array::from_fn(|byte| byte as u8), [0; 256]);
-        (kernel.run)(Run::new(Isa::PORTABLE, 0, [Some(&bytes)], &mut table));
+        kernel.work.run(Run::new(Isa::PORTABLE, 0, [Some(&bytes)], &mut table));
         Ok(kernel.domain.is_none().then_some(table))
     }
 

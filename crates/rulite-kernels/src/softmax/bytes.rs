@@ -110,6 +110,18 @@ impl Tables {
             }
         }
     }
+
+    /// [`finish`](Self::finish) for the powers, compiled only once.
+    #[inline(never)]
+    fn finish_slowly<U>(
+        &self,
+        totals: &Totals,
+        width: usize,
+        rows: (&[u8], &mut [U]),
+        result: &dyn Fn(u32, usize) -> U,
+    ) {
+        self.finish((&self.powers, totals), width, rows, result);
+    }
 }
 
 /// For each row of a batch: its peak, the sum of its powers, and that sum's integer bits.
@@ -138,11 +150,12 @@ fn with_width(width: usize, mut batch: impl FnMut(usize)) {
     if width == 2 { batch(2) } else { batch(width) }
 }
 
+/// `U` has the width of the output's elements.
 pub(super) fn softmax<U: Element>(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Result<Prepared>
 where
     i32: AsPrimitive<U>,
 {
-    let (tables, [min, max]) = (Tables::new(beta, input)?, range_of(U::DTYPE)?);
+    let (tables, [min, max]) = (Tables::new(beta, input)?, range_of(output.dtype)?);
     let (Affine { scale, zero_point }, bits) = (affine_of("output", output)?, 8 * size_of::<U>() as i32);
     let spans_zero_to_one = zero_point == min && is_one_over((1 << bits) as f32, scale);
     let batch = {
@@ -173,7 +186,7 @@ where
                     },
                 );
             } else {
-                tables.finish((&tables.powers, &totals), width, (input, output), |power, row| {
+                tables.finish_slowly(&totals, width, (input, output), &|power, row| {
                     let steps = share(power, row) as f64 * (0.5f64.powi(shifts[row]) / f64::from(scale)) + 0.5;
                     (steps as i32).saturating_add(zero_point).min(max).as_()
                 });
@@ -194,18 +207,15 @@ where
     )
 }
 
-pub(super) fn log_softmax<U: Element>(input: &TensorInfo, output: &TensorInfo) -> Result<Prepared>
-where
-    i32: AsPrimitive<U>,
-{
+pub(super) fn log_softmax(input: &TensorInfo, output: &TensorInfo) -> Result<Prepared> {
     const FRACTION_BITS: u32 = 4;
-    let (tables, [min, max]) = (Tables::new(1.0, input)?, range_of(U::DTYPE)?);
+    let (tables, [min, max]) = (Tables::new(1.0, input)?, range_of(output.dtype)?);
     require_quantization(output, 1 << FRACTION_BITS, max)?;
     in_batches(
         input,
         4,
         #[inline(always)]
-        move |width, input: &[u8], output: &mut [U]| {
+        move |width, input: &[u8], output: &mut [u8]| {
             with_width(
                 width,
                 #[inline(always)]
@@ -225,7 +235,7 @@ where
                             // The logarithm is not positive, so its magnitude has a bit to spare for rounding away from zero.
                             let magnitude = log_sums[row].max(0).cast_unsigned() + exponent.unsigned_abs();
                             let steps = ((magnitude >> (30 - EXPONENT_BITS - FRACTION_BITS)) + 1) >> 1;
-                            (max - steps as i32).max(min).as_()
+                            (max - steps as i32).max(min) as u8
                         },
                     );
                 },

@@ -48,8 +48,7 @@ pub(crate) fn prepare(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Res
     ensure!(beta.is_finite(), "beta is {beta}, but must be finite");
     match (input.dtype, output.dtype) {
         (DType::F32 | DType::F16, _) => float_rows(RowFunction::Softmax(beta), input, output),
-        (DType::I8, DType::I8) => bytes::softmax::<i8>(beta, input, output),
-        (DType::U8, DType::U8) => bytes::softmax::<u8>(beta, input, output),
+        (DType::I8, DType::I8) | (DType::U8, DType::U8) => bytes::softmax::<u8>(beta, input, output),
         (DType::I8 | DType::U8, DType::I16) => bytes::softmax::<i16>(beta, input, output),
         (DType::I16, DType::I16) => words::softmax(beta, input, output),
         (input, output) => Err(unsupported!("a softmax from {input} to {output}")),
@@ -59,8 +58,7 @@ pub(crate) fn prepare(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Res
 pub(crate) fn prepare_log(input: &TensorInfo, output: &TensorInfo) -> Result<Prepared> {
     match (input.dtype, output.dtype) {
         (DType::F32 | DType::F16, _) => float_rows(RowFunction::LogSoftmax, input, output),
-        (DType::I8, DType::I8) => bytes::log_softmax::<i8>(input, output),
-        (DType::U8, DType::U8) => bytes::log_softmax::<u8>(input, output),
+        (DType::I8, DType::I8) | (DType::U8, DType::U8) => bytes::log_softmax(input, output),
         (input, output) => Err(unsupported!("a log softmax from {input} to {output}")),
     }
 }

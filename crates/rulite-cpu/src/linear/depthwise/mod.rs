@@ -62,12 +62,10 @@ impl Depthwise {
             _ => ProductKind::Pairs,
         };
         let (lanes, channels) = (lanes(isa), geometry.output_channels);
-        const fn choices<S: Simd>(_: S) -> (bool, usize) {
-            (walk::is_compiled::<S>(), float_vectors::<S>())
+        const fn choices<S: Simd>(_: S) -> (bool, bool, usize) {
+            (walk::is_compiled::<S>(), S::KEEPS_PORTABLE_ORDER, float_vectors::<S>())
         }
-        let (can_walk, float_vectors) = dispatch!(isa, |simd| choices(simd));
-        // Plain simd128 adds floats in the portable code's order, which is how it is checked.
-        let keeps_order = cfg!(all(target_feature = "simd128", not(target_feature = "relaxed-simd")));
+        let (can_walk, keeps_order, float_vectors) = dispatch!(isa, |simd| choices(simd));
         let walks = can_walk
             && !(keeps_order && product == ProductKind::Single)
             && walk::handles(geometry, product)

@@ -8,7 +8,7 @@ use super::source::{Source, element_bytes};
 use crate::linear::geometry::Geometry;
 use crate::linear::product::{Product, ProductKind};
 use crate::linear::sink::{Columns, Rows, Sink};
-use crate::simd::{Ints, Simd, opaque};
+use crate::simd::{Ints, Simd, opaque, unrolled};
 
 /// The portable instruction set does without these kernels, which take long to compile.
 pub(super) const fn is_compiled<S: Simd>() -> bool {
@@ -223,11 +223,17 @@ impl<S: Simd, P: Product, const V: usize, const TAPS: usize, const STRIDE: usize
         } else {
             let mut inputs = [[self.source.padding::<S, P>(simd); V]; TAPS];
             if is_inside {
-                for tier in 0..TAPS.div_ceil(depth) {
-                    let rows = &self.rows[tier * depth..TAPS.min((tier + 1) * depth)];
-                    // SAFETY: `at` is a pixel's offset below `end`.
-                    inputs[tier] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
-                }
+                // Only when unrolled from the start does each tier have a constant count of rows.
+                unrolled::<3>(
+                    #[inline(always)]
+                    |tier| {
+                        if tier * depth < TAPS {
+                            let rows = &self.rows[tier * depth..TAPS.min((tier + 1) * depth)];
+                            // SAFETY: `at` is a pixel's offset below `end`.
+                            inputs[tier] = unsafe { self.source.gather::<S, P, V>(simd, rows, self.at, self.count) };
+                        }
+                    },
+                );
             }
             for tier in 0..TAPS.div_ceil(depth) {
                 self.add(simd, inputs[tier], tier, tap);

@@ -1,266 +1,65 @@
-//! Vectors as arrays, which the compiler maps to whatever the target always has.
+//! Four lanes, in what every processor of the target has: SSE2 on x86-64, and arrays elsewhere.
 
 #[cfg(not(target_arch = "x86_64"))]
-mod plain;
+mod arrays;
 #[cfg(target_arch = "x86_64")]
 mod sse2;
 
-use std::array::from_fn;
-use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Sub};
-
-#[cfg(not(target_arch = "x86_64"))]
-use self::plain as quantized;
-#[cfg(target_arch = "x86_64")]
-use self::sse2 as quantized;
-use super::{Floats, Ints, Lane, MAX_LANES, Simd, halves};
+use super::Lane;
 
 const LANES: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Portable;
 
-#[derive(Clone, Copy)]
-#[repr(align(16))]
-pub(crate) struct Array<T>(pub(super) [T; LANES]);
+// Short vectors have many branches, and every kernel has several places for them. They are therefore never inlined.
 
-impl<T: Copy> Array<T> {
-    #[inline(always)]
-    fn map<U>(self, f: impl Fn(T) -> U) -> Array<U> {
-        let [a, b, c, d] = self.0;
-        Array([f(a), f(b), f(c), f(d)])
-    }
-
-    #[inline(always)]
-    fn zip<U>(self, other: Self, f: impl Fn(T, T) -> U) -> Array<U> {
-        let ([a, b, c, d], [w, x, y, z]) = (self.0, other.0);
-        Array([f(a, w), f(b, x), f(c, y), f(d, z)])
-    }
-}
-
-/// Writes the first `count` bytes of a lane, without a call to `memcpy`.
+/// Reads `count` elements, and fills up with zeros.
 ///
 /// # Safety
-/// `count` is at most 4, and that many bytes are writable at `to`.
+/// `count` is at most `LANES`, and that many elements are readable at `from`.
+#[inline(never)]
+unsafe fn read_short<T: Lane>(from: *const T, count: usize) -> [T; LANES] {
+    // SAFETY: the element is one of the `count` readable ones.
+    std::array::from_fn(|lane| if lane < count { unsafe { from.add(lane).read_unaligned() } } else { T::zeroed() })
+}
+
+/// Writes the first `count` elements.
+///
+/// # Safety
+/// `count` is at most `LANES`, and that many elements are writable at `to`.
+#[inline(never)]
+unsafe fn write_short<T: Lane>(elements: [T; LANES], to: *mut T, count: usize) {
+    for lane in 0..LANES {
+        if lane < count {
+            // SAFETY: the element is one of the `count` writable ones.
+            unsafe { to.add(lane).write_unaligned(elements[lane]) };
+        }
+    }
+}
+
+/// [`read_short`], or a plain load for a whole vector.
+///
+/// # Safety
+/// As for `read_short`.
 #[inline(always)]
-pub(super) unsafe fn write_bytes(lane: i32, to: *mut u8, count: usize) {
-    // SAFETY: each write ends at or before `count`.
+unsafe fn read_elements<T: Lane>(from: *const T, count: usize) -> [T; LANES] {
+    // SAFETY: either reads `count` elements.
+    unsafe { if count == LANES { from.cast::<[T; LANES]>().read_unaligned() } else { read_short(from, count) } }
+}
+
+/// [`write_short`], or a plain store for a whole vector.
+///
+/// # Safety
+/// As for `write_short`.
+#[inline(always)]
+pub(super) unsafe fn write_elements<T: Lane>(elements: [T; LANES], to: *mut T, count: usize) {
+    // SAFETY: either writes `count` elements.
     unsafe {
-        match count {
-            4 => to.cast::<i32>().write_unaligned(lane),
-            1.. => [0, count / 2, count - 1].into_iter().for_each(|at| *to.add(at) = (lane >> (8 * at)) as u8),
-            0 => {}
+        if count == LANES {
+            to.cast::<[T; LANES]>().write_unaligned(elements)
+        } else {
+            write_short(elements, to, count)
         }
-    }
-}
-
-impl Simd for Portable {
-    const LANES: usize = LANES;
-    const REGISTERS: usize = 16;
-
-    type F32 = Array<f32>;
-    type I32 = Array<i32>;
-
-    #[inline(never)]
-    #[cfg_attr(target_os = "linux", unsafe(link_section = ".text.rulite.portable"))]
-    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    #[inline(always)]
-    fn splat(self, value: f32) -> Array<f32> {
-        Array([value; LANES])
-    }
-
-    #[inline(always)]
-    fn splat_int(self, value: i32) -> Array<i32> {
-        Array([value; LANES])
-    }
-
-    #[inline(always)]
-    unsafe fn read<T: Lane>(self, from: *const T, count: usize) -> Array<i32> {
-        if const { T::IS_HALF } {
-            // SAFETY: the bits of a half are as long as it is.
-            return halves::widen(self, unsafe { self.read(from.cast::<u16>(), count) });
-        }
-        // SAFETY: the element is one of the `count` readable ones.
-        let element = |lane: usize| if lane < count { unsafe { from.add(lane).read_unaligned() }.to_lane() } else { 0 };
-        Array([element(0), element(1), element(2), element(3)])
-    }
-
-    #[inline(always)]
-    unsafe fn write<T: Lane>(self, lanes: Array<i32>, to: *mut T, count: usize) {
-        if const { T::IS_HALF } {
-            // SAFETY: the bits of a half are as long as it is.
-            return unsafe { self.write(halves::narrow(self, lanes), to.cast::<u16>(), count) };
-        }
-        for lane in 0..LANES {
-            if lane < count {
-                // SAFETY: the element is one of the `count` writable ones.
-                unsafe { to.add(lane).write_unaligned(T::from_lane(lanes.0[lane])) };
-            }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn read_byte_pairs(self, from: *const i8) -> Array<i32> {
-        // SAFETY: `2 * LANES` bytes are readable, which is eight.
-        quantized::byte_pairs(unsafe { from.cast::<[i8; 8]>().read() })
-    }
-
-    #[inline(always)]
-    unsafe fn read_columns_of_two(self, rows: [*const u8; 2]) -> [Array<i32>; 2] {
-        // SAFETY: `2 * LANES` bytes are readable in each row, which is eight.
-        quantized::columns_of_two(rows.map(|row| unsafe { row.cast::<[u8; 8]>().read() }))
-    }
-
-    #[inline(always)]
-    fn narrow_to_bytes(self, lanes: [Array<i32>; 4], zero_point: i32, bounds: [i32; 2]) -> Array<i32> {
-        quantized::narrow_to_bytes(lanes, zero_point, bounds)
-    }
-
-    #[inline(always)]
-    unsafe fn write_quarter(self, bytes: Array<i32>, quarter: usize, to: *mut u8, count: usize) {
-        // SAFETY: a quarter is one lane, so `count` is at most 4, and that many bytes are writable.
-        unsafe { write_bytes(bytes.0[quarter], to, count) }
-    }
-
-    #[inline(always)]
-    fn transpose(self, square: &mut [Array<i32>; MAX_LANES]) {
-        let columns: [_; LANES] = from_fn(|column| Array(from_fn(|row| square[row].0[column])));
-        square[..LANES].copy_from_slice(&columns);
-    }
-}
-
-macro_rules! lanewise {
-    ($element:ty: $($operator:ident $method:ident $function:ident),*) => {$(
-        impl $operator for Array<$element> {
-            type Output = Self;
-
-            #[inline(always)]
-            fn $method(self, other: Self) -> Self {
-                self.zip(other, <$element>::$function)
-            }
-        }
-    )*};
-}
-
-lanewise!(f32: Add add add, Sub sub sub, Mul mul mul, Div div div);
-lanewise!(i32: Add add wrapping_add, Sub sub wrapping_sub, Mul mul wrapping_mul);
-lanewise!(i32: BitAnd bitand bitand, BitOr bitor bitor, BitXor bitxor bitxor);
-
-impl Floats for Array<f32> {
-    type Ints = Array<i32>;
-    type Mask = Array<i32>;
-
-    #[inline(always)]
-    fn mul_add(self, factor: Self, addend: Self) -> Self {
-        self * factor + addend
-    }
-
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        self.zip(other, |a, b| if a < b { a } else { b })
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        self.zip(other, |a, b| if a > b { a } else { b })
-    }
-
-    #[inline(always)]
-    fn abs(self) -> Self {
-        self.map(f32::abs)
-    }
-
-    #[inline(always)]
-    fn sqrt(self) -> Self {
-        self.map(f32::sqrt)
-    }
-
-    #[inline(always)]
-    fn less_than(self, other: Self) -> Array<i32> {
-        self.zip(other, |a, b| -i32::from(a < b))
-    }
-
-    #[inline(always)]
-    fn select(mask: Array<i32>, if_set: Self, if_clear: Self) -> Self {
-        (if_clear.as_ints() ^ (mask & (if_set.as_ints() ^ if_clear.as_ints()))).as_floats()
-    }
-
-    #[inline(always)]
-    fn round_to_ints(self) -> Array<i32> {
-        quantized::round_to_ints(self)
-    }
-
-    #[inline(always)]
-    fn as_ints(self) -> Array<i32> {
-        self.map(Lane::to_lane)
-    }
-
-    #[inline(always)]
-    fn sum(self) -> f32 {
-        let [a, b, c, d] = self.0;
-        (a + c) + (b + d)
-    }
-
-    #[inline(always)]
-    fn greatest(self) -> f32 {
-        let [a, b, c, d] = self.0;
-        a.max(c).max(b.max(d))
-    }
-}
-
-impl Ints for Array<i32> {
-    type Floats = Array<f32>;
-
-    #[inline(always)]
-    fn min(self, other: Self) -> Self {
-        self.zip(other, Ord::min)
-    }
-
-    #[inline(always)]
-    fn max(self, other: Self) -> Self {
-        self.zip(other, Ord::max)
-    }
-
-    #[inline(always)]
-    fn shift_left(self, counts: Self) -> Self {
-        self.zip(counts, |x, count| x.wrapping_shl(count as u32))
-    }
-
-    #[inline(always)]
-    fn shift_right(self, counts: Self) -> Self {
-        self.zip(counts, |x, count| x.wrapping_shr(count as u32))
-    }
-
-    #[inline(always)]
-    fn mul_q31(self, factor: Self) -> Self {
-        self.zip(factor, |a, b| ((i64::from(a) * i64::from(b) + (1 << 30)) >> 31) as i32)
-    }
-
-    #[inline(always)]
-    fn add_dot_i16(self, a: Self, b: Self) -> Self {
-        quantized::add_dot_i16(self, a, b)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn add_product_i16(self, a: Self, b: Self) -> Self {
-        self.add_dot_i16(a, b & Portable.splat_int(0xFFFF))
-    }
-
-    #[inline(always)]
-    fn to_floats(self) -> Array<f32> {
-        self.map(|x| x as f32)
-    }
-
-    #[inline(always)]
-    fn as_floats(self) -> Array<f32> {
-        self.map(Lane::from_lane)
-    }
-
-    #[inline(always)]
-    fn sum(self) -> i32 {
-        self.0.into_iter().fold(0, i32::wrapping_add)
     }
 }
