@@ -115,8 +115,7 @@ impl Node {
     #[doc(hidden)]
     pub fn is_pure(&self, tensors: &[TensorDef]) -> bool {
         let is_function = match &self.op {
-            OpCode::Builtin(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial) => false,
-            OpCode::Builtin(_) => self.callees().is_empty(),
+            OpCode::Builtin(_) => !self.is_random() && self.callees().is_empty(),
             OpCode::Custom(name) => &**name == ERF,
             _ => self.fused.is_some(),
         };
@@ -124,6 +123,12 @@ impl Node {
             tensors[tensor].is_variable || matches!(tensors[tensor].info.dtype, DType::Resource | DType::Variant)
         };
         is_function && !self.outputs.is_empty() && !self.inputs.iter().flatten().chain(&self.outputs).any(is_state)
+    }
+
+    /// Whether the operator draws random numbers.
+    #[doc(hidden)]
+    pub fn is_random(&self) -> bool {
+        matches!(self.builtin(), Some(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial))
     }
 
     /// The tensor at this position among the inputs, unless it is left out.

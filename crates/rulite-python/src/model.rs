@@ -11,8 +11,8 @@ use rulite::internal::Subgraph;
 use rulite::internal::{file, lowered, schema};
 use rulite::metadata::{Archive, MetadataError};
 use rulite::{
-    Arithmetic, Builtin, Bundle, EntryPoint, Error, ForeignFile, Interpreter, InterpreterBuilder, LoadError, Port,
-    Tensor, TensorView,
+    Arithmetic, Bundle, EntryPoint, Error, ForeignFile, Interpreter, InterpreterBuilder, LoadError, Port, Tensor,
+    TensorView,
 };
 
 use crate::array::Array;
@@ -102,13 +102,8 @@ impl Model {
 
     /// Whether a run gives the same again, and leaves nothing behind.
     fn is_repeatable(&self) -> bool {
-        let is_random = |node: &rulite::delegate::Node| {
-            matches!(
-                node.builtin(),
-                Some(Builtin::RandomUniform | Builtin::RandomStandardNormal | Builtin::Multinomial)
-            )
-        };
-        self.variables().is_empty() && !self.subgraphs().iter().flat_map(|subgraph| &subgraph.nodes).any(is_random)
+        let mut nodes = self.subgraphs().iter().flat_map(|subgraph| &subgraph.nodes);
+        self.variables().is_empty() && !nodes.any(|node| node.is_random())
     }
 
     fn metadata(&self) -> PyResult<Option<metadata::Fields>> {
