@@ -8,7 +8,12 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src/variadic.c");
     cc::Build::new().file("src/variadic.c").compile("rulite_variadic");
 
-    match variable("CARGO_CFG_TARGET_OS").as_str() {
+    let system = variable("CARGO_CFG_TARGET_OS");
+    if system == "android" {
+        // Devices have pages of up to 16 KB, for which only the NDK's r28 and later align by default.
+        println!("cargo::rustc-link-arg-cdylib=-Wl,-z,max-page-size=16384");
+    }
+    match system.as_str() {
         "linux" | "android" => {
             // Workers end a moment after their interpreter, so `dlclose` must leave their code in place.
             println!("cargo::rustc-link-arg-cdylib=-Wl,-soname,libtensorflowlite_c.so,-z,nodelete");

@@ -52,6 +52,20 @@ impl Suite {
         Some(self.0.join("reported")).filter(|folder| folder.is_dir())
     }
 
+    /// Checks a folder of cases in both arithmetic modes. `program` is a command line, which may start a slow emulator.
+    pub(crate) fn conform(&self, program: &str, folder: &str) -> Result<()> {
+        [None, Some("--exact")].into_iter().try_for_each(|mode| {
+            let mut check = self.tool("conform.py")?;
+            check.args(["--bin", program, "--timeout=1200"]).args(mode).arg(self.cases().join(folder)).run()
+        })
+    }
+
+    /// The command that checks cases through the package that `python` has installed. Its arguments may name folders.
+    pub(crate) fn conform_in_python(&self, mut python: Command) -> Command {
+        python.arg(root().join("crates/rulite-python/tests/conformance.py")).arg(&self.0);
+        python
+    }
+
     pub(crate) fn tool(&self, script: &str) -> Result<Command> {
         let mut tool = Python::with("litert", &[LITERT])?.command("");
         tool.arg(self.0.join("tools").join(script));

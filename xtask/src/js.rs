@@ -1,12 +1,13 @@
 //! Builds the npm package, and checks it under Node and in Chromium.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 
-use crate::shell::{Run, build_for_checks, command, root, target};
+use crate::notices;
+use crate::shell::{Run, build_for_checks, command, emptied, root, target};
 use crate::toolchain::{NODE, Toolchain, WASM};
 
 #[derive(clap::Args)]
@@ -33,20 +34,19 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let browser = arguments.release.then_some("tests/browser.test.js");
     in_package("node", "--test tests/node.test.js").args(browser).env("RULITE_TEST_MODELS", models).run()?;
 
-    if arguments.release {
-        in_package("npm", "pack --pack-destination").arg(target().join("js")).run()?;
-    }
-    Ok(())
+    if arguments.release { pack(&target().join("js")) } else { Ok(()) }
+}
+
+/// Makes an archive of the package as it was last built.
+pub(crate) fn pack(folder: &Path) -> Result<()> {
+    in_package("npm", "pack --pack-destination").arg(folder).run()
 }
 
 /// Fills the package's `dist`.
-fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
+pub(crate) fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
     NODE.require()?;
     tools.require(WASM)?;
-    let dist = package().join("dist");
-    if dist.exists() {
-        fs::remove_dir_all(&dist)?;
-    }
+    let dist = emptied(package().join("dist"))?;
     in_package("npm", "ci --no-audit --no-fund").run()?;
     in_package("npx", "tsc").run()?;
     if !is_release {
@@ -56,15 +56,13 @@ fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
         }
         return Ok(());
     }
+    notices::write(&["rulite-js"], WASM, &dist)?;
     for (name, features) in [("rulite", "+simd128"), ("rulite-relaxed", "+simd128,+relaxed-simd")] {
         // Each has a folder of its own, since other flags rebuild everything.
         let folder = target().join("js").join(name);
-        let mut cargo = tools.cargo("build --release --package rulite-js", WASM);
-        cargo
-            .env("CARGO_TARGET_DIR", &folder)
-            .env("RUSTFLAGS", format!("-C target-feature={features} -C strip=symbols"))
-            .run()?;
-        fs::copy(folder.join(WASM).join("release/rulite_js.wasm"), dist.join(name).with_extension("wasm"))?;
+        let mut cargo = tools.cargo("build --locked --profile dist --package rulite-js", WASM);
+        cargo.env("CARGO_TARGET_DIR", &folder).env("RUSTFLAGS", format!("-C target-feature={features}")).run()?;
+        fs::copy(folder.join(WASM).join("dist/rulite_js.wasm"), dist.join(name).with_extension("wasm"))?;
     }
     Ok(())
 }

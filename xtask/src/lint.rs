@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::packages;
 use crate::python::{MYPY, Python, RUFF};
-use crate::shell::{Run, cargo, target};
+use crate::shell::{Run, cargo, command, target};
 
 pub(crate) fn run() -> Result<()> {
     packages::check()?;
@@ -17,6 +17,7 @@ pub(crate) fn run() -> Result<()> {
     fuzz.arg(target()).args(["--", "--deny", "warnings"]).run()?;
     cargo("doc --workspace --lib --no-deps --all-features").env("RUSTDOCFLAGS", "--deny warnings").run()?;
     cargo("deny check bans licenses sources").run()?;
+    command("actionlint", "").run()?;
 
     let python = Python::with("lint", &[RUFF, MYPY, "numpy==2.4.6"])?;
     python.command("-m ruff format --check").run()?;

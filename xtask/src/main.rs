@@ -8,9 +8,11 @@ mod c;
 mod codegen;
 mod conformance;
 mod cross;
+mod dist;
 mod fuzz;
 mod js;
 mod lint;
+mod notices;
 mod operators;
 mod packages;
 mod python;
@@ -30,7 +32,7 @@ use clap::Parser;
 enum Chore {
     /// Run every test. Without a GPU driver, leave out those that need one, and say which
     Test(test::Arguments),
-    /// Check formatting, clippy, documentation, packages, dependencies and Python source
+    /// Check formatting, clippy, documentation, packages, dependencies, workflows and Python source
     Lint,
     /// Make the generated files again. Needs flatc
     Codegen {
@@ -54,7 +56,9 @@ enum Chore {
     Python(wheel::Arguments),
     /// Build the npm package, and test it. Needs Node and Chromium
     Js(js::Arguments),
-    /// Check ARM64, old x86-64 and WebAssembly, in emulators
+    /// Make the files of a release: programs, C libraries, wheels, the npm package and sources. Needs Python and Node
+    Dist(dist::Arguments),
+    /// Check other processors and systems, in emulators
     Cross(cross::Arguments),
     /// Search for files that crash or hang the library. Needs a C++ compiler
     Fuzz(fuzz::Arguments),
@@ -78,6 +82,7 @@ fn main() -> Result<()> {
         Chore::Conformance(arguments) => conformance::run(&arguments),
         Chore::Python(arguments) => wheel::run(&arguments),
         Chore::Js(arguments) => js::run(&arguments),
+        Chore::Dist(arguments) => dist::run(&arguments),
         Chore::Cross(arguments) => cross::run(&arguments),
         Chore::Fuzz(arguments) => fuzz::run(&arguments),
         Chore::Sanitize { arguments } => sanitize::run(&arguments),

@@ -11,6 +11,7 @@ use crate::shell::{Run, command, target};
 /// LiteRT's own interpreter, which brings NumPy and FlatBuffers.
 pub(crate) const LITERT: &str = "ai-edge-litert==2.4.1";
 
+pub(crate) const MATURIN: &str = "maturin==1.17.0";
 pub(crate) const MYPY: &str = "mypy==2.5.0";
 pub(crate) const RUFF: &str = "ruff==0.17.8";
 
@@ -29,6 +30,11 @@ impl Python {
             fs::write(receipt, wanted)?;
         }
         Ok(python)
+    }
+
+    /// The folder of the interpreter, and of the programs that the packages brought.
+    pub(crate) fn programs(&self) -> PathBuf {
+        self.0.with_file_name("")
     }
 
     /// The environment's interpreter, with `words` as its first arguments.

@@ -1,9 +1,9 @@
 //! Runs other programs from the workspace's root.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -15,6 +15,22 @@ pub(crate) fn root() -> &'static Path {
 /// Where cargo puts what it builds.
 pub(crate) fn target() -> PathBuf {
     root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
+}
+
+/// Makes the folder, or deletes what it holds.
+pub(crate) fn emptied(folder: PathBuf) -> Result<PathBuf> {
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// Copies a file into a folder, which is made if need be.
+pub(crate) fn copy_into(file: &Path, folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let copy = fs::copy(file, folder.join(file.file_name().unwrap_or_default()));
+    copy.map(drop).with_context(|| format!("cannot copy {}", file.display()))
 }
 
 /// A command that starts in the workspace's root, with `words` as its first arguments.

@@ -1,12 +1,13 @@
 //! Builds the Python package, and checks it as it is installed.
 
 use std::fs;
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::python::{LITERT, MYPY, Python, RUFF};
-use crate::shell::{Run, root, target};
+use crate::conformance::Suite;
+use crate::python::{LITERT, MATURIN, MYPY, Python, RUFF};
+use crate::shell::{Run, emptied, target};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,13 +24,10 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let numpy = format!("numpy=={}", arguments.numpy);
-    let packages = [LITERT, MYPY, RUFF, &numpy, "maturin==1.17.0", "pytest==9.2.0", "distributed==2026.11.0"];
+    let packages = [LITERT, MYPY, RUFF, &numpy, MATURIN, "pytest==9.2.0", "distributed==2026.11.0"];
     let python = Python::with("wheel", &packages)?;
 
-    let wheels = target().join("wheels");
-    if wheels.exists() {
-        fs::remove_dir_all(&wheels)?;
-    }
+    let wheels = emptied(target().join("wheels"))?;
     python.command("-m maturin build --out").arg(&wheels).args(arguments.release.then_some("--release")).run()?;
     let wheel = fs::read_dir(&wheels)?.next().context("maturin made no wheel")??.path();
     python
@@ -43,9 +41,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     python.command("-m mypy.stubtest --mypy-config-file pyproject.toml rulite._native").run()?;
     python.command("-m pytest --quiet").run()?;
 
-    let usual = Some(root().join("../shared")).filter(|suite| suite.join("conformance").is_dir());
-    match arguments.suite.as_ref().map(path::absolute).transpose()?.or(usual) {
-        Some(suite) => python.command("crates/rulite-python/tests/conformance.py").arg(suite).run(),
-        None => Ok(()),
+    match Suite::find(arguments.suite.as_deref()) {
+        Ok(suite) => suite.conform_in_python(python.command("")).run(),
+        Err(error) => arguments.suite.as_ref().map_or(Ok(()), |_| Err(error)),
     }
 }

@@ -2,6 +2,7 @@
 
 mod inner_loops;
 mod platform;
+mod released;
 mod same_bytes;
 
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use crate::toolchain::{ARM64, Toolchain, WASM};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// What to check [default: everything]
+    /// What to check [default: all but `released`]
     parts: Vec<Part>,
     /// Take a few minutes, and do without the conformance suite
     #[arg(long)]
@@ -30,11 +31,11 @@ pub(crate) struct Arguments {
     suite: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
     /// Clippy, on the code that x86-64 never compiles
     Lint,
-    /// Every library crate type-checks for macOS, iOS, Android and Windows
+    /// Every library crate type-checks for macOS, iOS and Android
     Systems,
     /// Integer-only models give the same bytes on every platform, instruction set and thread count
     SameBytes,
@@ -48,17 +49,18 @@ enum Part {
     CortexA53,
     /// The real models pass on x86-64 without AVX
     Nehalem,
+    /// What `cargo xtask dist` made installs and runs: here, under QEMU and under Wine
+    Released,
 }
 
-const SYSTEMS: [&str; 4] =
-    ["aarch64-apple-darwin", "aarch64-apple-ios", "x86_64-linux-android", "x86_64-pc-windows-msvc"];
+const SYSTEMS: [&str; 3] = ["aarch64-apple-darwin", "aarch64-apple-ios", "x86_64-linux-android"];
 
-const QUICK_PARTS: &[Part] = &[Part::SameBytes, Part::Kernels, Part::Nehalem];
+const QUICK_PARTS: &[Part] = &[Part::Systems, Part::SameBytes, Part::Kernels, Part::Nehalem];
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let parts = match &arguments.parts[..] {
         [] if arguments.quick => QUICK_PARTS,
-        [] => Part::value_variants(),
+        [] => Part::value_variants().strip_suffix(&[Part::Released]).expect("it is the last"),
         parts => parts,
     };
     let tools = Toolchain::new(arguments.toolchain.as_deref())?;
@@ -77,16 +79,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
 
 fn check(part: Part, tools: &Toolchain, arguments: &Arguments) -> Result<()> {
     let suite = || Suite::find(arguments.suite.as_deref());
+    let unless_quick = || (!arguments.quick).then(suite).transpose();
     match part {
         Part::Lint => lint(tools),
         Part::Systems => systems(tools),
-        Part::SameBytes => same_bytes::check(tools, (!arguments.quick).then(suite).transpose()?.as_ref()),
+        Part::SameBytes => same_bytes::check(tools, unless_quick()?.as_ref()),
         Part::Kernels => kernels(tools, arguments.quick),
         Part::InnerLoops => inner_loops::check(tools),
         Part::ArmMax => conform(tools, &suite()?, Platform::ARM_MAX, ""),
         Part::CortexA53 => conform(tools, &suite()?, Platform::CORTEX_A53, ""),
         Part::Nehalem if arguments.quick => demo(tools, Platform::NEHALEM),
         Part::Nehalem => conform(tools, &suite()?, Platform::NEHALEM, "models"),
+        Part::Released => released::check(unless_quick()?.as_ref()),
     }
 }
 
@@ -104,8 +108,7 @@ fn systems(tools: &Toolchain) -> Result<()> {
     let words = String::from_iter(libraries.map(|package| format!(" --package {}", package.name)));
     SYSTEMS.iter().try_for_each(|target| tools.require(target))?;
     // In one command, so that no core waits for the last crate of each.
-    let others = SYSTEMS[1..].iter().flat_map(|&target| ["--target", target]);
-    tools.cargo(&format!("check{words}"), SYSTEMS[0]).args(others).run()
+    tools.cargo_for(&format!("check{words}"), &SYSTEMS).run()
 }
 
 fn demo(tools: &Toolchain, platform: Platform) -> Result<()> {
@@ -126,17 +129,12 @@ fn kernels(tools: &Toolchain, quick: bool) -> Result<()> {
     Ok(())
 }
 
-/// Each case is a process, whose code the emulator translates anew: a release build has the least.
+/// Each case is a process, whose code the emulator translates anew: a release build has little.
 fn conform(tools: &Toolchain, suite: &Suite, platform: Platform, folder: &str) -> Result<()> {
     platform.require(tools)?;
     let program = match platform.target {
         Some(target) => tools.build("--bin rulite", target, "release")?.join("rulite"),
         None => release_program()?,
     };
-    for mode in [None, Some("--exact")] {
-        let mut check = suite.tool("conform.py")?;
-        check.arg("--bin").arg(format!("{} '{}'", platform.runner, program.display()));
-        check.arg("--timeout=1200").args(mode).arg(suite.cases().join(folder)).run()?;
-    }
-    Ok(())
+    suite.conform(&format!("{} '{}'", platform.runner, program.display()), folder)
 }
