@@ -87,10 +87,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     checksums(&out)
 }
 
-/// Cargo builds each from its archive, as a registry's users will.
+/// `cargo publish` builds each from its archive, which takes ten minutes.
 fn crates(out: &Path) -> Result<()> {
     let names = Vec::from_iter(published()?.into_iter().map(|package| package.name));
-    cargo("package --locked --allow-dirty").args(names.iter().flat_map(|name| ["--package", name])).run()?;
+    cargo("package --locked --allow-dirty --no-verify")
+        .args(names.iter().flat_map(|name| ["--package", name]))
+        .run()?;
     names.iter().try_for_each(|name| copy_into(&target().join(format!("package/{name}-{VERSION}.crate")), out))
 }
 
