@@ -25,14 +25,14 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-/// A program that was linked to LiteRT's library asks for `VERS_1.0`, and the loader warns unless that is defined. It
-/// may be empty, since a symbol without a version answers for any.
+/// A program that was linked to LiteRT's library asks for `VERS_1.0`, and the loader warns unless that is defined.
 fn define_version() -> io::Result<()> {
     let script = Path::new(&variable("OUT_DIR")).join("version.lds");
-    fs::write(&script, "VERS_1.0 {};\n")?;
+    fs::write(&script, "VERS_1.0 { global: TfLite*; kTfLite*; Rulite*; local: *; };\n")?;
     let argument = format!("-Wl,--version-script={}", script.display());
-    // LLD takes a named version beside rustc's own, anonymous one. GNU ld refuses to.
-    if links_with(&argument)? {
+    // LLD takes a named version beside rustc's own, anonymous one, and Zig in its place. GNU ld refuses it. Zig is not
+    // tried, since its targets may have no standard library outside cargo's build.
+    if variable("RUSTC_LINKER").contains("zigcc") || links_with(&argument)? {
         println!("cargo::rustc-link-arg-cdylib={argument}");
     }
     Ok(())

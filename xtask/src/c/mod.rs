@@ -2,7 +2,7 @@
 
 mod declaration;
 mod header;
-mod symbols;
+pub(crate) mod symbols;
 
 use std::fs;
 use std::path::Path;

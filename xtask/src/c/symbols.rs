@@ -12,8 +12,9 @@ const LIBRARY: &str = "libtensorflowlite_c.so";
 const SNAPSHOT: &str = "crates/rulite-c/tests/symbols.txt";
 
 /// A line of the snapshot may be added, but never changed or removed.
-pub(super) fn compare(libraries: &Path) -> Result<()> {
-    let exported = command("nm", "--dynamic --defined-only --just-symbols").arg(libraries.join(LIBRARY)).read()?;
+pub(crate) fn compare(libraries: &Path) -> Result<()> {
+    let mut list = command("nm", "--dynamic --defined-only --just-symbols --without-symbol-versions");
+    let exported = list.arg(libraries.join(LIBRARY)).read()?;
     let promised = fs::read_to_string(root().join(SNAPSHOT))?;
     let changes = snapshot::changes(&promised, &exported);
     ensure!(changes.is_empty(), "{SNAPSHOT} differs; add what is new, and restore what is gone:\n{changes}");

@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::c::symbols;
 use crate::conformance::Suite;
 use crate::dist::{self, System, TARGETS, Target, VERSION};
 use crate::python::Python;
@@ -65,6 +66,10 @@ impl User<'_> {
         let is_windows = target.system == System::Windows;
         let mut unpack = if is_windows { self.zig.command("-m zipfile --extract") } else { command("tar", "-xf") };
         unpack.arg(archive).args(is_windows.then_some(".")).current_dir(&self.home).run()?;
+
+        if !is_windows {
+            symbols::compare(&prefix.join("lib"))?;
+        }
 
         let (runner, zig_target) = platform(target)?;
         let compiler = || {
