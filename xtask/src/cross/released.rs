@@ -73,7 +73,7 @@ impl User<'_> {
 
         let (runner, zig_target) = platform(target)?;
         let compiler = || {
-            let mut zig = self.zig.command(&format!("-m ziglang cc -target {zig_target}"));
+            let mut zig = self.zig.command(&format!("-m ziglang cc -O2 -target {zig_target}"));
             zig.current_dir(&prefix);
             zig
         };
