@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::c::symbols;
 use crate::conformance::Suite;
 use crate::dist::{self, System, TARGETS, Target, VERSION};
-use crate::python::Python;
+use crate::python::{LITERT, Python};
 use crate::shell::{Run, command, copy_into, emptied, root};
 use crate::toolchain::{NODE, QEMU, WINE};
 
@@ -136,7 +136,11 @@ impl User<'_> {
             .arg(dist::folder())
             .run()?;
         reads_four(python("-c").arg(PYTHON_USER))?;
-        self.suite.map_or(Ok(()), |suite| suite.conform_in_python(python("")).arg("models").run())
+
+        let Some(suite) = self.suite else { return Ok(()) };
+        // The suite's driver reads models with LiteRT's schema.
+        python("-m pip install --quiet --disable-pip-version-check").arg(LITERT).run()?;
+        suite.conform_in_python(python("")).arg("models").run()
     }
 
     fn npm(&self) -> Result<()> {

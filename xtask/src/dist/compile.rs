@@ -50,7 +50,7 @@ fn configure(cargo: &mut Command, target: &Target) -> Result<()> {
     let name = target.triple.replace('-', "_");
     let setting = |key: &str| format!("CARGO_TARGET_{}_{key}", name.to_uppercase());
     match target.system {
-        // A static C library rules out shared libraries, and plug-ins.
+        // Rust would otherwise make no shared libraries. Zig still links the program statically.
         System::Linux if target.is_musl() => cargo.env(setting("RUSTFLAGS"), "-C target-feature=-crt-static"),
         System::Linux | System::Windows => cargo,
         System::MacOs => cargo.env("MACOSX_DEPLOYMENT_TARGET", "11.0"),
