@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::shell::{Run, cargo};
 
-pub(crate) const FILE: &str = "THIRD-PARTY-LICENSES.txt";
+const FILE: &str = "THIRD-PARTY-LICENSES.txt";
 
 /// Writes [`FILE`] for these packages into a folder: each text once, under the crates that come with it.
 pub(crate) fn write(packages: &[&str], target: &str, folder: &Path) -> Result<()> {

@@ -41,7 +41,6 @@ impl Tool {
 }
 
 /// A Rust installation.
-#[derive(Clone)]
 pub(crate) struct Toolchain {
     /// Where its programs are, if it is not the one that is running this chore.
     programs: Option<PathBuf>,

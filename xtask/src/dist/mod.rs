@@ -16,7 +16,7 @@ use crate::js;
 use crate::packages::published;
 use crate::python::{MATURIN, Python};
 use crate::shell::{Run, cargo, command, copy_into, emptied, target};
-use crate::toolchain::{NODE, Toolchain, WASM};
+use crate::toolchain::{Toolchain, WASM};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -52,9 +52,6 @@ pub(crate) fn python() -> Result<Python> {
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let wants = |name: &str| arguments.parts.iter().any(|part| part == name);
     let targets = Vec::from_iter(TARGETS.iter().filter(|target| wants(target.system.name()) || wants(target.triple)));
-    if wants(NPM) {
-        NODE.require()?;
-    }
     let triples = Vec::from_iter(targets.iter().map(|target| target.triple).chain(wants(NPM).then_some(WASM)));
     let python = python()?;
     let tools = Toolchain::for_targets(arguments.toolchain.as_deref(), &triples)?.with_programs(python.programs())?;
