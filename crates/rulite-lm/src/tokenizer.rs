@@ -19,16 +19,14 @@ impl Tokenizer {
         }
         let missing = || Error::Unsupported("the file has no tokenizer; export it again with one".to_owned());
         let bytes = container.read(MemberKind::SentencePiece)?.ok_or_else(missing)?;
-        let other =
-            || Error::Unsupported("its SentencePiece model is not BPE; export it with a tokenizer.json".to_owned());
-        Ok(Self::SentencePiece(guarded(|| SentencePiece::new(&bytes))?.ok_or_else(other)?.into()))
+        Ok(Self::SentencePiece(SentencePiece::new(&bytes)?.into()))
     }
 
     /// How many ids there are.
     pub(crate) fn len(&self) -> usize {
         match self {
             Self::HuggingFace(tokenizer) => tokenizer.get_vocab_size(true),
-            Self::SentencePiece(model) => model.pieces.len(),
+            Self::SentencePiece(model) => model.len(),
         }
     }
 
@@ -40,7 +38,7 @@ impl Tokenizer {
                 let encodings = guarded(|| tokenizer.encode(text, &options).wait())?;
                 Ok(encodings.iter().flat_map(|encoding| encoding.ids()).copied().collect())
             }
-            Self::SentencePiece(model) => guarded(|| model.encode(text)),
+            Self::SentencePiece(model) => Ok(model.encode(text)),
         }
     }
 
@@ -55,13 +53,13 @@ impl Tokenizer {
     pub(crate) fn spelling(&self, ids: &[u32]) -> String {
         let piece = |&id: &u32| match self {
             Self::HuggingFace(tokenizer) => tokenizer.id_to_token(id),
-            Self::SentencePiece(model) => model.pieces.get(id as usize).map(|piece| piece.text.clone()),
+            Self::SentencePiece(model) => model.spelling(id).map(String::from),
         };
         ids.iter().filter_map(piece).collect()
     }
 }
 
-/// The tokenizers' tables come from the file, and neither library promises to survive damaged ones.
+/// The tokenizer's tables come from the file, and its library does not promise to survive damaged ones.
 fn guarded<T, E: std::fmt::Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let result =
         panic::catch_unwind(AssertUnwindSafe(call)).map_err(|_| Error::damaged("tokenizer", "its tables disagree"))?;
