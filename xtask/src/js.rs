@@ -12,7 +12,7 @@ use crate::toolchain::{NODE, Toolchain, WASM};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Build both modules optimized, test them in Chromium too, and pack them into target/js
+    /// Build both modules optimized, and test them in Chromium too
     #[arg(long)]
     release: bool,
     /// A Rust installation with the WebAssembly target, such as a conda prefix [default: this cargo's]
@@ -32,9 +32,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     command(target().join("debug/examples/js-test-models"), "").arg(&models).run()?;
     command(target().join("debug/networks"), "").arg(models.join("networks")).run()?;
     let browser = arguments.release.then_some("tests/browser.test.js");
-    in_package("node", "--test tests/node.test.js").args(browser).env("RULITE_TEST_MODELS", models).run()?;
-
-    if arguments.release { pack(&target().join("js")) } else { Ok(()) }
+    in_package("node", "--test tests/node.test.js").args(browser).env("RULITE_TEST_MODELS", models).run()
 }
 
 /// Makes an archive of the package as it was last built.

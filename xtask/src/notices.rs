@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
-use crate::shell::{Run, cargo};
+use crate::packages::{self, Package};
+use crate::shell::{Run, cargo, files_below};
 
 const FILE: &str = "THIRD-PARTY-LICENSES.txt";
 
@@ -17,14 +17,11 @@ pub(crate) fn write(packages: &[&str], target: &str, folder: &Path) -> Result<()
     let tree = tree.args(packages.iter().flat_map(|&package| ["--package", package])).read()?;
     let linked: HashSet<&str> = tree.lines().collect();
 
-    let metadata: Value = serde_json::from_str(&cargo("metadata --locked --format-version 1").read()?)?;
     let mut crates_by_text = BTreeMap::<String, String>::new();
-    for package in metadata["packages"].as_array().context("`cargo metadata` lists no packages")? {
-        let [name, version, license, manifest] =
-            ["name", "version", "license", "manifest_path"].map(|key| package[key].as_str().unwrap_or_default());
+    for Package { name, version, license, folder, .. } in packages::with_dependencies()? {
         // Our own crates are listed with their paths, and so never match.
         if linked.contains(&*format!("{name} v{version}")) {
-            let mut texts = texts_in(&Path::new(manifest).with_file_name(""), true)?;
+            let mut texts = texts_in(&folder)?;
             texts.extend(texts.is_empty().then(|| "These crates name their licence, but hold no copy of it.".into()));
             for text in texts {
                 let source = format!("https://crates.io/crates/{name}/{version}");
@@ -37,18 +34,12 @@ pub(crate) fn write(packages: &[&str], target: &str, folder: &Path) -> Result<()
 }
 
 /// What a crate bundles, such as a font, has its licence in a folder further down.
-fn texts_in(folder: &Path, is_root: bool) -> Result<Vec<String>> {
-    let mut texts = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
-        if path.is_dir() {
-            if !(is_root && ["TESTS", "BENCHES", "EXAMPLES"].contains(&&*name)) {
-                texts.extend(texts_in(&path, false)?);
-            }
-        } else if ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"].iter().any(|start| name.starts_with(start)) {
-            texts.push(String::from_utf8_lossy(&fs::read(&path)?).trim().to_owned());
-        }
-    }
-    Ok(texts)
+fn texts_in(folder: &Path) -> Result<Vec<String>> {
+    let is_notice = |file: &PathBuf| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy().to_uppercase();
+        ["LICENSE", "LICENCE", "COPYING", "COPYRIGHT", "NOTICE"].iter().any(|start| name.starts_with(start))
+            && !["tests", "benches", "examples"].iter().any(|unshipped| file.starts_with(unshipped))
+    };
+    let text = |file| Ok(String::from_utf8_lossy(&fs::read(folder.join(file))?).trim().to_owned());
+    files_below(folder)?.into_iter().filter(is_notice).map(text).collect()
 }

@@ -19,7 +19,10 @@ const KEPT_APART: &[(&str, &str, &[&str])] = &[
 
 pub(crate) struct Package {
     pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) license: String,
     pub(crate) folder: PathBuf,
+    is_published: bool,
     pub(crate) is_library: bool,
     /// All but `default`.
     pub(crate) features: Vec<String>,
@@ -28,15 +31,27 @@ pub(crate) struct Package {
 
 /// The workspace's packages that may go to a registry.
 pub(crate) fn published() -> Result<Vec<Package>> {
-    let metadata: Value = serde_json::from_str(&cargo("metadata --no-deps --format-version 1").read()?)?;
-    let packages = list(&metadata["packages"]).iter().filter(|package| package["publish"].is_null());
-    packages.map(package).collect::<Option<_>>().context("`cargo metadata` describes a package in an unknown way")
+    Ok(described("--no-deps")?.into_iter().filter(|package| package.is_published).collect())
+}
+
+/// The workspace's packages, and all that they depend on.
+pub(crate) fn with_dependencies() -> Result<Vec<Package>> {
+    described("--locked")
+}
+
+fn described(flag: &str) -> Result<Vec<Package>> {
+    let metadata: Value = serde_json::from_str(&cargo("metadata --format-version 1").arg(flag).read()?)?;
+    let packages = list(&metadata["packages"]).iter().map(package);
+    packages.collect::<Option<_>>().context("`cargo metadata` describes a package in an unknown way")
 }
 
 fn package(package: &Value) -> Option<Package> {
     let default_features = list(&package["features"]["default"]).iter().filter_map(Value::as_str);
     Some(Package {
         name: package["name"].as_str()?.to_owned(),
+        version: package["version"].as_str()?.to_owned(),
+        license: package["license"].as_str().unwrap_or_default().to_owned(),
+        is_published: package["publish"].is_null(),
         folder: Path::new(package["manifest_path"].as_str()?).parent()?.to_owned(),
         is_library: list(&package["targets"]).iter().any(|target| list(&target["kind"]).contains(&"lib".into())),
         features: package["features"].as_object()?.keys().filter(|name| *name != "default").cloned().collect(),

@@ -56,6 +56,20 @@ pub(crate) fn build_for_checks(targets: &str) -> Result<()> {
     cargo(&format!("build --quiet --workspace --exclude gemm-bench --exclude rulite-python {targets}")).run()
 }
 
+/// The files in a folder and in those below it, in order, each by its path from the folder.
+pub(crate) fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let name = PathBuf::from(entry?.file_name());
+        match folder.join(&name) {
+            inner if inner.is_dir() => files.extend(files_below(&inner)?.iter().map(|file| name.join(file))),
+            _ => files.push(name),
+        }
+    }
+    files.sort();
+    Ok(files)
+}
+
 /// Builds the `rulite` program for release, and returns its path.
 pub(crate) fn release_program() -> Result<PathBuf> {
     release_program_with(&[])

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{System, Target, VERSION};
 use crate::notices;
 use crate::python::Python;
-use crate::shell::{Run, command, copy_into, emptied, root};
+use crate::shell::{Run, command, copy_into, emptied, files_below, root};
 
 const LIBRARY: &str = "tensorflowlite_c";
 const STATIC_LIBRARY: &str = "libtensorflowlite_c.a";
@@ -67,11 +67,13 @@ fn licenses(packages: &[&str], triple: &str, folder: &Path) -> Result<()> {
 }
 
 fn compress(python: &Python, folder: &Path, archive: &Path) -> Result<()> {
-    let mut packer = match archive.extension() == Some("zip".as_ref()) {
-        true => python.command("-m zipfile --create"),
-        // Unpacked by root, the files must not belong to whoever has the builder's number.
-        false if cfg!(target_os = "macos") => command("tar", "--uid 0 --gid 0 -czf"),
-        false => command("tar", "--owner 0 --group 0 -czf"),
-    };
-    packer.arg(archive).args(folder.file_name()).current_dir(folder.with_file_name("")).run()
+    let (parent, name) = (folder.with_file_name(""), Path::new(folder.file_name().unwrap_or_default()));
+    if archive.extension() == Some("zip".as_ref()) {
+        return python.command("-m zipfile --create").args([archive, name]).current_dir(parent).run();
+    }
+    // Unpacked by root, the files must not belong to whoever has the builder's number. An entry for a folder would change
+    // the owner and the mode of the one that is there, such as /usr/local/bin.
+    let owner = if cfg!(target_os = "macos") { "--uid 0 --gid 0" } else { "--owner 0 --group 0" };
+    let files = files_below(folder)?.into_iter().map(|file| name.join(file));
+    command("tar", owner).arg("-czf").arg(archive).args(files).current_dir(parent).run()
 }

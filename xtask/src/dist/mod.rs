@@ -15,7 +15,7 @@ pub(crate) use self::targets::{System, TARGETS, Target};
 use crate::js;
 use crate::packages::published;
 use crate::python::{MATURIN, Python};
-use crate::shell::{Run, cargo, command, copy_into, emptied, target};
+use crate::shell::{Run, cargo, command, copy_into, emptied, files_below, target};
 use crate::toolchain::{Toolchain, WASM};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -94,8 +94,7 @@ fn crates(out: &Path) -> Result<()> {
 }
 
 fn checksums(out: &Path) -> Result<()> {
-    let mut files = fs::read_dir(out)?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
-    files.sort();
+    let files = files_below(out)?;
     let mut sum = if cfg!(target_os = "macos") { command("shasum", "-a 256") } else { command("sha256sum", "") };
     fs::write(out.join("SHA256SUMS"), sum.args(&files).current_dir(out).read()?)?;
 

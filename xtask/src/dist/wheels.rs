@@ -3,14 +3,14 @@
 //! maturin describes the package, but does not compile it here: by itself it would build every crate again for each target.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{System, Target, VERSION};
 use crate::notices;
 use crate::python::Python;
-use crate::shell::{Run, copy_into, emptied, root};
+use crate::shell::{Run, copy_into, emptied, files_below, root};
 
 /// The stable ABI from Python 3.10 on, as `rulite-python` asks of PyO3.
 const PYTHONS: &str = "cp310-abi3";
@@ -42,13 +42,7 @@ pub(super) fn pack(
 
 /// Leaves out what running or developing the package has put there.
 fn copy_sources(from: &Path, to: &Path) -> Result<()> {
-    for entry in fs::read_dir(from)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            copy_sources(&path, &to.join(path.file_name().unwrap_or_default()))?;
-        } else if path.extension().is_some_and(|ending| ending == "py" || ending == "pyi" || ending == "typed") {
-            copy_into(&path, to)?;
-        }
-    }
-    Ok(())
+    let is_source = |file: &PathBuf| file.extension().is_some_and(|it| it == "py" || it == "pyi" || it == "typed");
+    let mut sources = files_below(from)?.into_iter().filter(is_source);
+    sources.try_for_each(|file| copy_into(&from.join(&file), &to.join(file.with_file_name(""))))
 }
