@@ -13,6 +13,8 @@ pub(crate) const ARM64: &str = "aarch64-unknown-linux-gnu";
 pub(crate) const WASM: &str = "wasm32-unknown-unknown";
 
 const OLDEST_RUST: &str = concat!(env!("CARGO_PKG_RUST_VERSION"), ".0");
+/// The one that the kernels are tuned with.
+const RELEASE_RUST: &str = "1.95.0";
 
 /// A program that must be on `PATH`.
 #[derive(Clone, Copy)]
@@ -68,10 +70,10 @@ impl Toolchain {
             "Rust's standard library is missing for some targets; `rustup target add {}` installs it",
             missing.join(" ")
         );
-        let prefix = target().join("dist-tools");
+        let prefix = target().join(format!("rust-{RELEASE_RUST}"));
         if !prefix.join("bin/cargo").is_file() {
             let packages =
-                ["rust", "rust-src", &format!("rust-std-{WASM}")].map(|name| format!("{name}={OLDEST_RUST}"));
+                ["rust", "rust-src", &format!("rust-std-{WASM}")].map(|name| format!("{name}={RELEASE_RUST}"));
             let mut create = command(MICROMAMBA.program, "create --yes --quiet --channel conda-forge --prefix");
             create.arg(&prefix).args(packages).run()?;
         }
