@@ -3429,8 +3429,8 @@ impl ::flatbuffers::Verifiable for CustomQuantization<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom", Self::VT_CUSTOM, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom", Self::VT_CUSTOM, false)?
      .finish();
     Ok(())
   }
@@ -3552,11 +3552,11 @@ impl ::flatbuffers::Verifiable for BlockwiseQuantization<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("scales", Self::VT_SCALES, false)?
-     .visit_field::<i32>("zero_points", Self::VT_ZERO_POINTS, false)?
-     .visit_field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("block_shape", Self::VT_BLOCK_SHAPE, false)?
+    v.table(pos)?
+     .field::<i32>("scales", Self::VT_SCALES, false)?
+     .field::<i32>("zero_points", Self::VT_ZERO_POINTS, false)?
+     .field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("block_shape", Self::VT_BLOCK_SHAPE, false)?
      .finish();
     Ok(())
   }
@@ -3699,11 +3699,11 @@ impl ::flatbuffers::Verifiable for MultiAxisQuantization<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("scales", Self::VT_SCALES, false)?
-     .visit_field::<i32>("zero_points", Self::VT_ZERO_POINTS, false)?
-     .visit_field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("quantized_dimensions", Self::VT_QUANTIZED_DIMENSIONS, false)?
+    v.table(pos)?
+     .field::<i32>("scales", Self::VT_SCALES, false)?
+     .field::<i32>("zero_points", Self::VT_ZERO_POINTS, false)?
+     .field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("quantized_dimensions", Self::VT_QUANTIZED_DIMENSIONS, false)?
      .finish();
     Ok(())
   }
@@ -3918,20 +3918,20 @@ impl ::flatbuffers::Verifiable for QuantizationParameters<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("min", Self::VT_MIN, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("max", Self::VT_MAX, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("scale", Self::VT_SCALE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("zero_point", Self::VT_ZERO_POINT, false)?
-     .visit_loose_union::<QuantizationDetails, _>("details_type", Self::VT_DETAILS_TYPE, "details", Self::VT_DETAILS, false, |key, v, pos| {
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("min", Self::VT_MIN, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("max", Self::VT_MAX, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("scale", Self::VT_SCALE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("zero_point", Self::VT_ZERO_POINT, false)?
+     .union::<QuantizationDetails, _>("details_type", Self::VT_DETAILS_TYPE, "details", Self::VT_DETAILS, false, |key, v, pos| {
         match key {
-          QuantizationDetails::CustomQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CustomQuantization>>("QuantizationDetails::CustomQuantization", pos),
-          QuantizationDetails::BlockwiseQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BlockwiseQuantization>>("QuantizationDetails::BlockwiseQuantization", pos),
-          QuantizationDetails::MultiAxisQuantization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MultiAxisQuantization>>("QuantizationDetails::MultiAxisQuantization", pos),
+          QuantizationDetails::CustomQuantization => v.variant::<::flatbuffers::ForwardsUOffset<CustomQuantization>>("QuantizationDetails::CustomQuantization", pos),
+          QuantizationDetails::BlockwiseQuantization => v.variant::<::flatbuffers::ForwardsUOffset<BlockwiseQuantization>>("QuantizationDetails::BlockwiseQuantization", pos),
+          QuantizationDetails::MultiAxisQuantization => v.variant::<::flatbuffers::ForwardsUOffset<MultiAxisQuantization>>("QuantizationDetails::MultiAxisQuantization", pos),
           _ => Ok(()),
         }
      })?
-     .visit_field::<i32>("quantized_dimension", Self::VT_QUANTIZED_DIMENSION, false)?
+     .field::<i32>("quantized_dimension", Self::VT_QUANTIZED_DIMENSION, false)?
      .finish();
     Ok(())
   }
@@ -4094,8 +4094,8 @@ impl ::flatbuffers::Verifiable for Int32Vector<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("values", Self::VT_VALUES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("values", Self::VT_VALUES, false)?
      .finish();
     Ok(())
   }
@@ -4190,8 +4190,8 @@ impl ::flatbuffers::Verifiable for Uint16Vector<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u16>>>("values", Self::VT_VALUES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u16>>>("values", Self::VT_VALUES, false)?
      .finish();
     Ok(())
   }
@@ -4286,8 +4286,8 @@ impl ::flatbuffers::Verifiable for Uint8Vector<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("values", Self::VT_VALUES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("values", Self::VT_VALUES, false)?
      .finish();
     Ok(())
   }
@@ -4517,22 +4517,22 @@ impl ::flatbuffers::Verifiable for DimensionMetadata<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<DimensionType>("format", Self::VT_FORMAT, false)?
-     .visit_field::<i32>("dense_size", Self::VT_DENSE_SIZE, false)?
-     .visit_loose_union::<SparseIndexVector, _>("array_segments_type", Self::VT_ARRAY_SEGMENTS_TYPE, "array_segments", Self::VT_ARRAY_SEGMENTS, false, |key, v, pos| {
+    v.table(pos)?
+     .field::<DimensionType>("format", Self::VT_FORMAT, false)?
+     .field::<i32>("dense_size", Self::VT_DENSE_SIZE, false)?
+     .union::<SparseIndexVector, _>("array_segments_type", Self::VT_ARRAY_SEGMENTS_TYPE, "array_segments", Self::VT_ARRAY_SEGMENTS, false, |key, v, pos| {
         match key {
-          SparseIndexVector::Int32Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
-          SparseIndexVector::Uint16Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
-          SparseIndexVector::Uint8Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint8Vector>>("SparseIndexVector::Uint8Vector", pos),
+          SparseIndexVector::Int32Vector => v.variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
+          SparseIndexVector::Uint16Vector => v.variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
+          SparseIndexVector::Uint8Vector => v.variant::<::flatbuffers::ForwardsUOffset<Uint8Vector>>("SparseIndexVector::Uint8Vector", pos),
           _ => Ok(()),
         }
      })?
-     .visit_loose_union::<SparseIndexVector, _>("array_indices_type", Self::VT_ARRAY_INDICES_TYPE, "array_indices", Self::VT_ARRAY_INDICES, false, |key, v, pos| {
+     .union::<SparseIndexVector, _>("array_indices_type", Self::VT_ARRAY_INDICES_TYPE, "array_indices", Self::VT_ARRAY_INDICES, false, |key, v, pos| {
         match key {
-          SparseIndexVector::Int32Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
-          SparseIndexVector::Uint16Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
-          SparseIndexVector::Uint8Vector => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Uint8Vector>>("SparseIndexVector::Uint8Vector", pos),
+          SparseIndexVector::Int32Vector => v.variant::<::flatbuffers::ForwardsUOffset<Int32Vector>>("SparseIndexVector::Int32Vector", pos),
+          SparseIndexVector::Uint16Vector => v.variant::<::flatbuffers::ForwardsUOffset<Uint16Vector>>("SparseIndexVector::Uint16Vector", pos),
+          SparseIndexVector::Uint8Vector => v.variant::<::flatbuffers::ForwardsUOffset<Uint8Vector>>("SparseIndexVector::Uint8Vector", pos),
           _ => Ok(()),
         }
      })?
@@ -4735,10 +4735,10 @@ impl ::flatbuffers::Verifiable for SparsityParameters<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("traversal_order", Self::VT_TRAVERSAL_ORDER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("block_map", Self::VT_BLOCK_MAP, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<DimensionMetadata>>>>("dim_metadata", Self::VT_DIM_METADATA, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("traversal_order", Self::VT_TRAVERSAL_ORDER, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("block_map", Self::VT_BLOCK_MAP, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<DimensionMetadata>>>>("dim_metadata", Self::VT_DIM_METADATA, false)?
      .finish();
     Ok(())
   }
@@ -4865,10 +4865,10 @@ impl ::flatbuffers::Verifiable for VariantSubType<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape", Self::VT_SHAPE, false)?
-     .visit_field::<TensorType>("kind", Self::VT_KIND, false)?
-     .visit_field::<bool>("has_rank", Self::VT_HAS_RANK, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape", Self::VT_SHAPE, false)?
+     .field::<TensorType>("kind", Self::VT_KIND, false)?
+     .field::<bool>("has_rank", Self::VT_HAS_RANK, false)?
      .finish();
     Ok(())
   }
@@ -5067,18 +5067,18 @@ impl ::flatbuffers::Verifiable for Tensor<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape", Self::VT_SHAPE, false)?
-     .visit_field::<TensorType>("kind", Self::VT_KIND, false)?
-     .visit_field::<u32>("buffer", Self::VT_BUFFER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<QuantizationParameters>>("quantization", Self::VT_QUANTIZATION, false)?
-     .visit_field::<bool>("is_variable", Self::VT_IS_VARIABLE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<SparsityParameters>>("sparsity", Self::VT_SPARSITY, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape_signature", Self::VT_SHAPE_SIGNATURE, false)?
-     .visit_field::<bool>("has_rank", Self::VT_HAS_RANK, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<VariantSubType>>>>("variant_tensors", Self::VT_VARIANT_TENSORS, false)?
-     .visit_field::<u32>("external_buffer", Self::VT_EXTERNAL_BUFFER, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape", Self::VT_SHAPE, false)?
+     .field::<TensorType>("kind", Self::VT_KIND, false)?
+     .field::<u32>("buffer", Self::VT_BUFFER, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+     .field::<::flatbuffers::ForwardsUOffset<QuantizationParameters>>("quantization", Self::VT_QUANTIZATION, false)?
+     .field::<bool>("is_variable", Self::VT_IS_VARIABLE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<SparsityParameters>>("sparsity", Self::VT_SPARSITY, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("shape_signature", Self::VT_SHAPE_SIGNATURE, false)?
+     .field::<bool>("has_rank", Self::VT_HAS_RANK, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<VariantSubType>>>>("variant_tensors", Self::VT_VARIANT_TENSORS, false)?
+     .field::<u32>("external_buffer", Self::VT_EXTERNAL_BUFFER, false)?
      .finish();
     Ok(())
   }
@@ -5288,13 +5288,13 @@ impl ::flatbuffers::Verifiable for StablehloGatherOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("offset_dims", Self::VT_OFFSET_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("collapsed_slice_dims", Self::VT_COLLAPSED_SLICE_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_index_map", Self::VT_START_INDEX_MAP, false)?
-     .visit_field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
-     .visit_field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("offset_dims", Self::VT_OFFSET_DIMS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("collapsed_slice_dims", Self::VT_COLLAPSED_SLICE_DIMS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_index_map", Self::VT_START_INDEX_MAP, false)?
+     .field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
+     .field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
      .finish();
     Ok(())
   }
@@ -5424,8 +5424,8 @@ impl ::flatbuffers::Verifiable for StablehloTransposeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("permutation", Self::VT_PERMUTATION, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("permutation", Self::VT_PERMUTATION, false)?
      .finish();
     Ok(())
   }
@@ -5556,12 +5556,12 @@ impl ::flatbuffers::Verifiable for StablehloDotGeneralOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_batching_dimensions", Self::VT_LHS_BATCHING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_batching_dimensions", Self::VT_RHS_BATCHING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_contracting_dimensions", Self::VT_LHS_CONTRACTING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_contracting_dimensions", Self::VT_RHS_CONTRACTING_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_batching_dimensions", Self::VT_LHS_BATCHING_DIMENSIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_batching_dimensions", Self::VT_RHS_BATCHING_DIMENSIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_contracting_dimensions", Self::VT_LHS_CONTRACTING_DIMENSIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_contracting_dimensions", Self::VT_RHS_CONTRACTING_DIMENSIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
      .finish();
     Ok(())
   }
@@ -5729,13 +5729,13 @@ impl ::flatbuffers::Verifiable for StablehloReduceWindowOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dimensions", Self::VT_WINDOW_DIMENSIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("base_dilations", Self::VT_BASE_DILATIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dilations", Self::VT_WINDOW_DILATIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dimensions", Self::VT_WINDOW_DIMENSIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("base_dilations", Self::VT_BASE_DILATIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_dilations", Self::VT_WINDOW_DILATIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -5874,9 +5874,9 @@ impl ::flatbuffers::Verifiable for StablehloWhileOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("cond_subgraph_index", Self::VT_COND_SUBGRAPH_INDEX, false)?
-     .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<i32>("cond_subgraph_index", Self::VT_COND_SUBGRAPH_INDEX, false)?
+     .field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -5996,10 +5996,10 @@ impl ::flatbuffers::Verifiable for StablehloSortOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i64>("dimension", Self::VT_DIMENSION, false)?
-     .visit_field::<bool>("is_stable", Self::VT_IS_STABLE, false)?
-     .visit_field::<i32>("comparator_subgraph_index", Self::VT_COMPARATOR_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<i64>("dimension", Self::VT_DIMENSION, false)?
+     .field::<bool>("is_stable", Self::VT_IS_STABLE, false)?
+     .field::<i32>("comparator_subgraph_index", Self::VT_COMPARATOR_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -6108,8 +6108,8 @@ impl ::flatbuffers::Verifiable for StablehloConcatenateOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i64>("dimension", Self::VT_DIMENSION, false)?
+    v.table(pos)?
+     .field::<i64>("dimension", Self::VT_DIMENSION, false)?
      .finish();
     Ok(())
   }
@@ -6204,8 +6204,8 @@ impl ::flatbuffers::Verifiable for StablehloBroadcastInDimOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("broadcast_dimensions", Self::VT_BROADCAST_DIMENSIONS, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("broadcast_dimensions", Self::VT_BROADCAST_DIMENSIONS, false)?
      .finish();
     Ok(())
   }
@@ -6309,9 +6309,9 @@ impl ::flatbuffers::Verifiable for StablehloCompareOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<StablehloComparisonDirection>("comparison_direction", Self::VT_COMPARISON_DIRECTION, false)?
-     .visit_field::<StablehloComparisonType>("compare_type", Self::VT_COMPARE_TYPE, false)?
+    v.table(pos)?
+     .field::<StablehloComparisonDirection>("comparison_direction", Self::VT_COMPARISON_DIRECTION, false)?
+     .field::<StablehloComparisonType>("compare_type", Self::VT_COMPARE_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -6413,8 +6413,8 @@ impl ::flatbuffers::Verifiable for StablehloDynamicSliceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("slice_sizes", Self::VT_SLICE_SIZES, false)?
      .finish();
     Ok(())
   }
@@ -6527,10 +6527,10 @@ impl ::flatbuffers::Verifiable for StablehloPadOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_low", Self::VT_EDGE_PADDING_LOW, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_high", Self::VT_EDGE_PADDING_HIGH, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("interior_padding", Self::VT_INTERIOR_PADDING, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_low", Self::VT_EDGE_PADDING_LOW, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("edge_padding_high", Self::VT_EDGE_PADDING_HIGH, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("interior_padding", Self::VT_INTERIOR_PADDING, false)?
      .finish();
     Ok(())
   }
@@ -6639,8 +6639,8 @@ impl ::flatbuffers::Verifiable for StablehloIotaOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i64>("iota_dimension", Self::VT_IOTA_DIMENSION, false)?
+    v.table(pos)?
+     .field::<i64>("iota_dimension", Self::VT_IOTA_DIMENSION, false)?
      .finish();
     Ok(())
   }
@@ -6780,13 +6780,13 @@ impl ::flatbuffers::Verifiable for StablehloCustomCallOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("call_target_name", Self::VT_CALL_TARGET_NAME, false)?
-     .visit_field::<bool>("has_side_effect", Self::VT_HAS_SIDE_EFFECT, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("backend_config", Self::VT_BACKEND_CONFIG, false)?
-     .visit_field::<i32>("api_version", Self::VT_API_VERSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("called_computations", Self::VT_CALLED_COMPUTATIONS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_attributes", Self::VT_CUSTOM_ATTRIBUTES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("call_target_name", Self::VT_CALL_TARGET_NAME, false)?
+     .field::<bool>("has_side_effect", Self::VT_HAS_SIDE_EFFECT, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("backend_config", Self::VT_BACKEND_CONFIG, false)?
+     .field::<i32>("api_version", Self::VT_API_VERSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("called_computations", Self::VT_CALLED_COMPUTATIONS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_attributes", Self::VT_CUSTOM_ATTRIBUTES, false)?
      .finish();
     Ok(())
   }
@@ -6925,9 +6925,9 @@ impl ::flatbuffers::Verifiable for StablehloReduceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("dimensions", Self::VT_DIMENSIONS, false)?
-     .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("dimensions", Self::VT_DIMENSIONS, false)?
+     .field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -7047,10 +7047,10 @@ impl ::flatbuffers::Verifiable for StablehloSliceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_indices", Self::VT_START_INDICES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("limit_indices", Self::VT_LIMIT_INDICES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("strides", Self::VT_STRIDES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("start_indices", Self::VT_START_INDICES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("limit_indices", Self::VT_LIMIT_INDICES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("strides", Self::VT_STRIDES, false)?
      .finish();
     Ok(())
   }
@@ -7303,24 +7303,24 @@ impl ::flatbuffers::Verifiable for StablehloConvolutionOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_dilation", Self::VT_LHS_DILATION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_dilation", Self::VT_RHS_DILATION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, bool>>>("window_reversal", Self::VT_WINDOW_REVERSAL, false)?
-     .visit_field::<i64>("input_batch_dimension", Self::VT_INPUT_BATCH_DIMENSION, false)?
-     .visit_field::<i64>("input_feature_dimension", Self::VT_INPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("input_spatial_dimensions", Self::VT_INPUT_SPATIAL_DIMENSIONS, false)?
-     .visit_field::<i64>("kernel_input_feature_dimension", Self::VT_KERNEL_INPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<i64>("kernel_output_feature_dimension", Self::VT_KERNEL_OUTPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("kernel_spatial_dimensions", Self::VT_KERNEL_SPATIAL_DIMENSIONS, false)?
-     .visit_field::<i64>("output_batch_dimension", Self::VT_OUTPUT_BATCH_DIMENSION, false)?
-     .visit_field::<i64>("output_feature_dimension", Self::VT_OUTPUT_FEATURE_DIMENSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("output_spatial_dimensions", Self::VT_OUTPUT_SPATIAL_DIMENSIONS, false)?
-     .visit_field::<i64>("feature_group_count", Self::VT_FEATURE_GROUP_COUNT, false)?
-     .visit_field::<i64>("batch_group_count", Self::VT_BATCH_GROUP_COUNT, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("window_strides", Self::VT_WINDOW_STRIDES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("padding", Self::VT_PADDING, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("lhs_dilation", Self::VT_LHS_DILATION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("rhs_dilation", Self::VT_RHS_DILATION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, bool>>>("window_reversal", Self::VT_WINDOW_REVERSAL, false)?
+     .field::<i64>("input_batch_dimension", Self::VT_INPUT_BATCH_DIMENSION, false)?
+     .field::<i64>("input_feature_dimension", Self::VT_INPUT_FEATURE_DIMENSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("input_spatial_dimensions", Self::VT_INPUT_SPATIAL_DIMENSIONS, false)?
+     .field::<i64>("kernel_input_feature_dimension", Self::VT_KERNEL_INPUT_FEATURE_DIMENSION, false)?
+     .field::<i64>("kernel_output_feature_dimension", Self::VT_KERNEL_OUTPUT_FEATURE_DIMENSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("kernel_spatial_dimensions", Self::VT_KERNEL_SPATIAL_DIMENSIONS, false)?
+     .field::<i64>("output_batch_dimension", Self::VT_OUTPUT_BATCH_DIMENSION, false)?
+     .field::<i64>("output_feature_dimension", Self::VT_OUTPUT_FEATURE_DIMENSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("output_spatial_dimensions", Self::VT_OUTPUT_SPATIAL_DIMENSIONS, false)?
+     .field::<i64>("feature_group_count", Self::VT_FEATURE_GROUP_COUNT, false)?
+     .field::<i64>("batch_group_count", Self::VT_BATCH_GROUP_COUNT, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, StablehloPrecisionConfig>>>("precision_config", Self::VT_PRECISION_CONFIG, false)?
      .finish();
     Ok(())
   }
@@ -7581,14 +7581,14 @@ impl ::flatbuffers::Verifiable for StablehloScatterOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("update_window_dims", Self::VT_UPDATE_WINDOW_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("inserted_window_dims", Self::VT_INSERTED_WINDOW_DIMS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("scatter_dims_to_operand_dims", Self::VT_SCATTER_DIMS_TO_OPERAND_DIMS, false)?
-     .visit_field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
-     .visit_field::<bool>("unique_indices", Self::VT_UNIQUE_INDICES, false)?
-     .visit_field::<i32>("update_computation_subgraph_index", Self::VT_UPDATE_COMPUTATION_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<bool>("indices_are_sorted", Self::VT_INDICES_ARE_SORTED, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("update_window_dims", Self::VT_UPDATE_WINDOW_DIMS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("inserted_window_dims", Self::VT_INSERTED_WINDOW_DIMS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, Int64>>>("scatter_dims_to_operand_dims", Self::VT_SCATTER_DIMS_TO_OPERAND_DIMS, false)?
+     .field::<i64>("index_vector_dim", Self::VT_INDEX_VECTOR_DIM, false)?
+     .field::<bool>("unique_indices", Self::VT_UNIQUE_INDICES, false)?
+     .field::<i32>("update_computation_subgraph_index", Self::VT_UPDATE_COMPUTATION_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -7725,8 +7725,8 @@ impl ::flatbuffers::Verifiable for StablehloCaseOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("branch_subgraph_indices", Self::VT_BRANCH_SUBGRAPH_INDICES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("branch_subgraph_indices", Self::VT_BRANCH_SUBGRAPH_INDICES, false)?
      .finish();
     Ok(())
   }
@@ -7821,8 +7821,8 @@ impl ::flatbuffers::Verifiable for StablehloRngBitGeneratorOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<RngAlgorithm>("algorithm", Self::VT_ALGORITHM, false)?
+    v.table(pos)?
+     .field::<RngAlgorithm>("algorithm", Self::VT_ALGORITHM, false)?
      .finish();
     Ok(())
   }
@@ -7971,14 +7971,14 @@ impl ::flatbuffers::Verifiable for Conv2DOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<Padding>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
-     .visit_field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
-     .visit_field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
-     .visit_field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
+    v.table(pos)?
+     .field::<Padding>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
+     .field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
+     .field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
+     .field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -8178,15 +8178,15 @@ impl ::flatbuffers::Verifiable for Conv3DOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<Padding>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("stride_d", Self::VT_STRIDE_D, false)?
-     .visit_field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
-     .visit_field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<i32>("dilation_d_factor", Self::VT_DILATION_D_FACTOR, false)?
-     .visit_field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
-     .visit_field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
+    v.table(pos)?
+     .field::<Padding>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("stride_d", Self::VT_STRIDE_D, false)?
+     .field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
+     .field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<i32>("dilation_d_factor", Self::VT_DILATION_D_FACTOR, false)?
+     .field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
+     .field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
      .finish();
     Ok(())
   }
@@ -8375,13 +8375,13 @@ impl ::flatbuffers::Verifiable for Pool2DOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<Padding>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
-     .visit_field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
-     .visit_field::<i32>("filter_width", Self::VT_FILTER_WIDTH, false)?
-     .visit_field::<i32>("filter_height", Self::VT_FILTER_HEIGHT, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+    v.table(pos)?
+     .field::<Padding>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
+     .field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
+     .field::<i32>("filter_width", Self::VT_FILTER_WIDTH, false)?
+     .field::<i32>("filter_height", Self::VT_FILTER_HEIGHT, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -8565,14 +8565,14 @@ impl ::flatbuffers::Verifiable for DepthwiseConv2DOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<Padding>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
-     .visit_field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
-     .visit_field::<i32>("depth_multiplier", Self::VT_DEPTH_MULTIPLIER, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
-     .visit_field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
+    v.table(pos)?
+     .field::<Padding>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
+     .field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
+     .field::<i32>("depth_multiplier", Self::VT_DEPTH_MULTIPLIER, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<i32>("dilation_w_factor", Self::VT_DILATION_W_FACTOR, false)?
+     .field::<i32>("dilation_h_factor", Self::VT_DILATION_H_FACTOR, false)?
      .finish();
     Ok(())
   }
@@ -8727,10 +8727,10 @@ impl ::flatbuffers::Verifiable for ConcatEmbeddingsOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("num_channels", Self::VT_NUM_CHANNELS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("num_columns_per_channel", Self::VT_NUM_COLUMNS_PER_CHANNEL, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("embedding_dim_per_channel", Self::VT_EMBEDDING_DIM_PER_CHANNEL, false)?
+    v.table(pos)?
+     .field::<i32>("num_channels", Self::VT_NUM_CHANNELS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("num_columns_per_channel", Self::VT_NUM_COLUMNS_PER_CHANNEL, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("embedding_dim_per_channel", Self::VT_EMBEDDING_DIM_PER_CHANNEL, false)?
      .finish();
     Ok(())
   }
@@ -8839,8 +8839,8 @@ impl ::flatbuffers::Verifiable for LSHProjectionOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<LSHProjectionType>("kind", Self::VT_KIND, false)?
+    v.table(pos)?
+     .field::<LSHProjectionType>("kind", Self::VT_KIND, false)?
      .finish();
     Ok(())
   }
@@ -8953,10 +8953,10 @@ impl ::flatbuffers::Verifiable for SVDFOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("rank", Self::VT_RANK, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<i32>("rank", Self::VT_RANK, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -9074,9 +9074,9 @@ impl ::flatbuffers::Verifiable for RNNOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -9196,10 +9196,10 @@ impl ::flatbuffers::Verifiable for SequenceRNNOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -9335,11 +9335,11 @@ impl ::flatbuffers::Verifiable for BidirectionalSequenceRNNOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("merge_outputs", Self::VT_MERGE_OUTPUTS, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("merge_outputs", Self::VT_MERGE_OUTPUTS, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -9500,13 +9500,13 @@ impl ::flatbuffers::Verifiable for FullyConnectedOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<FullyConnectedOptionsWeightsFormat>("weights_format", Self::VT_WEIGHTS_FORMAT, false)?
-     .visit_field::<bool>("keep_num_dims", Self::VT_KEEP_NUM_DIMS, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
-     .visit_field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("quant_spec", Self::VT_QUANT_SPEC, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<FullyConnectedOptionsWeightsFormat>("weights_format", Self::VT_WEIGHTS_FORMAT, false)?
+     .field::<bool>("keep_num_dims", Self::VT_KEEP_NUM_DIMS, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+     .field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("quant_spec", Self::VT_QUANT_SPEC, false)?
      .finish();
     Ok(())
   }
@@ -9636,8 +9636,8 @@ impl ::flatbuffers::Verifiable for SoftmaxOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<f32>("beta", Self::VT_BETA, false)?
+    v.table(pos)?
+     .field::<f32>("beta", Self::VT_BETA, false)?
      .finish();
     Ok(())
   }
@@ -9741,9 +9741,9 @@ impl ::flatbuffers::Verifiable for ConcatenationOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("axis", Self::VT_AXIS, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+    v.table(pos)?
+     .field::<i32>("axis", Self::VT_AXIS, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -9854,9 +9854,9 @@ impl ::flatbuffers::Verifiable for AddOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("pot_scale_int16", Self::VT_POT_SCALE_INT16, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("pot_scale_int16", Self::VT_POT_SCALE_INT16, false)?
      .finish();
     Ok(())
   }
@@ -9958,8 +9958,8 @@ impl ::flatbuffers::Verifiable for MulOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -10054,8 +10054,8 @@ impl ::flatbuffers::Verifiable for L2NormOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -10177,11 +10177,11 @@ impl ::flatbuffers::Verifiable for LocalResponseNormalizationOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("radius", Self::VT_RADIUS, false)?
-     .visit_field::<f32>("bias", Self::VT_BIAS, false)?
-     .visit_field::<f32>("alpha", Self::VT_ALPHA, false)?
-     .visit_field::<f32>("beta", Self::VT_BETA, false)?
+    v.table(pos)?
+     .field::<i32>("radius", Self::VT_RADIUS, false)?
+     .field::<f32>("bias", Self::VT_BIAS, false)?
+     .field::<f32>("alpha", Self::VT_ALPHA, false)?
+     .field::<f32>("beta", Self::VT_BETA, false)?
      .finish();
     Ok(())
   }
@@ -10333,12 +10333,12 @@ impl ::flatbuffers::Verifiable for LSTMOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
-     .visit_field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
-     .visit_field::<LSTMKernelType>("kernel_type", Self::VT_KERNEL_TYPE, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
+     .field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
+     .field::<LSTMKernelType>("kernel_type", Self::VT_KERNEL_TYPE, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -10506,13 +10506,13 @@ impl ::flatbuffers::Verifiable for UnidirectionalSequenceLSTMOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
-     .visit_field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
-     .visit_field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
-     .visit_field::<bool>("diagonal_recurrent_tensors", Self::VT_DIAGONAL_RECURRENT_TENSORS, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
+     .field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
+     .field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+     .field::<bool>("diagonal_recurrent_tensors", Self::VT_DIAGONAL_RECURRENT_TENSORS, false)?
      .finish();
     Ok(())
   }
@@ -10687,13 +10687,13 @@ impl ::flatbuffers::Verifiable for BidirectionalSequenceLSTMOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
-     .visit_field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
-     .visit_field::<bool>("merge_outputs", Self::VT_MERGE_OUTPUTS, false)?
-     .visit_field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<f32>("cell_clip", Self::VT_CELL_CLIP, false)?
+     .field::<f32>("proj_clip", Self::VT_PROJ_CLIP, false)?
+     .field::<bool>("merge_outputs", Self::VT_MERGE_OUTPUTS, false)?
+     .field::<bool>("time_major", Self::VT_TIME_MAJOR, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -10832,9 +10832,9 @@ impl ::flatbuffers::Verifiable for ResizeBilinearOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("align_corners", Self::VT_ALIGN_CORNERS, false)?
-     .visit_field::<bool>("half_pixel_centers", Self::VT_HALF_PIXEL_CENTERS, false)?
+    v.table(pos)?
+     .field::<bool>("align_corners", Self::VT_ALIGN_CORNERS, false)?
+     .field::<bool>("half_pixel_centers", Self::VT_HALF_PIXEL_CENTERS, false)?
      .finish();
     Ok(())
   }
@@ -10945,9 +10945,9 @@ impl ::flatbuffers::Verifiable for ResizeNearestNeighborOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("align_corners", Self::VT_ALIGN_CORNERS, false)?
-     .visit_field::<bool>("half_pixel_centers", Self::VT_HALF_PIXEL_CENTERS, false)?
+    v.table(pos)?
+     .field::<bool>("align_corners", Self::VT_ALIGN_CORNERS, false)?
+     .field::<bool>("half_pixel_centers", Self::VT_HALF_PIXEL_CENTERS, false)?
      .finish();
     Ok(())
   }
@@ -11049,8 +11049,8 @@ impl ::flatbuffers::Verifiable for CallOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<u32>("subgraph", Self::VT_SUBGRAPH, false)?
+    v.table(pos)?
+     .field::<u32>("subgraph", Self::VT_SUBGRAPH, false)?
      .finish();
     Ok(())
   }
@@ -11145,8 +11145,8 @@ impl ::flatbuffers::Verifiable for ReshapeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("new_shape", Self::VT_NEW_SHAPE, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("new_shape", Self::VT_NEW_SHAPE, false)?
      .finish();
     Ok(())
   }
@@ -11259,10 +11259,10 @@ impl ::flatbuffers::Verifiable for SkipGramOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("ngram_size", Self::VT_NGRAM_SIZE, false)?
-     .visit_field::<i32>("max_skip_size", Self::VT_MAX_SKIP_SIZE, false)?
-     .visit_field::<bool>("include_all_ngrams", Self::VT_INCLUDE_ALL_NGRAMS, false)?
+    v.table(pos)?
+     .field::<i32>("ngram_size", Self::VT_NGRAM_SIZE, false)?
+     .field::<i32>("max_skip_size", Self::VT_MAX_SKIP_SIZE, false)?
+     .field::<bool>("include_all_ngrams", Self::VT_INCLUDE_ALL_NGRAMS, false)?
      .finish();
     Ok(())
   }
@@ -11371,8 +11371,8 @@ impl ::flatbuffers::Verifiable for SpaceToDepthOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
+    v.table(pos)?
+     .field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
      .finish();
     Ok(())
   }
@@ -11467,8 +11467,8 @@ impl ::flatbuffers::Verifiable for DepthToSpaceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
+    v.table(pos)?
+     .field::<i32>("block_size", Self::VT_BLOCK_SIZE, false)?
      .finish();
     Ok(())
   }
@@ -11572,9 +11572,9 @@ impl ::flatbuffers::Verifiable for SubOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<bool>("pot_scale_int16", Self::VT_POT_SCALE_INT16, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<bool>("pot_scale_int16", Self::VT_POT_SCALE_INT16, false)?
      .finish();
     Ok(())
   }
@@ -11676,8 +11676,8 @@ impl ::flatbuffers::Verifiable for DivOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+    v.table(pos)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -11772,8 +11772,8 @@ impl ::flatbuffers::Verifiable for EmbeddingLookupSparseOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<CombinerType>("combiner", Self::VT_COMBINER, false)?
+    v.table(pos)?
+     .field::<CombinerType>("combiner", Self::VT_COMBINER, false)?
      .finish();
     Ok(())
   }
@@ -11877,9 +11877,9 @@ impl ::flatbuffers::Verifiable for GatherOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("axis", Self::VT_AXIS, false)?
-     .visit_field::<i32>("batch_dims", Self::VT_BATCH_DIMS, false)?
+    v.table(pos)?
+     .field::<i32>("axis", Self::VT_AXIS, false)?
+     .field::<i32>("batch_dims", Self::VT_BATCH_DIMS, false)?
      .finish();
     Ok(())
   }
@@ -11981,8 +11981,8 @@ impl ::flatbuffers::Verifiable for ReducerOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("keep_dims", Self::VT_KEEP_DIMS, false)?
+    v.table(pos)?
+     .field::<bool>("keep_dims", Self::VT_KEEP_DIMS, false)?
      .finish();
     Ok(())
   }
@@ -12077,8 +12077,8 @@ impl ::flatbuffers::Verifiable for SqueezeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("squeeze_dims", Self::VT_SQUEEZE_DIMS, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("squeeze_dims", Self::VT_SQUEEZE_DIMS, false)?
      .finish();
     Ok(())
   }
@@ -12173,8 +12173,8 @@ impl ::flatbuffers::Verifiable for SplitOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("num_splits", Self::VT_NUM_SPLITS, false)?
+    v.table(pos)?
+     .field::<i32>("num_splits", Self::VT_NUM_SPLITS, false)?
      .finish();
     Ok(())
   }
@@ -12269,8 +12269,8 @@ impl ::flatbuffers::Verifiable for SplitVOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("num_splits", Self::VT_NUM_SPLITS, false)?
+    v.table(pos)?
+     .field::<i32>("num_splits", Self::VT_NUM_SPLITS, false)?
      .finish();
     Ok(())
   }
@@ -12410,13 +12410,13 @@ impl ::flatbuffers::Verifiable for StridedSliceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("begin_mask", Self::VT_BEGIN_MASK, false)?
-     .visit_field::<i32>("end_mask", Self::VT_END_MASK, false)?
-     .visit_field::<i32>("ellipsis_mask", Self::VT_ELLIPSIS_MASK, false)?
-     .visit_field::<i32>("new_axis_mask", Self::VT_NEW_AXIS_MASK, false)?
-     .visit_field::<i32>("shrink_axis_mask", Self::VT_SHRINK_AXIS_MASK, false)?
-     .visit_field::<bool>("offset", Self::VT_OFFSET, false)?
+    v.table(pos)?
+     .field::<i32>("begin_mask", Self::VT_BEGIN_MASK, false)?
+     .field::<i32>("end_mask", Self::VT_END_MASK, false)?
+     .field::<i32>("ellipsis_mask", Self::VT_ELLIPSIS_MASK, false)?
+     .field::<i32>("new_axis_mask", Self::VT_NEW_AXIS_MASK, false)?
+     .field::<i32>("shrink_axis_mask", Self::VT_SHRINK_AXIS_MASK, false)?
+     .field::<bool>("offset", Self::VT_OFFSET, false)?
      .finish();
     Ok(())
   }
@@ -12555,9 +12555,9 @@ impl ::flatbuffers::Verifiable for CastOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<TensorType>("in_data_type", Self::VT_IN_DATA_TYPE, false)?
-     .visit_field::<TensorType>("out_data_type", Self::VT_OUT_DATA_TYPE, false)?
+    v.table(pos)?
+     .field::<TensorType>("in_data_type", Self::VT_IN_DATA_TYPE, false)?
+     .field::<TensorType>("out_data_type", Self::VT_OUT_DATA_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -12659,8 +12659,8 @@ impl ::flatbuffers::Verifiable for ArgMaxOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<TensorType>("output_type", Self::VT_OUTPUT_TYPE, false)?
+    v.table(pos)?
+     .field::<TensorType>("output_type", Self::VT_OUTPUT_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -12755,8 +12755,8 @@ impl ::flatbuffers::Verifiable for ArgMinOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<TensorType>("output_type", Self::VT_OUTPUT_TYPE, false)?
+    v.table(pos)?
+     .field::<TensorType>("output_type", Self::VT_OUTPUT_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -12887,12 +12887,12 @@ impl ::flatbuffers::Verifiable for TransposeConvOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<Padding>("padding", Self::VT_PADDING, false)?
-     .visit_field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
-     .visit_field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
-     .visit_field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
-     .visit_field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
+    v.table(pos)?
+     .field::<Padding>("padding", Self::VT_PADDING, false)?
+     .field::<i32>("stride_w", Self::VT_STRIDE_W, false)?
+     .field::<i32>("stride_h", Self::VT_STRIDE_H, false)?
+     .field::<ActivationFunctionType>("fused_activation_function", Self::VT_FUSED_ACTIVATION_FUNCTION, false)?
+     .field::<TensorType>("quantized_bias_type", Self::VT_QUANTIZED_BIAS_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -13015,8 +13015,8 @@ impl ::flatbuffers::Verifiable for SparseToDenseOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("validate_indices", Self::VT_VALIDATE_INDICES, false)?
+    v.table(pos)?
+     .field::<bool>("validate_indices", Self::VT_VALIDATE_INDICES, false)?
      .finish();
     Ok(())
   }
@@ -13111,8 +13111,8 @@ impl ::flatbuffers::Verifiable for ShapeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<TensorType>("out_type", Self::VT_OUT_TYPE, false)?
+    v.table(pos)?
+     .field::<TensorType>("out_type", Self::VT_OUT_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -13234,11 +13234,11 @@ impl ::flatbuffers::Verifiable for FakeQuantOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<f32>("min", Self::VT_MIN, false)?
-     .visit_field::<f32>("max", Self::VT_MAX, false)?
-     .visit_field::<i32>("num_bits", Self::VT_NUM_BITS, false)?
-     .visit_field::<bool>("narrow_range", Self::VT_NARROW_RANGE, false)?
+    v.table(pos)?
+     .field::<f32>("min", Self::VT_MIN, false)?
+     .field::<f32>("max", Self::VT_MAX, false)?
+     .field::<i32>("num_bits", Self::VT_NUM_BITS, false)?
+     .field::<bool>("narrow_range", Self::VT_NARROW_RANGE, false)?
      .finish();
     Ok(())
   }
@@ -13363,9 +13363,9 @@ impl ::flatbuffers::Verifiable for PackOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("values_count", Self::VT_VALUES_COUNT, false)?
-     .visit_field::<i32>("axis", Self::VT_AXIS, false)?
+    v.table(pos)?
+     .field::<i32>("values_count", Self::VT_VALUES_COUNT, false)?
+     .field::<i32>("axis", Self::VT_AXIS, false)?
      .finish();
     Ok(())
   }
@@ -13467,8 +13467,8 @@ impl ::flatbuffers::Verifiable for OneHotOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("axis", Self::VT_AXIS, false)?
+    v.table(pos)?
+     .field::<i32>("axis", Self::VT_AXIS, false)?
      .finish();
     Ok(())
   }
@@ -13572,9 +13572,9 @@ impl ::flatbuffers::Verifiable for UnpackOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("num", Self::VT_NUM, false)?
-     .visit_field::<i32>("axis", Self::VT_AXIS, false)?
+    v.table(pos)?
+     .field::<i32>("num", Self::VT_NUM, false)?
+     .field::<i32>("axis", Self::VT_AXIS, false)?
      .finish();
     Ok(())
   }
@@ -13676,8 +13676,8 @@ impl ::flatbuffers::Verifiable for LeakyReluOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<f32>("alpha", Self::VT_ALPHA, false)?
+    v.table(pos)?
+     .field::<f32>("alpha", Self::VT_ALPHA, false)?
      .finish();
     Ok(())
   }
@@ -13772,8 +13772,8 @@ impl ::flatbuffers::Verifiable for MirrorPadOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<MirrorPadMode>("mode", Self::VT_MODE, false)?
+    v.table(pos)?
+     .field::<MirrorPadMode>("mode", Self::VT_MODE, false)?
      .finish();
     Ok(())
   }
@@ -13868,8 +13868,8 @@ impl ::flatbuffers::Verifiable for UniqueOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<TensorType>("idx_out_type", Self::VT_IDX_OUT_TYPE, false)?
+    v.table(pos)?
+     .field::<TensorType>("idx_out_type", Self::VT_IDX_OUT_TYPE, false)?
      .finish();
     Ok(())
   }
@@ -13973,9 +13973,9 @@ impl ::flatbuffers::Verifiable for ReverseSequenceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("seq_dim", Self::VT_SEQ_DIM, false)?
-     .visit_field::<i32>("batch_dim", Self::VT_BATCH_DIM, false)?
+    v.table(pos)?
+     .field::<i32>("seq_dim", Self::VT_SEQ_DIM, false)?
+     .field::<i32>("batch_dim", Self::VT_BATCH_DIM, false)?
      .finish();
     Ok(())
   }
@@ -14086,9 +14086,9 @@ impl ::flatbuffers::Verifiable for IfOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("then_subgraph_index", Self::VT_THEN_SUBGRAPH_INDEX, false)?
-     .visit_field::<i32>("else_subgraph_index", Self::VT_ELSE_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<i32>("then_subgraph_index", Self::VT_THEN_SUBGRAPH_INDEX, false)?
+     .field::<i32>("else_subgraph_index", Self::VT_ELSE_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -14190,8 +14190,8 @@ impl ::flatbuffers::Verifiable for CallOnceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("init_subgraph_index", Self::VT_INIT_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<i32>("init_subgraph_index", Self::VT_INIT_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -14295,9 +14295,9 @@ impl ::flatbuffers::Verifiable for WhileOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("cond_subgraph_index", Self::VT_COND_SUBGRAPH_INDEX, false)?
-     .visit_field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<i32>("cond_subgraph_index", Self::VT_COND_SUBGRAPH_INDEX, false)?
+     .field::<i32>("body_subgraph_index", Self::VT_BODY_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -14417,10 +14417,10 @@ impl ::flatbuffers::Verifiable for BatchMatMulOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("adj_x", Self::VT_ADJ_X, false)?
-     .visit_field::<bool>("adj_y", Self::VT_ADJ_Y, false)?
-     .visit_field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
+    v.table(pos)?
+     .field::<bool>("adj_x", Self::VT_ADJ_X, false)?
+     .field::<bool>("adj_y", Self::VT_ADJ_Y, false)?
+     .field::<bool>("asymmetric_quantize_inputs", Self::VT_ASYMMETRIC_QUANTIZE_INPUTS, false)?
      .finish();
     Ok(())
   }
@@ -14538,9 +14538,9 @@ impl ::flatbuffers::Verifiable for CumsumOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("exclusive", Self::VT_EXCLUSIVE, false)?
-     .visit_field::<bool>("reverse", Self::VT_REVERSE, false)?
+    v.table(pos)?
+     .field::<bool>("exclusive", Self::VT_EXCLUSIVE, false)?
+     .field::<bool>("reverse", Self::VT_REVERSE, false)?
      .finish();
     Ok(())
   }
@@ -14660,10 +14660,10 @@ impl ::flatbuffers::Verifiable for HashtableOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i32>("table_id", Self::VT_TABLE_ID, false)?
-     .visit_field::<TensorType>("key_dtype", Self::VT_KEY_DTYPE, false)?
-     .visit_field::<TensorType>("value_dtype", Self::VT_VALUE_DTYPE, false)?
+    v.table(pos)?
+     .field::<i32>("table_id", Self::VT_TABLE_ID, false)?
+     .field::<TensorType>("key_dtype", Self::VT_KEY_DTYPE, false)?
+     .field::<TensorType>("value_dtype", Self::VT_VALUE_DTYPE, false)?
      .finish();
     Ok(())
   }
@@ -14781,9 +14781,9 @@ impl ::flatbuffers::Verifiable for VarHandleOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("container", Self::VT_CONTAINER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("shared_name", Self::VT_SHARED_NAME, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("container", Self::VT_CONTAINER, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("shared_name", Self::VT_SHARED_NAME, false)?
      .finish();
     Ok(())
   }
@@ -14894,9 +14894,9 @@ impl ::flatbuffers::Verifiable for RandomOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i64>("seed", Self::VT_SEED, false)?
-     .visit_field::<i64>("seed2", Self::VT_SEED2, false)?
+    v.table(pos)?
+     .field::<i64>("seed", Self::VT_SEED, false)?
+     .field::<i64>("seed2", Self::VT_SEED2, false)?
      .finish();
     Ok(())
   }
@@ -14998,8 +14998,8 @@ impl ::flatbuffers::Verifiable for BucketizeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("boundaries", Self::VT_BOUNDARIES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("boundaries", Self::VT_BOUNDARIES, false)?
      .finish();
     Ok(())
   }
@@ -15094,8 +15094,8 @@ impl ::flatbuffers::Verifiable for GeluOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<bool>("approximate", Self::VT_APPROXIMATE, false)?
+    v.table(pos)?
+     .field::<bool>("approximate", Self::VT_APPROXIMATE, false)?
      .finish();
     Ok(())
   }
@@ -15190,8 +15190,8 @@ impl ::flatbuffers::Verifiable for ReduceWindowOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<ReduceWindowFunction>("reduce_function", Self::VT_REDUCE_FUNCTION, false)?
+    v.table(pos)?
+     .field::<ReduceWindowFunction>("reduce_function", Self::VT_REDUCE_FUNCTION, false)?
      .finish();
     Ok(())
   }
@@ -15313,11 +15313,11 @@ impl ::flatbuffers::Verifiable for OperatorCode<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<i8>("deprecated_builtin_code", Self::VT_DEPRECATED_BUILTIN_CODE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_code", Self::VT_CUSTOM_CODE, false)?
-     .visit_field::<i32>("version", Self::VT_VERSION, false)?
-     .visit_field::<BuiltinOperator>("builtin_code", Self::VT_BUILTIN_CODE, false)?
+    v.table(pos)?
+     .field::<i8>("deprecated_builtin_code", Self::VT_DEPRECATED_BUILTIN_CODE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_code", Self::VT_CUSTOM_CODE, false)?
+     .field::<i32>("version", Self::VT_VERSION, false)?
+     .field::<BuiltinOperator>("builtin_code", Self::VT_BUILTIN_CODE, false)?
      .finish();
     Ok(())
   }
@@ -15469,12 +15469,12 @@ impl ::flatbuffers::Verifiable for StableHLOCompositeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
-     .visit_field::<i32>("decomposition_subgraph_index", Self::VT_DECOMPOSITION_SUBGRAPH_INDEX, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("composite_attributes", Self::VT_COMPOSITE_ATTRIBUTES, false)?
-     .visit_field::<CustomOptionsFormat>("composite_attributes_format", Self::VT_COMPOSITE_ATTRIBUTES_FORMAT, false)?
-     .visit_field::<i32>("version", Self::VT_VERSION, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+     .field::<i32>("decomposition_subgraph_index", Self::VT_DECOMPOSITION_SUBGRAPH_INDEX, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("composite_attributes", Self::VT_COMPOSITE_ATTRIBUTES, false)?
+     .field::<CustomOptionsFormat>("composite_attributes_format", Self::VT_COMPOSITE_ATTRIBUTES_FORMAT, false)?
+     .field::<i32>("version", Self::VT_VERSION, false)?
      .finish();
     Ok(())
   }
@@ -17949,176 +17949,176 @@ impl ::flatbuffers::Verifiable for Operator<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<u32>("opcode_index", Self::VT_OPCODE_INDEX, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_loose_union::<BuiltinOptions, _>("builtin_options_type", Self::VT_BUILTIN_OPTIONS_TYPE, "builtin_options", Self::VT_BUILTIN_OPTIONS, false, |key, v, pos| {
+    v.table(pos)?
+     .field::<u32>("opcode_index", Self::VT_OPCODE_INDEX, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
+     .union::<BuiltinOptions, _>("builtin_options_type", Self::VT_BUILTIN_OPTIONS_TYPE, "builtin_options", Self::VT_BUILTIN_OPTIONS, false, |key, v, pos| {
         match key {
-          BuiltinOptions::Conv2DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Conv2DOptions>>("BuiltinOptions::Conv2DOptions", pos),
-          BuiltinOptions::DepthwiseConv2DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DepthwiseConv2DOptions>>("BuiltinOptions::DepthwiseConv2DOptions", pos),
-          BuiltinOptions::ConcatEmbeddingsOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ConcatEmbeddingsOptions>>("BuiltinOptions::ConcatEmbeddingsOptions", pos),
-          BuiltinOptions::LSHProjectionOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LSHProjectionOptions>>("BuiltinOptions::LSHProjectionOptions", pos),
-          BuiltinOptions::Pool2DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Pool2DOptions>>("BuiltinOptions::Pool2DOptions", pos),
-          BuiltinOptions::SVDFOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SVDFOptions>>("BuiltinOptions::SVDFOptions", pos),
-          BuiltinOptions::RNNOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RNNOptions>>("BuiltinOptions::RNNOptions", pos),
-          BuiltinOptions::FullyConnectedOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<FullyConnectedOptions>>("BuiltinOptions::FullyConnectedOptions", pos),
-          BuiltinOptions::SoftmaxOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SoftmaxOptions>>("BuiltinOptions::SoftmaxOptions", pos),
-          BuiltinOptions::ConcatenationOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ConcatenationOptions>>("BuiltinOptions::ConcatenationOptions", pos),
-          BuiltinOptions::AddOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<AddOptions>>("BuiltinOptions::AddOptions", pos),
-          BuiltinOptions::L2NormOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<L2NormOptions>>("BuiltinOptions::L2NormOptions", pos),
-          BuiltinOptions::LocalResponseNormalizationOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LocalResponseNormalizationOptions>>("BuiltinOptions::LocalResponseNormalizationOptions", pos),
-          BuiltinOptions::LSTMOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LSTMOptions>>("BuiltinOptions::LSTMOptions", pos),
-          BuiltinOptions::ResizeBilinearOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ResizeBilinearOptions>>("BuiltinOptions::ResizeBilinearOptions", pos),
-          BuiltinOptions::CallOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CallOptions>>("BuiltinOptions::CallOptions", pos),
-          BuiltinOptions::ReshapeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReshapeOptions>>("BuiltinOptions::ReshapeOptions", pos),
-          BuiltinOptions::SkipGramOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SkipGramOptions>>("BuiltinOptions::SkipGramOptions", pos),
-          BuiltinOptions::SpaceToDepthOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SpaceToDepthOptions>>("BuiltinOptions::SpaceToDepthOptions", pos),
-          BuiltinOptions::EmbeddingLookupSparseOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<EmbeddingLookupSparseOptions>>("BuiltinOptions::EmbeddingLookupSparseOptions", pos),
-          BuiltinOptions::MulOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MulOptions>>("BuiltinOptions::MulOptions", pos),
-          BuiltinOptions::PadOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<PadOptions>>("BuiltinOptions::PadOptions", pos),
-          BuiltinOptions::GatherOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<GatherOptions>>("BuiltinOptions::GatherOptions", pos),
-          BuiltinOptions::BatchToSpaceNDOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BatchToSpaceNDOptions>>("BuiltinOptions::BatchToSpaceNDOptions", pos),
-          BuiltinOptions::SpaceToBatchNDOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SpaceToBatchNDOptions>>("BuiltinOptions::SpaceToBatchNDOptions", pos),
-          BuiltinOptions::TransposeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<TransposeOptions>>("BuiltinOptions::TransposeOptions", pos),
-          BuiltinOptions::ReducerOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReducerOptions>>("BuiltinOptions::ReducerOptions", pos),
-          BuiltinOptions::SubOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SubOptions>>("BuiltinOptions::SubOptions", pos),
-          BuiltinOptions::DivOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DivOptions>>("BuiltinOptions::DivOptions", pos),
-          BuiltinOptions::SqueezeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SqueezeOptions>>("BuiltinOptions::SqueezeOptions", pos),
-          BuiltinOptions::SequenceRNNOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SequenceRNNOptions>>("BuiltinOptions::SequenceRNNOptions", pos),
-          BuiltinOptions::StridedSliceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StridedSliceOptions>>("BuiltinOptions::StridedSliceOptions", pos),
-          BuiltinOptions::ExpOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ExpOptions>>("BuiltinOptions::ExpOptions", pos),
-          BuiltinOptions::TopKV2Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<TopKV2Options>>("BuiltinOptions::TopKV2Options", pos),
-          BuiltinOptions::SplitOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SplitOptions>>("BuiltinOptions::SplitOptions", pos),
-          BuiltinOptions::LogSoftmaxOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LogSoftmaxOptions>>("BuiltinOptions::LogSoftmaxOptions", pos),
-          BuiltinOptions::CastOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CastOptions>>("BuiltinOptions::CastOptions", pos),
-          BuiltinOptions::DequantizeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DequantizeOptions>>("BuiltinOptions::DequantizeOptions", pos),
-          BuiltinOptions::MaximumMinimumOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MaximumMinimumOptions>>("BuiltinOptions::MaximumMinimumOptions", pos),
-          BuiltinOptions::ArgMaxOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ArgMaxOptions>>("BuiltinOptions::ArgMaxOptions", pos),
-          BuiltinOptions::LessOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LessOptions>>("BuiltinOptions::LessOptions", pos),
-          BuiltinOptions::NegOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<NegOptions>>("BuiltinOptions::NegOptions", pos),
-          BuiltinOptions::PadV2Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<PadV2Options>>("BuiltinOptions::PadV2Options", pos),
-          BuiltinOptions::GreaterOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<GreaterOptions>>("BuiltinOptions::GreaterOptions", pos),
-          BuiltinOptions::GreaterEqualOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<GreaterEqualOptions>>("BuiltinOptions::GreaterEqualOptions", pos),
-          BuiltinOptions::LessEqualOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LessEqualOptions>>("BuiltinOptions::LessEqualOptions", pos),
-          BuiltinOptions::SelectOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SelectOptions>>("BuiltinOptions::SelectOptions", pos),
-          BuiltinOptions::SliceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SliceOptions>>("BuiltinOptions::SliceOptions", pos),
-          BuiltinOptions::TransposeConvOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<TransposeConvOptions>>("BuiltinOptions::TransposeConvOptions", pos),
-          BuiltinOptions::SparseToDenseOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SparseToDenseOptions>>("BuiltinOptions::SparseToDenseOptions", pos),
-          BuiltinOptions::TileOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<TileOptions>>("BuiltinOptions::TileOptions", pos),
-          BuiltinOptions::ExpandDimsOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ExpandDimsOptions>>("BuiltinOptions::ExpandDimsOptions", pos),
-          BuiltinOptions::EqualOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<EqualOptions>>("BuiltinOptions::EqualOptions", pos),
-          BuiltinOptions::NotEqualOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<NotEqualOptions>>("BuiltinOptions::NotEqualOptions", pos),
-          BuiltinOptions::ShapeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ShapeOptions>>("BuiltinOptions::ShapeOptions", pos),
-          BuiltinOptions::PowOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<PowOptions>>("BuiltinOptions::PowOptions", pos),
-          BuiltinOptions::ArgMinOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ArgMinOptions>>("BuiltinOptions::ArgMinOptions", pos),
-          BuiltinOptions::FakeQuantOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<FakeQuantOptions>>("BuiltinOptions::FakeQuantOptions", pos),
-          BuiltinOptions::PackOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<PackOptions>>("BuiltinOptions::PackOptions", pos),
-          BuiltinOptions::LogicalOrOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LogicalOrOptions>>("BuiltinOptions::LogicalOrOptions", pos),
-          BuiltinOptions::OneHotOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<OneHotOptions>>("BuiltinOptions::OneHotOptions", pos),
-          BuiltinOptions::LogicalAndOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LogicalAndOptions>>("BuiltinOptions::LogicalAndOptions", pos),
-          BuiltinOptions::LogicalNotOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LogicalNotOptions>>("BuiltinOptions::LogicalNotOptions", pos),
-          BuiltinOptions::UnpackOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnpackOptions>>("BuiltinOptions::UnpackOptions", pos),
-          BuiltinOptions::FloorDivOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<FloorDivOptions>>("BuiltinOptions::FloorDivOptions", pos),
-          BuiltinOptions::SquareOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SquareOptions>>("BuiltinOptions::SquareOptions", pos),
-          BuiltinOptions::ZerosLikeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ZerosLikeOptions>>("BuiltinOptions::ZerosLikeOptions", pos),
-          BuiltinOptions::FillOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<FillOptions>>("BuiltinOptions::FillOptions", pos),
-          BuiltinOptions::BidirectionalSequenceLSTMOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BidirectionalSequenceLSTMOptions>>("BuiltinOptions::BidirectionalSequenceLSTMOptions", pos),
-          BuiltinOptions::BidirectionalSequenceRNNOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BidirectionalSequenceRNNOptions>>("BuiltinOptions::BidirectionalSequenceRNNOptions", pos),
-          BuiltinOptions::UnidirectionalSequenceLSTMOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnidirectionalSequenceLSTMOptions>>("BuiltinOptions::UnidirectionalSequenceLSTMOptions", pos),
-          BuiltinOptions::FloorModOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<FloorModOptions>>("BuiltinOptions::FloorModOptions", pos),
-          BuiltinOptions::RangeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RangeOptions>>("BuiltinOptions::RangeOptions", pos),
-          BuiltinOptions::ResizeNearestNeighborOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ResizeNearestNeighborOptions>>("BuiltinOptions::ResizeNearestNeighborOptions", pos),
-          BuiltinOptions::LeakyReluOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<LeakyReluOptions>>("BuiltinOptions::LeakyReluOptions", pos),
-          BuiltinOptions::SquaredDifferenceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SquaredDifferenceOptions>>("BuiltinOptions::SquaredDifferenceOptions", pos),
-          BuiltinOptions::MirrorPadOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MirrorPadOptions>>("BuiltinOptions::MirrorPadOptions", pos),
-          BuiltinOptions::AbsOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<AbsOptions>>("BuiltinOptions::AbsOptions", pos),
-          BuiltinOptions::SplitVOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SplitVOptions>>("BuiltinOptions::SplitVOptions", pos),
-          BuiltinOptions::UniqueOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UniqueOptions>>("BuiltinOptions::UniqueOptions", pos),
-          BuiltinOptions::ReverseV2Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReverseV2Options>>("BuiltinOptions::ReverseV2Options", pos),
-          BuiltinOptions::AddNOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<AddNOptions>>("BuiltinOptions::AddNOptions", pos),
-          BuiltinOptions::GatherNdOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<GatherNdOptions>>("BuiltinOptions::GatherNdOptions", pos),
-          BuiltinOptions::CosOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CosOptions>>("BuiltinOptions::CosOptions", pos),
-          BuiltinOptions::WhereOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<WhereOptions>>("BuiltinOptions::WhereOptions", pos),
-          BuiltinOptions::RankOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RankOptions>>("BuiltinOptions::RankOptions", pos),
-          BuiltinOptions::ReverseSequenceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReverseSequenceOptions>>("BuiltinOptions::ReverseSequenceOptions", pos),
-          BuiltinOptions::MatrixDiagOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MatrixDiagOptions>>("BuiltinOptions::MatrixDiagOptions", pos),
-          BuiltinOptions::QuantizeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<QuantizeOptions>>("BuiltinOptions::QuantizeOptions", pos),
-          BuiltinOptions::MatrixSetDiagOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<MatrixSetDiagOptions>>("BuiltinOptions::MatrixSetDiagOptions", pos),
-          BuiltinOptions::HardSwishOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<HardSwishOptions>>("BuiltinOptions::HardSwishOptions", pos),
-          BuiltinOptions::IfOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<IfOptions>>("BuiltinOptions::IfOptions", pos),
-          BuiltinOptions::WhileOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<WhileOptions>>("BuiltinOptions::WhileOptions", pos),
-          BuiltinOptions::DepthToSpaceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DepthToSpaceOptions>>("BuiltinOptions::DepthToSpaceOptions", pos),
-          BuiltinOptions::NonMaxSuppressionV4Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<NonMaxSuppressionV4Options>>("BuiltinOptions::NonMaxSuppressionV4Options", pos),
-          BuiltinOptions::NonMaxSuppressionV5Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<NonMaxSuppressionV5Options>>("BuiltinOptions::NonMaxSuppressionV5Options", pos),
-          BuiltinOptions::ScatterNdOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ScatterNdOptions>>("BuiltinOptions::ScatterNdOptions", pos),
-          BuiltinOptions::SelectV2Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SelectV2Options>>("BuiltinOptions::SelectV2Options", pos),
-          BuiltinOptions::DensifyOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DensifyOptions>>("BuiltinOptions::DensifyOptions", pos),
-          BuiltinOptions::SegmentSumOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SegmentSumOptions>>("BuiltinOptions::SegmentSumOptions", pos),
-          BuiltinOptions::BatchMatMulOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BatchMatMulOptions>>("BuiltinOptions::BatchMatMulOptions", pos),
-          BuiltinOptions::CumsumOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CumsumOptions>>("BuiltinOptions::CumsumOptions", pos),
-          BuiltinOptions::CallOnceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<CallOnceOptions>>("BuiltinOptions::CallOnceOptions", pos),
-          BuiltinOptions::BroadcastToOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BroadcastToOptions>>("BuiltinOptions::BroadcastToOptions", pos),
-          BuiltinOptions::Rfft2dOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Rfft2dOptions>>("BuiltinOptions::Rfft2dOptions", pos),
-          BuiltinOptions::Conv3DOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Conv3DOptions>>("BuiltinOptions::Conv3DOptions", pos),
-          BuiltinOptions::HashtableOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<HashtableOptions>>("BuiltinOptions::HashtableOptions", pos),
-          BuiltinOptions::HashtableFindOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<HashtableFindOptions>>("BuiltinOptions::HashtableFindOptions", pos),
-          BuiltinOptions::HashtableImportOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<HashtableImportOptions>>("BuiltinOptions::HashtableImportOptions", pos),
-          BuiltinOptions::HashtableSizeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<HashtableSizeOptions>>("BuiltinOptions::HashtableSizeOptions", pos),
-          BuiltinOptions::VarHandleOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<VarHandleOptions>>("BuiltinOptions::VarHandleOptions", pos),
-          BuiltinOptions::ReadVariableOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReadVariableOptions>>("BuiltinOptions::ReadVariableOptions", pos),
-          BuiltinOptions::AssignVariableOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<AssignVariableOptions>>("BuiltinOptions::AssignVariableOptions", pos),
-          BuiltinOptions::RandomOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RandomOptions>>("BuiltinOptions::RandomOptions", pos),
-          BuiltinOptions::BucketizeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BucketizeOptions>>("BuiltinOptions::BucketizeOptions", pos),
-          BuiltinOptions::GeluOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<GeluOptions>>("BuiltinOptions::GeluOptions", pos),
-          BuiltinOptions::DynamicUpdateSliceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DynamicUpdateSliceOptions>>("BuiltinOptions::DynamicUpdateSliceOptions", pos),
-          BuiltinOptions::UnsortedSegmentProdOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentProdOptions>>("BuiltinOptions::UnsortedSegmentProdOptions", pos),
-          BuiltinOptions::UnsortedSegmentMaxOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentMaxOptions>>("BuiltinOptions::UnsortedSegmentMaxOptions", pos),
-          BuiltinOptions::UnsortedSegmentMinOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentMinOptions>>("BuiltinOptions::UnsortedSegmentMinOptions", pos),
-          BuiltinOptions::UnsortedSegmentSumOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentSumOptions>>("BuiltinOptions::UnsortedSegmentSumOptions", pos),
-          BuiltinOptions::ATan2Options => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ATan2Options>>("BuiltinOptions::ATan2Options", pos),
-          BuiltinOptions::SignOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SignOptions>>("BuiltinOptions::SignOptions", pos),
-          BuiltinOptions::BitcastOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BitcastOptions>>("BuiltinOptions::BitcastOptions", pos),
-          BuiltinOptions::BitwiseXorOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BitwiseXorOptions>>("BuiltinOptions::BitwiseXorOptions", pos),
-          BuiltinOptions::RightShiftOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RightShiftOptions>>("BuiltinOptions::RightShiftOptions", pos),
+          BuiltinOptions::Conv2DOptions => v.variant::<::flatbuffers::ForwardsUOffset<Conv2DOptions>>("BuiltinOptions::Conv2DOptions", pos),
+          BuiltinOptions::DepthwiseConv2DOptions => v.variant::<::flatbuffers::ForwardsUOffset<DepthwiseConv2DOptions>>("BuiltinOptions::DepthwiseConv2DOptions", pos),
+          BuiltinOptions::ConcatEmbeddingsOptions => v.variant::<::flatbuffers::ForwardsUOffset<ConcatEmbeddingsOptions>>("BuiltinOptions::ConcatEmbeddingsOptions", pos),
+          BuiltinOptions::LSHProjectionOptions => v.variant::<::flatbuffers::ForwardsUOffset<LSHProjectionOptions>>("BuiltinOptions::LSHProjectionOptions", pos),
+          BuiltinOptions::Pool2DOptions => v.variant::<::flatbuffers::ForwardsUOffset<Pool2DOptions>>("BuiltinOptions::Pool2DOptions", pos),
+          BuiltinOptions::SVDFOptions => v.variant::<::flatbuffers::ForwardsUOffset<SVDFOptions>>("BuiltinOptions::SVDFOptions", pos),
+          BuiltinOptions::RNNOptions => v.variant::<::flatbuffers::ForwardsUOffset<RNNOptions>>("BuiltinOptions::RNNOptions", pos),
+          BuiltinOptions::FullyConnectedOptions => v.variant::<::flatbuffers::ForwardsUOffset<FullyConnectedOptions>>("BuiltinOptions::FullyConnectedOptions", pos),
+          BuiltinOptions::SoftmaxOptions => v.variant::<::flatbuffers::ForwardsUOffset<SoftmaxOptions>>("BuiltinOptions::SoftmaxOptions", pos),
+          BuiltinOptions::ConcatenationOptions => v.variant::<::flatbuffers::ForwardsUOffset<ConcatenationOptions>>("BuiltinOptions::ConcatenationOptions", pos),
+          BuiltinOptions::AddOptions => v.variant::<::flatbuffers::ForwardsUOffset<AddOptions>>("BuiltinOptions::AddOptions", pos),
+          BuiltinOptions::L2NormOptions => v.variant::<::flatbuffers::ForwardsUOffset<L2NormOptions>>("BuiltinOptions::L2NormOptions", pos),
+          BuiltinOptions::LocalResponseNormalizationOptions => v.variant::<::flatbuffers::ForwardsUOffset<LocalResponseNormalizationOptions>>("BuiltinOptions::LocalResponseNormalizationOptions", pos),
+          BuiltinOptions::LSTMOptions => v.variant::<::flatbuffers::ForwardsUOffset<LSTMOptions>>("BuiltinOptions::LSTMOptions", pos),
+          BuiltinOptions::ResizeBilinearOptions => v.variant::<::flatbuffers::ForwardsUOffset<ResizeBilinearOptions>>("BuiltinOptions::ResizeBilinearOptions", pos),
+          BuiltinOptions::CallOptions => v.variant::<::flatbuffers::ForwardsUOffset<CallOptions>>("BuiltinOptions::CallOptions", pos),
+          BuiltinOptions::ReshapeOptions => v.variant::<::flatbuffers::ForwardsUOffset<ReshapeOptions>>("BuiltinOptions::ReshapeOptions", pos),
+          BuiltinOptions::SkipGramOptions => v.variant::<::flatbuffers::ForwardsUOffset<SkipGramOptions>>("BuiltinOptions::SkipGramOptions", pos),
+          BuiltinOptions::SpaceToDepthOptions => v.variant::<::flatbuffers::ForwardsUOffset<SpaceToDepthOptions>>("BuiltinOptions::SpaceToDepthOptions", pos),
+          BuiltinOptions::EmbeddingLookupSparseOptions => v.variant::<::flatbuffers::ForwardsUOffset<EmbeddingLookupSparseOptions>>("BuiltinOptions::EmbeddingLookupSparseOptions", pos),
+          BuiltinOptions::MulOptions => v.variant::<::flatbuffers::ForwardsUOffset<MulOptions>>("BuiltinOptions::MulOptions", pos),
+          BuiltinOptions::PadOptions => v.variant::<::flatbuffers::ForwardsUOffset<PadOptions>>("BuiltinOptions::PadOptions", pos),
+          BuiltinOptions::GatherOptions => v.variant::<::flatbuffers::ForwardsUOffset<GatherOptions>>("BuiltinOptions::GatherOptions", pos),
+          BuiltinOptions::BatchToSpaceNDOptions => v.variant::<::flatbuffers::ForwardsUOffset<BatchToSpaceNDOptions>>("BuiltinOptions::BatchToSpaceNDOptions", pos),
+          BuiltinOptions::SpaceToBatchNDOptions => v.variant::<::flatbuffers::ForwardsUOffset<SpaceToBatchNDOptions>>("BuiltinOptions::SpaceToBatchNDOptions", pos),
+          BuiltinOptions::TransposeOptions => v.variant::<::flatbuffers::ForwardsUOffset<TransposeOptions>>("BuiltinOptions::TransposeOptions", pos),
+          BuiltinOptions::ReducerOptions => v.variant::<::flatbuffers::ForwardsUOffset<ReducerOptions>>("BuiltinOptions::ReducerOptions", pos),
+          BuiltinOptions::SubOptions => v.variant::<::flatbuffers::ForwardsUOffset<SubOptions>>("BuiltinOptions::SubOptions", pos),
+          BuiltinOptions::DivOptions => v.variant::<::flatbuffers::ForwardsUOffset<DivOptions>>("BuiltinOptions::DivOptions", pos),
+          BuiltinOptions::SqueezeOptions => v.variant::<::flatbuffers::ForwardsUOffset<SqueezeOptions>>("BuiltinOptions::SqueezeOptions", pos),
+          BuiltinOptions::SequenceRNNOptions => v.variant::<::flatbuffers::ForwardsUOffset<SequenceRNNOptions>>("BuiltinOptions::SequenceRNNOptions", pos),
+          BuiltinOptions::StridedSliceOptions => v.variant::<::flatbuffers::ForwardsUOffset<StridedSliceOptions>>("BuiltinOptions::StridedSliceOptions", pos),
+          BuiltinOptions::ExpOptions => v.variant::<::flatbuffers::ForwardsUOffset<ExpOptions>>("BuiltinOptions::ExpOptions", pos),
+          BuiltinOptions::TopKV2Options => v.variant::<::flatbuffers::ForwardsUOffset<TopKV2Options>>("BuiltinOptions::TopKV2Options", pos),
+          BuiltinOptions::SplitOptions => v.variant::<::flatbuffers::ForwardsUOffset<SplitOptions>>("BuiltinOptions::SplitOptions", pos),
+          BuiltinOptions::LogSoftmaxOptions => v.variant::<::flatbuffers::ForwardsUOffset<LogSoftmaxOptions>>("BuiltinOptions::LogSoftmaxOptions", pos),
+          BuiltinOptions::CastOptions => v.variant::<::flatbuffers::ForwardsUOffset<CastOptions>>("BuiltinOptions::CastOptions", pos),
+          BuiltinOptions::DequantizeOptions => v.variant::<::flatbuffers::ForwardsUOffset<DequantizeOptions>>("BuiltinOptions::DequantizeOptions", pos),
+          BuiltinOptions::MaximumMinimumOptions => v.variant::<::flatbuffers::ForwardsUOffset<MaximumMinimumOptions>>("BuiltinOptions::MaximumMinimumOptions", pos),
+          BuiltinOptions::ArgMaxOptions => v.variant::<::flatbuffers::ForwardsUOffset<ArgMaxOptions>>("BuiltinOptions::ArgMaxOptions", pos),
+          BuiltinOptions::LessOptions => v.variant::<::flatbuffers::ForwardsUOffset<LessOptions>>("BuiltinOptions::LessOptions", pos),
+          BuiltinOptions::NegOptions => v.variant::<::flatbuffers::ForwardsUOffset<NegOptions>>("BuiltinOptions::NegOptions", pos),
+          BuiltinOptions::PadV2Options => v.variant::<::flatbuffers::ForwardsUOffset<PadV2Options>>("BuiltinOptions::PadV2Options", pos),
+          BuiltinOptions::GreaterOptions => v.variant::<::flatbuffers::ForwardsUOffset<GreaterOptions>>("BuiltinOptions::GreaterOptions", pos),
+          BuiltinOptions::GreaterEqualOptions => v.variant::<::flatbuffers::ForwardsUOffset<GreaterEqualOptions>>("BuiltinOptions::GreaterEqualOptions", pos),
+          BuiltinOptions::LessEqualOptions => v.variant::<::flatbuffers::ForwardsUOffset<LessEqualOptions>>("BuiltinOptions::LessEqualOptions", pos),
+          BuiltinOptions::SelectOptions => v.variant::<::flatbuffers::ForwardsUOffset<SelectOptions>>("BuiltinOptions::SelectOptions", pos),
+          BuiltinOptions::SliceOptions => v.variant::<::flatbuffers::ForwardsUOffset<SliceOptions>>("BuiltinOptions::SliceOptions", pos),
+          BuiltinOptions::TransposeConvOptions => v.variant::<::flatbuffers::ForwardsUOffset<TransposeConvOptions>>("BuiltinOptions::TransposeConvOptions", pos),
+          BuiltinOptions::SparseToDenseOptions => v.variant::<::flatbuffers::ForwardsUOffset<SparseToDenseOptions>>("BuiltinOptions::SparseToDenseOptions", pos),
+          BuiltinOptions::TileOptions => v.variant::<::flatbuffers::ForwardsUOffset<TileOptions>>("BuiltinOptions::TileOptions", pos),
+          BuiltinOptions::ExpandDimsOptions => v.variant::<::flatbuffers::ForwardsUOffset<ExpandDimsOptions>>("BuiltinOptions::ExpandDimsOptions", pos),
+          BuiltinOptions::EqualOptions => v.variant::<::flatbuffers::ForwardsUOffset<EqualOptions>>("BuiltinOptions::EqualOptions", pos),
+          BuiltinOptions::NotEqualOptions => v.variant::<::flatbuffers::ForwardsUOffset<NotEqualOptions>>("BuiltinOptions::NotEqualOptions", pos),
+          BuiltinOptions::ShapeOptions => v.variant::<::flatbuffers::ForwardsUOffset<ShapeOptions>>("BuiltinOptions::ShapeOptions", pos),
+          BuiltinOptions::PowOptions => v.variant::<::flatbuffers::ForwardsUOffset<PowOptions>>("BuiltinOptions::PowOptions", pos),
+          BuiltinOptions::ArgMinOptions => v.variant::<::flatbuffers::ForwardsUOffset<ArgMinOptions>>("BuiltinOptions::ArgMinOptions", pos),
+          BuiltinOptions::FakeQuantOptions => v.variant::<::flatbuffers::ForwardsUOffset<FakeQuantOptions>>("BuiltinOptions::FakeQuantOptions", pos),
+          BuiltinOptions::PackOptions => v.variant::<::flatbuffers::ForwardsUOffset<PackOptions>>("BuiltinOptions::PackOptions", pos),
+          BuiltinOptions::LogicalOrOptions => v.variant::<::flatbuffers::ForwardsUOffset<LogicalOrOptions>>("BuiltinOptions::LogicalOrOptions", pos),
+          BuiltinOptions::OneHotOptions => v.variant::<::flatbuffers::ForwardsUOffset<OneHotOptions>>("BuiltinOptions::OneHotOptions", pos),
+          BuiltinOptions::LogicalAndOptions => v.variant::<::flatbuffers::ForwardsUOffset<LogicalAndOptions>>("BuiltinOptions::LogicalAndOptions", pos),
+          BuiltinOptions::LogicalNotOptions => v.variant::<::flatbuffers::ForwardsUOffset<LogicalNotOptions>>("BuiltinOptions::LogicalNotOptions", pos),
+          BuiltinOptions::UnpackOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnpackOptions>>("BuiltinOptions::UnpackOptions", pos),
+          BuiltinOptions::FloorDivOptions => v.variant::<::flatbuffers::ForwardsUOffset<FloorDivOptions>>("BuiltinOptions::FloorDivOptions", pos),
+          BuiltinOptions::SquareOptions => v.variant::<::flatbuffers::ForwardsUOffset<SquareOptions>>("BuiltinOptions::SquareOptions", pos),
+          BuiltinOptions::ZerosLikeOptions => v.variant::<::flatbuffers::ForwardsUOffset<ZerosLikeOptions>>("BuiltinOptions::ZerosLikeOptions", pos),
+          BuiltinOptions::FillOptions => v.variant::<::flatbuffers::ForwardsUOffset<FillOptions>>("BuiltinOptions::FillOptions", pos),
+          BuiltinOptions::BidirectionalSequenceLSTMOptions => v.variant::<::flatbuffers::ForwardsUOffset<BidirectionalSequenceLSTMOptions>>("BuiltinOptions::BidirectionalSequenceLSTMOptions", pos),
+          BuiltinOptions::BidirectionalSequenceRNNOptions => v.variant::<::flatbuffers::ForwardsUOffset<BidirectionalSequenceRNNOptions>>("BuiltinOptions::BidirectionalSequenceRNNOptions", pos),
+          BuiltinOptions::UnidirectionalSequenceLSTMOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnidirectionalSequenceLSTMOptions>>("BuiltinOptions::UnidirectionalSequenceLSTMOptions", pos),
+          BuiltinOptions::FloorModOptions => v.variant::<::flatbuffers::ForwardsUOffset<FloorModOptions>>("BuiltinOptions::FloorModOptions", pos),
+          BuiltinOptions::RangeOptions => v.variant::<::flatbuffers::ForwardsUOffset<RangeOptions>>("BuiltinOptions::RangeOptions", pos),
+          BuiltinOptions::ResizeNearestNeighborOptions => v.variant::<::flatbuffers::ForwardsUOffset<ResizeNearestNeighborOptions>>("BuiltinOptions::ResizeNearestNeighborOptions", pos),
+          BuiltinOptions::LeakyReluOptions => v.variant::<::flatbuffers::ForwardsUOffset<LeakyReluOptions>>("BuiltinOptions::LeakyReluOptions", pos),
+          BuiltinOptions::SquaredDifferenceOptions => v.variant::<::flatbuffers::ForwardsUOffset<SquaredDifferenceOptions>>("BuiltinOptions::SquaredDifferenceOptions", pos),
+          BuiltinOptions::MirrorPadOptions => v.variant::<::flatbuffers::ForwardsUOffset<MirrorPadOptions>>("BuiltinOptions::MirrorPadOptions", pos),
+          BuiltinOptions::AbsOptions => v.variant::<::flatbuffers::ForwardsUOffset<AbsOptions>>("BuiltinOptions::AbsOptions", pos),
+          BuiltinOptions::SplitVOptions => v.variant::<::flatbuffers::ForwardsUOffset<SplitVOptions>>("BuiltinOptions::SplitVOptions", pos),
+          BuiltinOptions::UniqueOptions => v.variant::<::flatbuffers::ForwardsUOffset<UniqueOptions>>("BuiltinOptions::UniqueOptions", pos),
+          BuiltinOptions::ReverseV2Options => v.variant::<::flatbuffers::ForwardsUOffset<ReverseV2Options>>("BuiltinOptions::ReverseV2Options", pos),
+          BuiltinOptions::AddNOptions => v.variant::<::flatbuffers::ForwardsUOffset<AddNOptions>>("BuiltinOptions::AddNOptions", pos),
+          BuiltinOptions::GatherNdOptions => v.variant::<::flatbuffers::ForwardsUOffset<GatherNdOptions>>("BuiltinOptions::GatherNdOptions", pos),
+          BuiltinOptions::CosOptions => v.variant::<::flatbuffers::ForwardsUOffset<CosOptions>>("BuiltinOptions::CosOptions", pos),
+          BuiltinOptions::WhereOptions => v.variant::<::flatbuffers::ForwardsUOffset<WhereOptions>>("BuiltinOptions::WhereOptions", pos),
+          BuiltinOptions::RankOptions => v.variant::<::flatbuffers::ForwardsUOffset<RankOptions>>("BuiltinOptions::RankOptions", pos),
+          BuiltinOptions::ReverseSequenceOptions => v.variant::<::flatbuffers::ForwardsUOffset<ReverseSequenceOptions>>("BuiltinOptions::ReverseSequenceOptions", pos),
+          BuiltinOptions::MatrixDiagOptions => v.variant::<::flatbuffers::ForwardsUOffset<MatrixDiagOptions>>("BuiltinOptions::MatrixDiagOptions", pos),
+          BuiltinOptions::QuantizeOptions => v.variant::<::flatbuffers::ForwardsUOffset<QuantizeOptions>>("BuiltinOptions::QuantizeOptions", pos),
+          BuiltinOptions::MatrixSetDiagOptions => v.variant::<::flatbuffers::ForwardsUOffset<MatrixSetDiagOptions>>("BuiltinOptions::MatrixSetDiagOptions", pos),
+          BuiltinOptions::HardSwishOptions => v.variant::<::flatbuffers::ForwardsUOffset<HardSwishOptions>>("BuiltinOptions::HardSwishOptions", pos),
+          BuiltinOptions::IfOptions => v.variant::<::flatbuffers::ForwardsUOffset<IfOptions>>("BuiltinOptions::IfOptions", pos),
+          BuiltinOptions::WhileOptions => v.variant::<::flatbuffers::ForwardsUOffset<WhileOptions>>("BuiltinOptions::WhileOptions", pos),
+          BuiltinOptions::DepthToSpaceOptions => v.variant::<::flatbuffers::ForwardsUOffset<DepthToSpaceOptions>>("BuiltinOptions::DepthToSpaceOptions", pos),
+          BuiltinOptions::NonMaxSuppressionV4Options => v.variant::<::flatbuffers::ForwardsUOffset<NonMaxSuppressionV4Options>>("BuiltinOptions::NonMaxSuppressionV4Options", pos),
+          BuiltinOptions::NonMaxSuppressionV5Options => v.variant::<::flatbuffers::ForwardsUOffset<NonMaxSuppressionV5Options>>("BuiltinOptions::NonMaxSuppressionV5Options", pos),
+          BuiltinOptions::ScatterNdOptions => v.variant::<::flatbuffers::ForwardsUOffset<ScatterNdOptions>>("BuiltinOptions::ScatterNdOptions", pos),
+          BuiltinOptions::SelectV2Options => v.variant::<::flatbuffers::ForwardsUOffset<SelectV2Options>>("BuiltinOptions::SelectV2Options", pos),
+          BuiltinOptions::DensifyOptions => v.variant::<::flatbuffers::ForwardsUOffset<DensifyOptions>>("BuiltinOptions::DensifyOptions", pos),
+          BuiltinOptions::SegmentSumOptions => v.variant::<::flatbuffers::ForwardsUOffset<SegmentSumOptions>>("BuiltinOptions::SegmentSumOptions", pos),
+          BuiltinOptions::BatchMatMulOptions => v.variant::<::flatbuffers::ForwardsUOffset<BatchMatMulOptions>>("BuiltinOptions::BatchMatMulOptions", pos),
+          BuiltinOptions::CumsumOptions => v.variant::<::flatbuffers::ForwardsUOffset<CumsumOptions>>("BuiltinOptions::CumsumOptions", pos),
+          BuiltinOptions::CallOnceOptions => v.variant::<::flatbuffers::ForwardsUOffset<CallOnceOptions>>("BuiltinOptions::CallOnceOptions", pos),
+          BuiltinOptions::BroadcastToOptions => v.variant::<::flatbuffers::ForwardsUOffset<BroadcastToOptions>>("BuiltinOptions::BroadcastToOptions", pos),
+          BuiltinOptions::Rfft2dOptions => v.variant::<::flatbuffers::ForwardsUOffset<Rfft2dOptions>>("BuiltinOptions::Rfft2dOptions", pos),
+          BuiltinOptions::Conv3DOptions => v.variant::<::flatbuffers::ForwardsUOffset<Conv3DOptions>>("BuiltinOptions::Conv3DOptions", pos),
+          BuiltinOptions::HashtableOptions => v.variant::<::flatbuffers::ForwardsUOffset<HashtableOptions>>("BuiltinOptions::HashtableOptions", pos),
+          BuiltinOptions::HashtableFindOptions => v.variant::<::flatbuffers::ForwardsUOffset<HashtableFindOptions>>("BuiltinOptions::HashtableFindOptions", pos),
+          BuiltinOptions::HashtableImportOptions => v.variant::<::flatbuffers::ForwardsUOffset<HashtableImportOptions>>("BuiltinOptions::HashtableImportOptions", pos),
+          BuiltinOptions::HashtableSizeOptions => v.variant::<::flatbuffers::ForwardsUOffset<HashtableSizeOptions>>("BuiltinOptions::HashtableSizeOptions", pos),
+          BuiltinOptions::VarHandleOptions => v.variant::<::flatbuffers::ForwardsUOffset<VarHandleOptions>>("BuiltinOptions::VarHandleOptions", pos),
+          BuiltinOptions::ReadVariableOptions => v.variant::<::flatbuffers::ForwardsUOffset<ReadVariableOptions>>("BuiltinOptions::ReadVariableOptions", pos),
+          BuiltinOptions::AssignVariableOptions => v.variant::<::flatbuffers::ForwardsUOffset<AssignVariableOptions>>("BuiltinOptions::AssignVariableOptions", pos),
+          BuiltinOptions::RandomOptions => v.variant::<::flatbuffers::ForwardsUOffset<RandomOptions>>("BuiltinOptions::RandomOptions", pos),
+          BuiltinOptions::BucketizeOptions => v.variant::<::flatbuffers::ForwardsUOffset<BucketizeOptions>>("BuiltinOptions::BucketizeOptions", pos),
+          BuiltinOptions::GeluOptions => v.variant::<::flatbuffers::ForwardsUOffset<GeluOptions>>("BuiltinOptions::GeluOptions", pos),
+          BuiltinOptions::DynamicUpdateSliceOptions => v.variant::<::flatbuffers::ForwardsUOffset<DynamicUpdateSliceOptions>>("BuiltinOptions::DynamicUpdateSliceOptions", pos),
+          BuiltinOptions::UnsortedSegmentProdOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentProdOptions>>("BuiltinOptions::UnsortedSegmentProdOptions", pos),
+          BuiltinOptions::UnsortedSegmentMaxOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentMaxOptions>>("BuiltinOptions::UnsortedSegmentMaxOptions", pos),
+          BuiltinOptions::UnsortedSegmentMinOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentMinOptions>>("BuiltinOptions::UnsortedSegmentMinOptions", pos),
+          BuiltinOptions::UnsortedSegmentSumOptions => v.variant::<::flatbuffers::ForwardsUOffset<UnsortedSegmentSumOptions>>("BuiltinOptions::UnsortedSegmentSumOptions", pos),
+          BuiltinOptions::ATan2Options => v.variant::<::flatbuffers::ForwardsUOffset<ATan2Options>>("BuiltinOptions::ATan2Options", pos),
+          BuiltinOptions::SignOptions => v.variant::<::flatbuffers::ForwardsUOffset<SignOptions>>("BuiltinOptions::SignOptions", pos),
+          BuiltinOptions::BitcastOptions => v.variant::<::flatbuffers::ForwardsUOffset<BitcastOptions>>("BuiltinOptions::BitcastOptions", pos),
+          BuiltinOptions::BitwiseXorOptions => v.variant::<::flatbuffers::ForwardsUOffset<BitwiseXorOptions>>("BuiltinOptions::BitwiseXorOptions", pos),
+          BuiltinOptions::RightShiftOptions => v.variant::<::flatbuffers::ForwardsUOffset<RightShiftOptions>>("BuiltinOptions::RightShiftOptions", pos),
           _ => Ok(()),
         }
      })?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_options", Self::VT_CUSTOM_OPTIONS, false)?
-     .visit_field::<CustomOptionsFormat>("custom_options_format", Self::VT_CUSTOM_OPTIONS_FORMAT, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, bool>>>("mutating_variable_inputs", Self::VT_MUTATING_VARIABLE_INPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("intermediates", Self::VT_INTERMEDIATES, false)?
-     .visit_field::<u64>("large_custom_options_offset", Self::VT_LARGE_CUSTOM_OPTIONS_OFFSET, false)?
-     .visit_field::<u64>("large_custom_options_size", Self::VT_LARGE_CUSTOM_OPTIONS_SIZE, false)?
-     .visit_loose_union::<BuiltinOptions2, _>("builtin_options_2_type", Self::VT_BUILTIN_OPTIONS_2_TYPE, "builtin_options_2", Self::VT_BUILTIN_OPTIONS_2, false, |key, v, pos| {
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("custom_options", Self::VT_CUSTOM_OPTIONS, false)?
+     .field::<CustomOptionsFormat>("custom_options_format", Self::VT_CUSTOM_OPTIONS_FORMAT, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, bool>>>("mutating_variable_inputs", Self::VT_MUTATING_VARIABLE_INPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("intermediates", Self::VT_INTERMEDIATES, false)?
+     .field::<u64>("large_custom_options_offset", Self::VT_LARGE_CUSTOM_OPTIONS_OFFSET, false)?
+     .field::<u64>("large_custom_options_size", Self::VT_LARGE_CUSTOM_OPTIONS_SIZE, false)?
+     .union::<BuiltinOptions2, _>("builtin_options_2_type", Self::VT_BUILTIN_OPTIONS_2_TYPE, "builtin_options_2", Self::VT_BUILTIN_OPTIONS_2, false, |key, v, pos| {
         match key {
-          BuiltinOptions2::StablehloConcatenateOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloConcatenateOptions>>("BuiltinOptions2::StablehloConcatenateOptions", pos),
-          BuiltinOptions2::StablehloBroadcastInDimOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloBroadcastInDimOptions>>("BuiltinOptions2::StablehloBroadcastInDimOptions", pos),
-          BuiltinOptions2::StablehloSliceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloSliceOptions>>("BuiltinOptions2::StablehloSliceOptions", pos),
-          BuiltinOptions2::StablehloConvolutionOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloConvolutionOptions>>("BuiltinOptions2::StablehloConvolutionOptions", pos),
-          BuiltinOptions2::StablehloCustomCallOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloCustomCallOptions>>("BuiltinOptions2::StablehloCustomCallOptions", pos),
-          BuiltinOptions2::StablehloReduceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloReduceOptions>>("BuiltinOptions2::StablehloReduceOptions", pos),
-          BuiltinOptions2::StablehloScatterOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloScatterOptions>>("BuiltinOptions2::StablehloScatterOptions", pos),
-          BuiltinOptions2::StablehloCompareOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloCompareOptions>>("BuiltinOptions2::StablehloCompareOptions", pos),
-          BuiltinOptions2::StablehloDynamicSliceOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloDynamicSliceOptions>>("BuiltinOptions2::StablehloDynamicSliceOptions", pos),
-          BuiltinOptions2::StablehloPadOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloPadOptions>>("BuiltinOptions2::StablehloPadOptions", pos),
-          BuiltinOptions2::StablehloIotaOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloIotaOptions>>("BuiltinOptions2::StablehloIotaOptions", pos),
-          BuiltinOptions2::StablehloDotGeneralOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloDotGeneralOptions>>("BuiltinOptions2::StablehloDotGeneralOptions", pos),
-          BuiltinOptions2::StablehloReduceWindowOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloReduceWindowOptions>>("BuiltinOptions2::StablehloReduceWindowOptions", pos),
-          BuiltinOptions2::StablehloSortOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloSortOptions>>("BuiltinOptions2::StablehloSortOptions", pos),
-          BuiltinOptions2::StablehloWhileOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloWhileOptions>>("BuiltinOptions2::StablehloWhileOptions", pos),
-          BuiltinOptions2::StablehloGatherOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloGatherOptions>>("BuiltinOptions2::StablehloGatherOptions", pos),
-          BuiltinOptions2::StablehloTransposeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloTransposeOptions>>("BuiltinOptions2::StablehloTransposeOptions", pos),
-          BuiltinOptions2::DilateOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<DilateOptions>>("BuiltinOptions2::DilateOptions", pos),
-          BuiltinOptions2::StablehloRngBitGeneratorOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloRngBitGeneratorOptions>>("BuiltinOptions2::StablehloRngBitGeneratorOptions", pos),
-          BuiltinOptions2::ReduceWindowOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ReduceWindowOptions>>("BuiltinOptions2::ReduceWindowOptions", pos),
-          BuiltinOptions2::StableHLOCompositeOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StableHLOCompositeOptions>>("BuiltinOptions2::StableHLOCompositeOptions", pos),
-          BuiltinOptions2::StablehloShiftLeftOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloShiftLeftOptions>>("BuiltinOptions2::StablehloShiftLeftOptions", pos),
-          BuiltinOptions2::StablehloCaseOptions => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<StablehloCaseOptions>>("BuiltinOptions2::StablehloCaseOptions", pos),
+          BuiltinOptions2::StablehloConcatenateOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloConcatenateOptions>>("BuiltinOptions2::StablehloConcatenateOptions", pos),
+          BuiltinOptions2::StablehloBroadcastInDimOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloBroadcastInDimOptions>>("BuiltinOptions2::StablehloBroadcastInDimOptions", pos),
+          BuiltinOptions2::StablehloSliceOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloSliceOptions>>("BuiltinOptions2::StablehloSliceOptions", pos),
+          BuiltinOptions2::StablehloConvolutionOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloConvolutionOptions>>("BuiltinOptions2::StablehloConvolutionOptions", pos),
+          BuiltinOptions2::StablehloCustomCallOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloCustomCallOptions>>("BuiltinOptions2::StablehloCustomCallOptions", pos),
+          BuiltinOptions2::StablehloReduceOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloReduceOptions>>("BuiltinOptions2::StablehloReduceOptions", pos),
+          BuiltinOptions2::StablehloScatterOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloScatterOptions>>("BuiltinOptions2::StablehloScatterOptions", pos),
+          BuiltinOptions2::StablehloCompareOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloCompareOptions>>("BuiltinOptions2::StablehloCompareOptions", pos),
+          BuiltinOptions2::StablehloDynamicSliceOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloDynamicSliceOptions>>("BuiltinOptions2::StablehloDynamicSliceOptions", pos),
+          BuiltinOptions2::StablehloPadOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloPadOptions>>("BuiltinOptions2::StablehloPadOptions", pos),
+          BuiltinOptions2::StablehloIotaOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloIotaOptions>>("BuiltinOptions2::StablehloIotaOptions", pos),
+          BuiltinOptions2::StablehloDotGeneralOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloDotGeneralOptions>>("BuiltinOptions2::StablehloDotGeneralOptions", pos),
+          BuiltinOptions2::StablehloReduceWindowOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloReduceWindowOptions>>("BuiltinOptions2::StablehloReduceWindowOptions", pos),
+          BuiltinOptions2::StablehloSortOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloSortOptions>>("BuiltinOptions2::StablehloSortOptions", pos),
+          BuiltinOptions2::StablehloWhileOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloWhileOptions>>("BuiltinOptions2::StablehloWhileOptions", pos),
+          BuiltinOptions2::StablehloGatherOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloGatherOptions>>("BuiltinOptions2::StablehloGatherOptions", pos),
+          BuiltinOptions2::StablehloTransposeOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloTransposeOptions>>("BuiltinOptions2::StablehloTransposeOptions", pos),
+          BuiltinOptions2::DilateOptions => v.variant::<::flatbuffers::ForwardsUOffset<DilateOptions>>("BuiltinOptions2::DilateOptions", pos),
+          BuiltinOptions2::StablehloRngBitGeneratorOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloRngBitGeneratorOptions>>("BuiltinOptions2::StablehloRngBitGeneratorOptions", pos),
+          BuiltinOptions2::ReduceWindowOptions => v.variant::<::flatbuffers::ForwardsUOffset<ReduceWindowOptions>>("BuiltinOptions2::ReduceWindowOptions", pos),
+          BuiltinOptions2::StableHLOCompositeOptions => v.variant::<::flatbuffers::ForwardsUOffset<StableHLOCompositeOptions>>("BuiltinOptions2::StableHLOCompositeOptions", pos),
+          BuiltinOptions2::StablehloShiftLeftOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloShiftLeftOptions>>("BuiltinOptions2::StablehloShiftLeftOptions", pos),
+          BuiltinOptions2::StablehloCaseOptions => v.variant::<::flatbuffers::ForwardsUOffset<StablehloCaseOptions>>("BuiltinOptions2::StablehloCaseOptions", pos),
           _ => Ok(()),
         }
      })?
-     .visit_field::<i32>("debug_metadata_index", Self::VT_DEBUG_METADATA_INDEX, false)?
+     .field::<i32>("debug_metadata_index", Self::VT_DEBUG_METADATA_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -19402,13 +19402,13 @@ impl ::flatbuffers::Verifiable for SubGraph<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("tensors", Self::VT_TENSORS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Operator>>>>("operators", Self::VT_OPERATORS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
-     .visit_field::<i32>("debug_metadata_index", Self::VT_DEBUG_METADATA_INDEX, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("tensors", Self::VT_TENSORS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("inputs", Self::VT_INPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("outputs", Self::VT_OUTPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Operator>>>>("operators", Self::VT_OPERATORS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+     .field::<i32>("debug_metadata_index", Self::VT_DEBUG_METADATA_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -19556,10 +19556,10 @@ impl ::flatbuffers::Verifiable for Buffer<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("data", Self::VT_DATA, false)?
-     .visit_field::<u64>("offset", Self::VT_OFFSET, false)?
-     .visit_field::<u64>("size", Self::VT_SIZE, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("data", Self::VT_DATA, false)?
+     .field::<u64>("offset", Self::VT_OFFSET, false)?
+     .field::<u64>("size", Self::VT_SIZE, false)?
      .finish();
     Ok(())
   }
@@ -19668,8 +19668,8 @@ impl ::flatbuffers::Verifiable for ExternalBufferGroup<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
      .finish();
     Ok(())
   }
@@ -19800,12 +19800,12 @@ impl ::flatbuffers::Verifiable for ExternalBuffer<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<u32>("id", Self::VT_ID, false)?
-     .visit_field::<u32>("group", Self::VT_GROUP, false)?
-     .visit_field::<u64>("offset", Self::VT_OFFSET, false)?
-     .visit_field::<u64>("length", Self::VT_LENGTH, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("packing", Self::VT_PACKING, false)?
+    v.table(pos)?
+     .field::<u32>("id", Self::VT_ID, false)?
+     .field::<u32>("group", Self::VT_GROUP, false)?
+     .field::<u64>("offset", Self::VT_OFFSET, false)?
+     .field::<u64>("length", Self::VT_LENGTH, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("packing", Self::VT_PACKING, false)?
      .finish();
     Ok(())
   }
@@ -19937,9 +19937,9 @@ impl ::flatbuffers::Verifiable for Metadata<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
-     .visit_field::<u32>("buffer", Self::VT_BUFFER, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+     .field::<u32>("buffer", Self::VT_BUFFER, false)?
      .finish();
     Ok(())
   }
@@ -20050,9 +20050,9 @@ impl ::flatbuffers::Verifiable for TensorMap<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
-     .visit_field::<u32>("tensor_index", Self::VT_TENSOR_INDEX, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("name", Self::VT_NAME, false)?
+     .field::<u32>("tensor_index", Self::VT_TENSOR_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -20181,11 +20181,11 @@ impl ::flatbuffers::Verifiable for SignatureDef<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("inputs", Self::VT_INPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("signature_key", Self::VT_SIGNATURE_KEY, false)?
-     .visit_field::<u32>("subgraph_index", Self::VT_SUBGRAPH_INDEX, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("inputs", Self::VT_INPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<TensorMap>>>>("outputs", Self::VT_OUTPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("signature_key", Self::VT_SIGNATURE_KEY, false)?
+     .field::<u32>("subgraph_index", Self::VT_SUBGRAPH_INDEX, false)?
      .finish();
     Ok(())
   }
@@ -20382,17 +20382,17 @@ impl ::flatbuffers::Verifiable for Model<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<u32>("version", Self::VT_VERSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<OperatorCode>>>>("operator_codes", Self::VT_OPERATOR_CODES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SubGraph>>>>("subgraphs", Self::VT_SUBGRAPHS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("description", Self::VT_DESCRIPTION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Buffer>>>>("buffers", Self::VT_BUFFERS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("metadata_buffer", Self::VT_METADATA_BUFFER, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Metadata>>>>("metadata", Self::VT_METADATA, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SignatureDef>>>>("signature_defs", Self::VT_SIGNATURE_DEFS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ExternalBufferGroup>>>>("external_buffer_groups", Self::VT_EXTERNAL_BUFFER_GROUPS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ExternalBuffer>>>>("external_buffers", Self::VT_EXTERNAL_BUFFERS, false)?
+    v.table(pos)?
+     .field::<u32>("version", Self::VT_VERSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<OperatorCode>>>>("operator_codes", Self::VT_OPERATOR_CODES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SubGraph>>>>("subgraphs", Self::VT_SUBGRAPHS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u8>>>("description", Self::VT_DESCRIPTION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Buffer>>>>("buffers", Self::VT_BUFFERS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, i32>>>("metadata_buffer", Self::VT_METADATA_BUFFER, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Metadata>>>>("metadata", Self::VT_METADATA, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<SignatureDef>>>>("signature_defs", Self::VT_SIGNATURE_DEFS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ExternalBufferGroup>>>>("external_buffer_groups", Self::VT_EXTERNAL_BUFFER_GROUPS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ExternalBuffer>>>>("external_buffers", Self::VT_EXTERNAL_BUFFERS, false)?
      .finish();
     Ok(())
   }
@@ -20540,7 +20540,7 @@ impl ::flatbuffers::Verifiable for ATan2Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -20618,7 +20618,7 @@ impl ::flatbuffers::Verifiable for AbsOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -20696,7 +20696,7 @@ impl ::flatbuffers::Verifiable for AddNOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -20774,7 +20774,7 @@ impl ::flatbuffers::Verifiable for AssignVariableOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -20852,7 +20852,7 @@ impl ::flatbuffers::Verifiable for BatchToSpaceNDOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -20930,7 +20930,7 @@ impl ::flatbuffers::Verifiable for BitcastOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21008,7 +21008,7 @@ impl ::flatbuffers::Verifiable for BitwiseXorOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21086,7 +21086,7 @@ impl ::flatbuffers::Verifiable for BroadcastToOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21164,7 +21164,7 @@ impl ::flatbuffers::Verifiable for CosOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21242,7 +21242,7 @@ impl ::flatbuffers::Verifiable for DensifyOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21320,7 +21320,7 @@ impl ::flatbuffers::Verifiable for DequantizeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21398,7 +21398,7 @@ impl ::flatbuffers::Verifiable for DilateOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21476,7 +21476,7 @@ impl ::flatbuffers::Verifiable for DynamicUpdateSliceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21554,7 +21554,7 @@ impl ::flatbuffers::Verifiable for EqualOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21632,7 +21632,7 @@ impl ::flatbuffers::Verifiable for ExpOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21710,7 +21710,7 @@ impl ::flatbuffers::Verifiable for ExpandDimsOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21788,7 +21788,7 @@ impl ::flatbuffers::Verifiable for FillOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21866,7 +21866,7 @@ impl ::flatbuffers::Verifiable for FloorDivOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -21944,7 +21944,7 @@ impl ::flatbuffers::Verifiable for FloorModOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22022,7 +22022,7 @@ impl ::flatbuffers::Verifiable for GatherNdOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22100,7 +22100,7 @@ impl ::flatbuffers::Verifiable for GreaterEqualOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22178,7 +22178,7 @@ impl ::flatbuffers::Verifiable for GreaterOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22256,7 +22256,7 @@ impl ::flatbuffers::Verifiable for HardSwishOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22334,7 +22334,7 @@ impl ::flatbuffers::Verifiable for HashtableFindOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22412,7 +22412,7 @@ impl ::flatbuffers::Verifiable for HashtableImportOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22490,7 +22490,7 @@ impl ::flatbuffers::Verifiable for HashtableSizeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22568,7 +22568,7 @@ impl ::flatbuffers::Verifiable for LessEqualOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22646,7 +22646,7 @@ impl ::flatbuffers::Verifiable for LessOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22724,7 +22724,7 @@ impl ::flatbuffers::Verifiable for LogSoftmaxOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22802,7 +22802,7 @@ impl ::flatbuffers::Verifiable for LogicalAndOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22880,7 +22880,7 @@ impl ::flatbuffers::Verifiable for LogicalNotOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -22958,7 +22958,7 @@ impl ::flatbuffers::Verifiable for LogicalOrOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23036,7 +23036,7 @@ impl ::flatbuffers::Verifiable for MatrixDiagOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23114,7 +23114,7 @@ impl ::flatbuffers::Verifiable for MatrixSetDiagOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23192,7 +23192,7 @@ impl ::flatbuffers::Verifiable for MaximumMinimumOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23270,7 +23270,7 @@ impl ::flatbuffers::Verifiable for NegOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23348,7 +23348,7 @@ impl ::flatbuffers::Verifiable for NonMaxSuppressionV4Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23426,7 +23426,7 @@ impl ::flatbuffers::Verifiable for NonMaxSuppressionV5Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23504,7 +23504,7 @@ impl ::flatbuffers::Verifiable for NotEqualOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23582,7 +23582,7 @@ impl ::flatbuffers::Verifiable for PadOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23660,7 +23660,7 @@ impl ::flatbuffers::Verifiable for PadV2Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23738,7 +23738,7 @@ impl ::flatbuffers::Verifiable for PowOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23816,7 +23816,7 @@ impl ::flatbuffers::Verifiable for QuantizeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23894,7 +23894,7 @@ impl ::flatbuffers::Verifiable for RangeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -23972,7 +23972,7 @@ impl ::flatbuffers::Verifiable for RankOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24050,7 +24050,7 @@ impl ::flatbuffers::Verifiable for ReadVariableOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24128,7 +24128,7 @@ impl ::flatbuffers::Verifiable for ReverseV2Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24206,7 +24206,7 @@ impl ::flatbuffers::Verifiable for Rfft2dOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24284,7 +24284,7 @@ impl ::flatbuffers::Verifiable for RightShiftOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24362,7 +24362,7 @@ impl ::flatbuffers::Verifiable for ScatterNdOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24440,7 +24440,7 @@ impl ::flatbuffers::Verifiable for SegmentSumOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24518,7 +24518,7 @@ impl ::flatbuffers::Verifiable for SelectOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24596,7 +24596,7 @@ impl ::flatbuffers::Verifiable for SelectV2Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24674,7 +24674,7 @@ impl ::flatbuffers::Verifiable for SignOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24752,7 +24752,7 @@ impl ::flatbuffers::Verifiable for SliceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24830,7 +24830,7 @@ impl ::flatbuffers::Verifiable for SpaceToBatchNDOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24908,7 +24908,7 @@ impl ::flatbuffers::Verifiable for SquareOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -24986,7 +24986,7 @@ impl ::flatbuffers::Verifiable for SquaredDifferenceOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25064,7 +25064,7 @@ impl ::flatbuffers::Verifiable for StablehloShiftLeftOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25142,7 +25142,7 @@ impl ::flatbuffers::Verifiable for TileOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25220,7 +25220,7 @@ impl ::flatbuffers::Verifiable for TopKV2Options<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25298,7 +25298,7 @@ impl ::flatbuffers::Verifiable for TransposeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25376,7 +25376,7 @@ impl ::flatbuffers::Verifiable for UnsortedSegmentMaxOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25454,7 +25454,7 @@ impl ::flatbuffers::Verifiable for UnsortedSegmentMinOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25532,7 +25532,7 @@ impl ::flatbuffers::Verifiable for UnsortedSegmentProdOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25610,7 +25610,7 @@ impl ::flatbuffers::Verifiable for UnsortedSegmentSumOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25688,7 +25688,7 @@ impl ::flatbuffers::Verifiable for WhereOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25766,7 +25766,7 @@ impl ::flatbuffers::Verifiable for ZerosLikeOptions<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -25892,4 +25892,4 @@ pub fn finish_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(
 pub fn finish_size_prefixed_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>, root: ::flatbuffers::WIPOffset<Model<'a>>) {
   fbb.finish_size_prefixed(root, Some(MODEL_IDENTIFIER));
 }
-use crate::unions::LooseUnions;
+use crate::verifier::{VerifyFields, VerifyTables};

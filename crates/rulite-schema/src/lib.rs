@@ -22,7 +22,7 @@ mod read;
 mod structure;
 #[cfg(test)]
 mod tests;
-mod unions;
+mod verifier;
 mod write;
 
 pub use builtin::Builtin;

@@ -557,11 +557,11 @@ impl ::flatbuffers::Verifiable for File<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
-     .visit_field::<FileKind>("kind", Self::VT_KIND, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("locale", Self::VT_LOCALE, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
+     .field::<FileKind>("kind", Self::VT_KIND, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("locale", Self::VT_LOCALE, false)?
      .finish();
     Ok(())
   }
@@ -667,7 +667,7 @@ impl ::flatbuffers::Verifiable for Features<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -745,7 +745,7 @@ impl ::flatbuffers::Verifiable for Image<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -851,10 +851,10 @@ impl ::flatbuffers::Verifiable for BoundingBoxes<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("order", Self::VT_ORDER, false)?
-     .visit_field::<BoxKind>("kind", Self::VT_KIND, false)?
-     .visit_field::<BoxUnit>("unit", Self::VT_UNIT, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, u32>>>("order", Self::VT_ORDER, false)?
+     .field::<BoxKind>("kind", Self::VT_KIND, false)?
+     .field::<BoxUnit>("unit", Self::VT_UNIT, false)?
      .finish();
     Ok(())
   }
@@ -972,9 +972,9 @@ impl ::flatbuffers::Verifiable for Audio<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<u32>("sample_rate", Self::VT_SAMPLE_RATE, false)?
-     .visit_field::<u32>("channels", Self::VT_CHANNELS, false)?
+    v.table(pos)?
+     .field::<u32>("sample_rate", Self::VT_SAMPLE_RATE, false)?
+     .field::<u32>("channels", Self::VT_CHANNELS, false)?
      .finish();
     Ok(())
   }
@@ -1145,13 +1145,13 @@ impl ::flatbuffers::Verifiable for Content<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_union::<Properties, _>("properties_type", Self::VT_PROPERTIES_TYPE, "properties", Self::VT_PROPERTIES, false, |key, v, pos| {
+    v.table(pos)?
+     .union::<Properties, _>("properties_type", Self::VT_PROPERTIES_TYPE, "properties", Self::VT_PROPERTIES, false, |key, v, pos| {
         match key {
-          Properties::Features => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Features>>("Properties::Features", pos),
-          Properties::Image => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Image>>("Properties::Image", pos),
-          Properties::BoundingBoxes => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BoundingBoxes>>("Properties::BoundingBoxes", pos),
-          Properties::Audio => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Audio>>("Properties::Audio", pos),
+          Properties::Features => v.variant::<::flatbuffers::ForwardsUOffset<Features>>("Properties::Features", pos),
+          Properties::Image => v.variant::<::flatbuffers::ForwardsUOffset<Image>>("Properties::Image", pos),
+          Properties::BoundingBoxes => v.variant::<::flatbuffers::ForwardsUOffset<BoundingBoxes>>("Properties::BoundingBoxes", pos),
+          Properties::Audio => v.variant::<::flatbuffers::ForwardsUOffset<Audio>>("Properties::Audio", pos),
           _ => Ok(()),
         }
      })?
@@ -1298,9 +1298,9 @@ impl ::flatbuffers::Verifiable for Normalization<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("mean", Self::VT_MEAN, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("deviation", Self::VT_DEVIATION, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("mean", Self::VT_MEAN, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, f32>>>("deviation", Self::VT_DEVIATION, false)?
      .finish();
     Ok(())
   }
@@ -1392,7 +1392,7 @@ impl ::flatbuffers::Verifiable for ScoreCalibration<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -1470,7 +1470,7 @@ impl ::flatbuffers::Verifiable for ScoreThreshold<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
+    v.table(pos)?
      .finish();
     Ok(())
   }
@@ -1558,8 +1558,8 @@ impl ::flatbuffers::Verifiable for BertTokenizer<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
      .finish();
     Ok(())
   }
@@ -1663,9 +1663,9 @@ impl ::flatbuffers::Verifiable for SentencePieceTokenizer<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("models", Self::VT_MODELS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("models", Self::VT_MODELS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
      .finish();
     Ok(())
   }
@@ -1767,8 +1767,8 @@ impl ::flatbuffers::Verifiable for RegexTokenizer<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("vocabularies", Self::VT_VOCABULARIES, false)?
      .finish();
     Ok(())
   }
@@ -1962,15 +1962,15 @@ impl ::flatbuffers::Verifiable for ProcessUnit<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_union::<Process, _>("process_type", Self::VT_PROCESS_TYPE, "process", Self::VT_PROCESS, false, |key, v, pos| {
+    v.table(pos)?
+     .union::<Process, _>("process_type", Self::VT_PROCESS_TYPE, "process", Self::VT_PROCESS, false, |key, v, pos| {
         match key {
-          Process::Normalization => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<Normalization>>("Process::Normalization", pos),
-          Process::ScoreCalibration => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ScoreCalibration>>("Process::ScoreCalibration", pos),
-          Process::ScoreThreshold => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<ScoreThreshold>>("Process::ScoreThreshold", pos),
-          Process::BertTokenizer => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<BertTokenizer>>("Process::BertTokenizer", pos),
-          Process::SentencePieceTokenizer => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<SentencePieceTokenizer>>("Process::SentencePieceTokenizer", pos),
-          Process::RegexTokenizer => v.verify_union_variant::<::flatbuffers::ForwardsUOffset<RegexTokenizer>>("Process::RegexTokenizer", pos),
+          Process::Normalization => v.variant::<::flatbuffers::ForwardsUOffset<Normalization>>("Process::Normalization", pos),
+          Process::ScoreCalibration => v.variant::<::flatbuffers::ForwardsUOffset<ScoreCalibration>>("Process::ScoreCalibration", pos),
+          Process::ScoreThreshold => v.variant::<::flatbuffers::ForwardsUOffset<ScoreThreshold>>("Process::ScoreThreshold", pos),
+          Process::BertTokenizer => v.variant::<::flatbuffers::ForwardsUOffset<BertTokenizer>>("Process::BertTokenizer", pos),
+          Process::SentencePieceTokenizer => v.variant::<::flatbuffers::ForwardsUOffset<SentencePieceTokenizer>>("Process::SentencePieceTokenizer", pos),
+          Process::RegexTokenizer => v.variant::<::flatbuffers::ForwardsUOffset<RegexTokenizer>>("Process::RegexTokenizer", pos),
           _ => Ok(()),
         }
      })?
@@ -2158,12 +2158,12 @@ impl ::flatbuffers::Verifiable for Tensor<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<Content>>("content", Self::VT_CONTENT, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("units", Self::VT_UNITS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<Content>>("content", Self::VT_CONTENT, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("units", Self::VT_UNITS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
      .finish();
     Ok(())
   }
@@ -2322,12 +2322,12 @@ impl ::flatbuffers::Verifiable for Subgraph<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("inputs", Self::VT_INPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("outputs", Self::VT_OUTPUTS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("input_units", Self::VT_INPUT_UNITS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("output_units", Self::VT_OUTPUT_UNITS, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("inputs", Self::VT_INPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Tensor>>>>("outputs", Self::VT_OUTPUTS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("input_units", Self::VT_INPUT_UNITS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<ProcessUnit>>>>("output_units", Self::VT_OUTPUT_UNITS, false)?
      .finish();
     Ok(())
   }
@@ -2504,14 +2504,14 @@ impl ::flatbuffers::Verifiable for Model<'_> {
   fn run_verifier(
     v: &mut ::flatbuffers::Verifier, pos: usize
   ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
-    v.visit_table(pos)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("version", Self::VT_VERSION, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Subgraph>>>>("subgraphs", Self::VT_SUBGRAPHS, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("author", Self::VT_AUTHOR, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("license", Self::VT_LICENSE, false)?
-     .visit_field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
+    v.table(pos)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("description", Self::VT_DESCRIPTION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("version", Self::VT_VERSION, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<Subgraph>>>>("subgraphs", Self::VT_SUBGRAPHS, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("author", Self::VT_AUTHOR, false)?
+     .field::<::flatbuffers::ForwardsUOffset<&str>>("license", Self::VT_LICENSE, false)?
+     .field::<::flatbuffers::ForwardsUOffset<::flatbuffers::Vector<'_, ::flatbuffers::ForwardsUOffset<File>>>>("files", Self::VT_FILES, false)?
      .finish();
     Ok(())
   }
@@ -2684,3 +2684,4 @@ pub fn finish_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(
 pub fn finish_size_prefixed_model_buffer<'a, 'b, A: ::flatbuffers::Allocator + 'a>(fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>, root: ::flatbuffers::WIPOffset<Model<'a>>) {
   fbb.finish_size_prefixed(root, Some(MODEL_IDENTIFIER));
 }
+use crate::verifier::{VerifyFields, VerifyTables};
