@@ -1,3 +1,5 @@
+use std::fmt;
+
 /// The result of preparing or running an operator.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -52,14 +54,21 @@ impl Error {
     }
 }
 
+/// Marks the way to an error as cold, so that the compiler spends no code on its speed.
+#[cold]
+#[inline(never)]
+pub(crate) fn formatted(kind: fn(String) -> Error, message: fmt::Arguments<'_>) -> Error {
+    kind(fmt::format(message))
+}
+
 /// Makes an [`Error::Invalid`] from a format string.
 macro_rules! invalid {
-    ($($message:tt)*) => { $crate::Error::Invalid(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::error::formatted($crate::Error::Invalid, format_args!($($message)*)) };
 }
 
 /// Makes an [`Error::Unsupported`] from a format string that names the thing, such as `"{dtype} input"`.
 macro_rules! unsupported {
-    ($($thing:tt)*) => { $crate::Error::Unsupported(format!($($thing)*)) };
+    ($($thing:tt)*) => { $crate::error::formatted($crate::Error::Unsupported, format_args!($($thing)*)) };
 }
 
 /// Returns an [`Error::Invalid`] unless the condition holds.

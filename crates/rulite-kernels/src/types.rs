@@ -30,6 +30,7 @@ pub(crate) fn elements<T: bytemuck::Pod>(bytes: &[u8]) -> &[T] {
 }
 
 /// Checks that the tensor in this `role` has one of the `allowed` types.
+#[inline(never)]
 pub(crate) fn require_type(role: &str, dtype: DType, allowed: &[DType]) -> Result<()> {
     let names = || allowed.iter().map(|dtype| dtype.name()).collect::<Vec<_>>().join(" or ");
     ensure!(allowed.contains(&dtype), "the {role} is {dtype}, but must be {}", names());

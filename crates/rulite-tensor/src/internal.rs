@@ -1,5 +1,7 @@
 //! What the other rulite crates need. It is not offered to users and may change in any release.
 
+use std::cmp::Ordering;
+
 pub use crate::arena::{
     Lender, Placement, Plan, Readable, Role, Sharing, StepLayout, StepRequest, TensorRequest, plan,
 };
@@ -60,4 +62,15 @@ pub fn recycle<T, U>(mut list: Vec<T>) -> Vec<U> {
     list.clear();
     // The standard library collects in place when the layouts agree.
     list.into_iter().filter_map(|_| None).collect()
+}
+
+/// Sorts indices by their keys, and those with equal keys by themselves. It allocates nothing.
+///
+/// All callers share one sort, where the standard library would compile 10 KB or more for each.
+pub fn sort_indices<K: Ord>(indices: &mut [usize], key: impl Fn(usize) -> K) {
+    #[inline(never)]
+    fn sort(indices: &mut [usize], compare: &dyn Fn(usize, usize) -> Ordering) {
+        indices.sort_unstable_by(|&a, &b| compare(a, b));
+    }
+    sort(indices, &|a, b| key(a).cmp(&key(b)).then(a.cmp(&b)));
 }

@@ -11,12 +11,13 @@ const MOST_ELEMENTS: usize = if usize::BITS >= 64 { usize::MAX >> 8 } else { usi
 /// A tensor's dimensions, outermost first. A scalar has none.
 ///
 /// It dereferences to a slice of the dimensions.
+// Every operator handles shapes, so the methods with loops are kept out of line.
 #[derive(Default, PartialEq, Eq, Hash)]
 pub struct Shape(SmallVec<[usize; 6]>);
 
 /// `SmallVec`'s own goes element by element.
 impl Clone for Shape {
-    #[inline]
+    #[inline(never)]
     fn clone(&self) -> Self {
         Self(SmallVec::from_slice(&self.0))
     }
@@ -35,13 +36,13 @@ impl Shape {
     }
 
     /// The number of elements, saturating for a shape that fails [`check`](Self::check).
-    #[inline]
+    #[inline(never)]
     pub fn elements(&self) -> usize {
         self.0.iter().fold(1, |count, &dim| count.saturating_mul(dim))
     }
 
     /// Checks that each dimension fits an `i32` and that no product of some of them overflows, even if another is zero.
-    #[inline]
+    #[inline(never)]
     pub fn check(&self) -> Result<()> {
         let grown = |count: usize, &dim: &usize| count.checked_mul(dim.max(1)).filter(|_| dim <= i32::MAX as usize);
         match self.0.iter().try_fold(1, grown) {
@@ -66,6 +67,7 @@ impl Shape {
     }
 
     /// Appends an innermost dimension.
+    #[inline(never)]
     pub fn push(&mut self, dim: usize) {
         self.0.push(dim);
     }
@@ -88,6 +90,7 @@ impl DerefMut for Shape {
 }
 
 impl From<&[usize]> for Shape {
+    #[inline(never)]
     fn from(dims: &[usize]) -> Self {
         Self(SmallVec::from_slice(dims))
     }
@@ -113,13 +116,15 @@ impl From<Vec<usize>> for Shape {
 
 impl FromIterator<usize> for Shape {
     fn from_iter<I: IntoIterator<Item = usize>>(dims: I) -> Self {
-        Self(dims.into_iter().collect())
+        let mut shape = Self::scalar();
+        shape.extend(dims);
+        shape
     }
 }
 
 impl Extend<usize> for Shape {
     fn extend<I: IntoIterator<Item = usize>>(&mut self, dims: I) {
-        self.0.extend(dims);
+        dims.into_iter().for_each(|dim| self.push(dim));
     }
 }
 

@@ -69,6 +69,7 @@ impl Cpu {
 
     /// A chunk length for [`for_each_chunk`](Self::for_each_chunk) over `len` elements that each cost about
     /// `cycles_per_element`: a non-zero multiple of `granule`. Work too small to share gets a single chunk.
+    #[inline(never)]
     pub fn chunk_len(&self, len: usize, granule: usize, cycles_per_element: usize) -> usize {
         let (threads, granule) = (self.threads(), granule.max(1));
         let affordable = len.saturating_mul(cycles_per_element.max(1)) / MIN_CHUNK_CYCLES;

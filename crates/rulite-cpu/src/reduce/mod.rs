@@ -12,7 +12,7 @@ use fold::fold;
 use rulite_tensor::{Element, Result};
 use smallvec::SmallVec;
 
-use crate::{Cpu, Scratch};
+use crate::{Cpu, Isa, Scratch};
 
 /// About how many elements a cycle takes in.
 const ELEMENTS_PER_CYCLE: usize = 8;
@@ -94,8 +94,11 @@ impl Reduction {
         input: &[T],
         scratch: &mut Scratch<'a>,
     ) -> Result<&'a mut [U]> {
-        let totals = self.passes[0].run::<C, T, U>(cpu, input, scratch)?;
-        self.passes[1..].iter().try_fold(totals, |totals, pass| pass.run::<C, U, U>(cpu, totals, scratch))
+        let merge = |totals: &mut [U], more: &[U]| {
+            totals.iter_mut().zip(more).for_each(|(total, &value)| *total = C::apply::<U>(*total, value));
+        };
+        let totals = self.passes[0].run(cpu, fold::<C, T, U>, merge, input, scratch)?;
+        self.passes[1..].iter().try_fold(totals, |totals, pass| pass.run(cpu, fold::<C, U, U>, merge, totals, scratch))
     }
 }
 
@@ -113,9 +116,13 @@ impl Pass {
         cycles.div_ceil(cpu.chunk_len(cycles, 1, 1)).min(cpu.threads()).min(self.rows.isqrt()).max(1)
     }
 
-    fn run<'a, C: Combine, T: Element, U: Number + From<T>>(
+    /// It takes its loops as pointers, so that one copy serves every way to combine these types.
+    #[inline(never)]
+    fn run<'a, T: Element, U: Element>(
         self,
         cpu: &Cpu,
+        fold: fn(Isa, &[T], [usize; 2], &mut [U]),
+        merge: fn(&mut [U], &[U]),
         input: &[T],
         scratch: &mut Scratch<'a>,
     ) -> Result<&'a mut [U]> {
@@ -126,12 +133,10 @@ impl Pass {
             let (band, first) = (start / count, start % count * rows);
             let [top, bottom] = [band, band + 1].map(|band| rows * band / bands);
             let input = &input[first + top * width..][..(bottom - top) * totals.len()];
-            fold::<C, T, U>(cpu.isa(), input, [bottom - top, width], totals);
+            fold(cpu.isa(), input, [bottom - top, width], totals);
         });
         let (totals, other_bands) = totals.split_at_mut(count);
-        for band in other_bands.chunks_exact(count) {
-            totals.iter_mut().zip(band).for_each(|(total, &value)| *total = C::apply::<U>(*total, value));
-        }
+        other_bands.chunks_exact(count).for_each(|band| merge(totals, band));
         Ok(totals)
     }
 }

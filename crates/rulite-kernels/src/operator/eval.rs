@@ -134,6 +134,14 @@ impl<'a> EvalNode<'a> {
     /// An input. A variable that is read this way can no longer be updated in this run.
     #[inline]
     pub fn input(&mut self, index: usize) -> Result<TensorView<'a>> {
+        match self.inputs.lent.get(index) {
+            Some(EvalInput::Shared(view)) => Ok(*view),
+            _ => self.any_input(index),
+        }
+    }
+
+    #[inline(never)]
+    fn any_input(&mut self, index: usize) -> Result<TensorView<'a>> {
         self.optional_input(index)?.ok_or_else(|| missing("input", index))
     }
 
@@ -203,6 +211,16 @@ impl<'a> EvalNode<'a> {
     /// An output whose shape `prepare` fixed. Its elements are unspecified, unless it is in place.
     #[inline(always)]
     pub fn output(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
+        if let Some(slot @ EvalOutput::Planned(_)) = self.outputs.lent.get_mut(index)
+            && let EvalOutput::Planned(view) = mem::replace(slot, EvalOutput::Taken)
+        {
+            return Ok(view);
+        }
+        self.any_output(index)
+    }
+
+    #[inline(never)]
+    fn any_output(&mut self, index: usize) -> Result<TensorViewMut<'a>> {
         match self.take_output(index)? {
             EvalOutput::Planned(view) => Ok(view),
             EvalOutput::Dynamic(tensor) => Ok(tensor.view_mut()),

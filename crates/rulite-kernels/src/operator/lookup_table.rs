@@ -1,4 +1,4 @@
-use rulite_tensor::internal::capacity;
+use rulite_tensor::internal::{capacity, sort_indices};
 use rulite_tensor::{DType, Error, Tensor, TensorView};
 
 use crate::Result;
@@ -67,7 +67,7 @@ fn sort_distinct<K: Ord>(count: usize, key: impl Fn(usize) -> K) -> Result<Vec<u
     let mut positions = Vec::new();
     positions.try_reserve_exact(count).map_err(|_| Error::OutOfMemory { bytes: count * size_of::<usize>() })?;
     positions.extend(0..count);
-    positions.sort_unstable_by_key(|&position| (key(position), position));
+    sort_indices(&mut positions, &key);
     positions.dedup_by_key(|position| key(*position));
     Ok(positions)
 }

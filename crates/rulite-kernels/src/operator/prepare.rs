@@ -87,6 +87,7 @@ impl fmt::Debug for PrepareNode<'_> {
     }
 }
 
+// What nearly every operator calls is never inlined: preparing gains nothing by it, and each copy has its own errors.
 impl<'a> PrepareNode<'a> {
     /// `outputs` are as the model declares them. `plan` is what the operator has declared so far.
     #[doc(hidden)]
@@ -123,6 +124,7 @@ impl<'a> PrepareNode<'a> {
     }
 
     /// Checks how many inputs and outputs the node lists.
+    #[inline(never)]
     pub fn expect(&self, inputs: RangeInclusive<usize>, outputs: usize) -> Result<()> {
         let (given_inputs, given_outputs) = (self.input_count(), self.output_count());
         ensure!(given_inputs >= *inputs.start(), "it has {given_inputs} inputs, but needs {}", inputs.start());
@@ -132,6 +134,7 @@ impl<'a> PrepareNode<'a> {
     }
 
     /// An input's type, shape and quantization. The shape has passed [`Shape::check`].
+    #[inline(never)]
     pub fn input(&self, index: usize) -> Result<&'a TensorInfo> {
         self.optional_input(index).ok_or_else(|| missing("input", index))
     }
@@ -193,6 +196,7 @@ impl<'a> PrepareNode<'a> {
     ///
     /// If they depend on the model's inputs, this fails with [`Error::NeedsValue`]. Pass that on: the node is then
     /// prepared in the course of each run, when they are known.
+    #[inline(never)]
     pub fn value(&mut self, index: usize) -> Result<TensorView<'a>> {
         let input = self.slot(index).ok_or_else(|| missing("input", index))?;
         self.plan.values_read.push(index);
@@ -205,6 +209,7 @@ impl<'a> PrepareNode<'a> {
     }
 
     /// An output's type and quantization. Its shape is merely the one stored in the model.
+    #[inline(never)]
     pub fn output(&self, index: usize) -> Result<&'a TensorInfo> {
         self.outputs.get(index).map(|output| &output.info).ok_or_else(|| missing("output", index))
     }
@@ -239,6 +244,11 @@ impl<'a> PrepareNode<'a> {
 
     /// Fixes an output's shape. An output that gets none, like any of strings, is sized in `eval`.
     pub fn set_output_shape(&mut self, index: usize, shape: impl Into<Shape>) -> Result<()> {
+        self.settle_shape(index, shape.into())
+    }
+
+    #[inline(never)]
+    fn settle_shape(&mut self, index: usize, shape: Shape) -> Result<()> {
         let info = self.output(index)?.with_shape(shape);
         info.byte_len()?;
         self.plan.outputs[index].shape = Some(info.shape);

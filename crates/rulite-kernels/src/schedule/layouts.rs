@@ -11,6 +11,7 @@ use std::mem;
 use rulite_cpu::internal::stages::{Function, Source};
 use rulite_graph::options::ConcatenationOptions;
 use rulite_graph::{Node, TensorDef};
+use rulite_tensor::internal::sort_indices;
 use rulite_tensor::{Shape, Tensor};
 use smallvec::SmallVec;
 
@@ -318,7 +319,7 @@ impl<'a, 't> Layouts<'a, 't> {
             let view = &self.state(tensor).filter(|it| !it.is_written && self.is_permutation(&it.view))?.view;
             let dimensions = view.axes.by_dimension(&self.tensors.info(tensor).shape)?;
             let mut order = Shape::from_iter(0..dimensions.len());
-            order.sort_by_key(|&axis| Reverse(dimensions[axis].first().map_or(usize::MAX, |own| own.stride)));
+            sort_indices(&mut order, |axis| Reverse(dimensions[axis].first().map_or(usize::MAX, |own| own.stride)));
             (!view.axes.is_dense() && Axes::joined(order.iter().map(|&axis| &dimensions[axis])).is_dense())
                 .then_some(order)
         };
@@ -366,7 +367,7 @@ fn reorder(lists: &mut [&mut Axes], leader: usize) -> Option<Option<Axes>> {
     }
     let (lens, strides) = axes::common(lists.iter().map(|list| &**list))?;
     let mut order = Numbers::from_iter(0..lens.len());
-    order.sort_by_key(|&axis| Reverse(strides[leader][axis]));
+    sort_indices(&mut order, |axis| Reverse(strides[leader][axis]));
     for (list, strides) in lists.iter_mut().zip(&strides) {
         **list = order.iter().map(|&axis| Axis { len: lens[axis], stride: strides[axis] }).collect();
     }

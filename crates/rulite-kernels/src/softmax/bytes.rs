@@ -65,6 +65,12 @@ impl Tables {
     /// Finds what each row's results follow from.
     #[inline(always)]
     fn survey(&self, width: usize, rows: &[u8]) -> Totals {
+        // Rows of two, such as a mask's, get a copy whose loops vanish.
+        if width == 2 { self.survey_rows(2, rows) } else { self.survey_rows(width, rows) }
+    }
+
+    #[inline(always)]
+    fn survey_rows(&self, width: usize, rows: &[u8]) -> Totals {
         let mut totals = Totals { peaks: [0; _], sums: [1 << 30; _], integer_bits: [SUM_BITS as i32; _], count: 0 };
         for row in rows.chunks_exact(width) {
             let (mut peak, mut sum) = (0, 0u64);
@@ -91,8 +97,17 @@ impl Tables {
         (input, output): (&[u8], &mut [U]),
         result: impl Fn(E, usize) -> U,
     ) {
-        let mut entries = [E::default(); 64];
-        for (row, &peak) in totals.peaks[..totals.count].iter().enumerate() {
+        let (peaks, mut entries) = (&totals.peaks[..totals.count], [E::default(); 64]);
+        // Rows of two have a loop of their own here too.
+        if width == 2 {
+            for (row, &peak) in peaks.iter().enumerate() {
+                for at in [2 * row, 2 * row + 1] {
+                    output[at] = result(table.for_peak(peak)[usize::from(input[at])], row);
+                }
+            }
+            return;
+        }
+        for (row, &peak) in peaks.iter().enumerate() {
             let (mut bytes, mut results) = (&input[row * width..][..width], &mut output[row * width..][..width]);
             // Looking up apart from the arithmetic leaves that to vectors.
             while bytes.len() >= 16 {
@@ -144,12 +159,6 @@ impl Totals {
     }
 }
 
-/// Calls `batch` with a constant width for rows of two, such as a mask's, whose loops then vanish.
-#[inline(always)]
-fn with_width(width: usize, mut batch: impl FnMut(usize)) {
-    if width == 2 { batch(2) } else { batch(width) }
-}
-
 /// `U` has the width of the output's elements.
 pub(super) fn softmax<U: Element>(beta: f32, input: &TensorInfo, output: &TensorInfo) -> Result<Prepared>
 where
@@ -158,7 +167,9 @@ where
     let (tables, [min, max]) = (Tables::new(beta, input)?, range_of(output.dtype)?);
     let (Affine { scale, zero_point }, bits) = (affine_of("output", output)?, 8 * size_of::<U>() as i32);
     let spans_zero_to_one = zero_point == min && is_one_over((1 << bits) as f32, scale);
-    let batch = {
+    in_batches(
+        input,
+        3,
         #[inline(always)]
         move |width: usize, input: &[u8], output: &mut [U]| {
             let totals = tables.survey(width, input);
@@ -191,18 +202,6 @@ where
                     (steps as i32).saturating_add(zero_point).min(max).as_()
                 });
             }
-        }
-    };
-    in_batches(
-        input,
-        3,
-        #[inline(always)]
-        move |width, input, output| {
-            with_width(
-                width,
-                #[inline(always)]
-                |width| batch(width, input, output),
-            )
         },
     )
 }
@@ -216,28 +215,22 @@ pub(super) fn log_softmax(input: &TensorInfo, output: &TensorInfo) -> Result<Pre
         4,
         #[inline(always)]
         move |width, input: &[u8], output: &mut [u8]| {
-            with_width(
-                width,
+            let totals = tables.survey(width, input);
+            #[expect(clippy::redundant_closure, reason = "a function as an argument is not reliably inlined")]
+            let log_sums = totals.each(
                 #[inline(always)]
-                |width| {
-                    let totals = tables.survey(width, input);
-                    #[expect(clippy::redundant_closure, reason = "a function as an argument is not reliably inlined")]
-                    let log_sums = totals.each(
-                        #[inline(always)]
-                        |sum, integer_bits| logarithm::ln(sum, integer_bits),
-                    );
-                    tables.finish(
-                        (&tables.exponents, &totals),
-                        width,
-                        (input, output),
-                        #[inline(always)]
-                        move |exponent, row| {
-                            // The logarithm is not positive, so its magnitude has a bit to spare for rounding away from zero.
-                            let magnitude = log_sums[row].max(0).cast_unsigned() + exponent.unsigned_abs();
-                            let steps = ((magnitude >> (30 - EXPONENT_BITS - FRACTION_BITS)) + 1) >> 1;
-                            (max - steps as i32).max(min) as u8
-                        },
-                    );
+                |sum, integer_bits| logarithm::ln(sum, integer_bits),
+            );
+            tables.finish(
+                (&tables.exponents, &totals),
+                width,
+                (input, output),
+                #[inline(always)]
+                move |exponent, row| {
+                    // The logarithm is not positive, so its magnitude has a bit to spare for rounding away from zero.
+                    let magnitude = log_sums[row].max(0).cast_unsigned() + exponent.unsigned_abs();
+                    let steps = ((magnitude >> (30 - EXPONENT_BITS - FRACTION_BITS)) + 1) >> 1;
+                    (max - steps as i32).max(min) as u8
                 },
             );
         },

@@ -1,5 +1,6 @@
 //! Turns errors and panics into a message for the reporter and a status for the caller.
 
+use std::any::Any;
 use std::ffi::{c_char, c_void};
 use std::fmt;
 use std::io::{self, Write};
@@ -56,6 +57,8 @@ impl From<String> for Failure {
 }
 
 impl From<&str> for Failure {
+    #[cold]
+    #[inline(never)]
     fn from(message: &str) -> Self {
         message.to_owned().into()
     }
@@ -107,10 +110,11 @@ impl Reporter {
     /// Runs `work`, and reports it if that fails or panics.
     pub fn guard<T>(self, work: impl FnOnce() -> Result<T>) -> std::result::Result<T, TfLiteStatus> {
         let result = catch_unwind(AssertUnwindSafe(work));
-        result.unwrap_or_else(|_| Err("rulite panicked, which is a bug".into())).map_err(|failure| self.report(failure))
+        result.unwrap_or_else(|payload| Err(panicked(payload))).map_err(|failure| self.report(failure))
     }
 
     #[cold]
+    #[inline(never)]
     pub fn report(self, failure: Failure) -> TfLiteStatus {
         match self.say {
             _ if failure.message.is_empty() => {}
@@ -120,6 +124,12 @@ impl Reporter {
         }
         failure.status
     }
+}
+
+#[cold]
+#[inline(never)]
+fn panicked(_payload: Box<dyn Any + Send>) -> Failure {
+    "rulite panicked, which is a bug".into()
 }
 
 /// Nothing here is left half changed by a panic.

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::offsets::{self, Block, Layout};
 use super::{Role, Sharing, StepLayout, StepRequest, TensorRequest};
+use crate::internal::sort_indices;
 
 /// The memory at the end of a chain of aliases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +70,7 @@ impl<'a> Blocks<'a> {
     /// Gives an offset to each block that is not a part of another. `None` if there are not addresses enough.
     pub(super) fn lay_out(&self) -> Option<Layout> {
         let mut order = Vec::from_iter((0..self.list.len()).filter(|&block| self.notes[block].moved_to.is_none()));
-        order.sort_by_key(|&block| self.list[block].first);
+        sort_indices(&mut order, |block| self.list[block].first);
         let layout = offsets::lay_out(&Vec::from_iter(order.iter().map(|&block| self.list[block])))?;
         let mut offsets = vec![0; self.list.len()];
         order.into_iter().zip(layout.offsets).for_each(|(block, offset)| offsets[block] = offset);

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use crate::buffer::ALIGNMENT;
+use crate::internal::sort_indices;
 
 /// The most pairs of blocks alive together that [`largest_first`] may look at: this many, and so many for each block.
 const PAIRS: usize = 1 << 18;
@@ -95,7 +96,7 @@ fn neighbours(blocks: &[Block]) -> Vec<Vec<usize>> {
 fn largest_first(blocks: &[Block], lower_bound: usize, attempts: usize) -> Vec<usize> {
     let neighbours = neighbours(blocks);
     let mut order = Vec::from_iter(0..blocks.len());
-    order.sort_by_key(|&index| Reverse(blocks[index].bytes));
+    sort_indices(&mut order, |index| Reverse(blocks[index].bytes));
 
     let mut best: Option<(usize, Vec<usize>)> = None;
     for _ in 0..attempts {

@@ -38,11 +38,13 @@ impl Combiner {
     }
 
     /// Takes each value into the total in its place.
+    #[inline(never)]
     pub(super) fn apply_each<T: Number>(self, totals: &mut [T], values: &[T]) {
         totals.iter_mut().zip(values).for_each(|(total, &value)| *total = self.apply(*total, value));
     }
 
     /// The total of `count` copies of a value, by doubling.
+    #[inline(never)]
     pub(super) fn repeat<T: Number>(self, value: T, count: u64) -> T {
         (0..u64::BITS - count.leading_zeros()).rfold(self.identity(), |total, bit| match self.apply(total, total) {
             doubled if count >> bit & 1 == 1 => self.apply(doubled, value),

@@ -3,6 +3,7 @@
 
 use rulite_cpu::Scratch;
 use rulite_cpu::internal::Number;
+use rulite_tensor::internal::sort_indices;
 use rulite_tensor::{DType, Shape};
 
 use super::Combiner;
@@ -104,7 +105,7 @@ impl Plan {
         order.retain(|&axis| {
             !matches!(axes[axis], Axis { taps: 1, stride: 1, element_spacing: 1, padding: [0, 0], .. })
         });
-        order.sort_by_key(|&axis| output[axis] > input.shape[axis]);
+        sort_indices(&mut order, |axis| output[axis] > input.shape[axis]);
         let (mut shape, mut passes) = (input.shape.clone(), Vec::new());
         for axis in order {
             let (matrices, len, width) = around_axis(&shape, axis);

@@ -11,6 +11,7 @@ mod weights;
 use rulite_cpu::{Activation, InOut};
 use rulite_graph::Node;
 use rulite_tensor::DType;
+use rulite_tensor::internal::sort_indices;
 
 use self::product::{Product, TILE};
 use self::weights::{Encoding, Weights};
@@ -147,7 +148,7 @@ impl Operator for Experts {
         let expert_of = |route: usize| chosen[route].rem_euclid(count as i32) as usize;
         let order = scratch.take_plain::<usize>(chosen.len())?;
         order.iter_mut().enumerate().for_each(|(index, route)| *route = index);
-        order.sort_unstable_by_key(|&route| (expert_of(route), route));
+        sort_indices(order, expert_of);
 
         let [tokens, gates, ups, hidden, results] = plan.lens.map(|len| scratch.take::<f32>(len));
         let (tokens, gates, ups, hidden, results, scratch) = (tokens?, gates?, ups?, hidden?, results?, scratch.rest());
