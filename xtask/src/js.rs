@@ -22,6 +22,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let tools = Toolchain::new(arguments.toolchain.as_deref())?;
+    tools.require(WASM)?;
     build(&tools, arguments.release)?;
     in_package("npx", "eslint").run()?;
     in_package("npx", "tsc --project demo").run()?;
@@ -43,7 +44,6 @@ pub(crate) fn pack(folder: &Path) -> Result<()> {
 /// Fills the package's `dist`.
 pub(crate) fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
     NODE.require()?;
-    tools.require(WASM)?;
     let dist = emptied(package().join("dist"))?;
     in_package("npm", "ci --no-audit --no-fund").run()?;
     in_package("npx", "tsc").run()?;
@@ -59,6 +59,7 @@ pub(crate) fn build(tools: &Toolchain, is_release: bool) -> Result<()> {
         // Each has a folder of its own, since other flags rebuild everything.
         let folder = target().join("js").join(name);
         let mut cargo = tools.cargo("build --locked --profile dist --package rulite-js", WASM);
+        tools.supply_library(&mut cargo, &[WASM])?;
         cargo.env("CARGO_TARGET_DIR", &folder).env("RUSTFLAGS", format!("-C target-feature={features}")).run()?;
         fs::copy(folder.join(WASM).join("dist/rulite_js.wasm"), dist.join(name).with_extension("wasm"))?;
     }

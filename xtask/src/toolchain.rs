@@ -72,8 +72,7 @@ impl Toolchain {
         );
         let prefix = target().join(format!("rust-{RELEASE_RUST}"));
         if !prefix.join("bin/cargo").is_file() {
-            let packages =
-                ["rust", "rust-src", &format!("rust-std-{WASM}")].map(|name| format!("{name}={RELEASE_RUST}"));
+            let packages = ["rust", "rust-src"].map(|name| format!("{name}={RELEASE_RUST}"));
             let mut create = command(MICROMAMBA.program, "create --yes --quiet --channel conda-forge --prefix");
             create.arg(&prefix).args(packages).run()?;
         }
@@ -96,8 +95,16 @@ impl Toolchain {
         if target == ARM64 { ARM64_LINKER.require() } else { Ok(()) }
     }
 
+    /// Has `cargo` compile the standard library, unless that is installed for all these targets.
+    pub(crate) fn supply_library(&self, cargo: &mut Command, targets: &[&str]) -> Result<()> {
+        if !self.missing(targets)?.is_empty() {
+            cargo.arg("-Zbuild-std=std,panic_abort").env("RUSTC_BOOTSTRAP", "1");
+        }
+        Ok(())
+    }
+
     /// The targets for which it has no standard library.
-    pub(crate) fn missing<'a>(&self, targets: &[&'a str]) -> Result<Vec<&'a str>> {
+    fn missing<'a>(&self, targets: &[&'a str]) -> Result<Vec<&'a str>> {
         let libraries = self.libraries()?;
         Ok(targets.iter().copied().filter(|target| !libraries.join(target).join("lib").is_dir()).collect())
     }

@@ -35,9 +35,7 @@ pub(super) fn all(tools: &Toolchain, targets: &[&Target]) -> Result<()> {
         }
         let names = Vec::from_iter(group.iter().map(|target| target.with_glibc()));
         let mut cargo = tools.cargo_for(&format!("{verb} --locked --profile dist {packages}"), &names);
-        if !tools.missing(&Vec::from_iter(group.iter().map(|target| target.triple)))?.is_empty() {
-            cargo.arg("-Zbuild-std").env("RUSTC_BOOTSTRAP", "1");
-        }
+        tools.supply_library(&mut cargo, &Vec::from_iter(group.iter().map(|target| target.triple)))?;
         // The user's flags may be for this processor alone, and would replace each target's.
         cargo.env_remove("RUSTFLAGS").env("PYO3_NO_PYTHON", "1");
         group.iter().try_for_each(|target| configure(&mut cargo, target))?;
