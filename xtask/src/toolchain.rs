@@ -114,7 +114,7 @@ impl Toolchain {
     }
 
     fn libraries(&self) -> Result<PathBuf> {
-        let sysroot = command("rustc", "--print sysroot").env("PATH", &self.path).read()?;
+        let sysroot = self.within(command("rustc", "--print sysroot")).read()?;
         Ok(Path::new(sysroot.trim()).join("lib/rustlib"))
     }
 
@@ -128,8 +128,17 @@ impl Toolchain {
         let mut cargo =
             self.programs.as_ref().map_or_else(|| cargo(words), |folder| command(folder.join("cargo"), words));
         cargo.args(targets.iter().flat_map(|target| ["--target", target.as_ref()]));
-        cargo.env("PATH", &self.path).env("CARGO_TARGET_DIR", self.target_dir());
-        cargo
+        cargo.env("CARGO_TARGET_DIR", self.target_dir());
+        self.within(cargo)
+    }
+
+    fn within(&self, mut command: Command) -> Command {
+        command.env("PATH", &self.path);
+        if self.programs.is_some() {
+            // `cargo xtask` lists its own Rust's libraries there, which another of the same version would take for its own.
+            command.env_remove("LD_LIBRARY_PATH");
+        }
+        command
     }
 
     /// A cargo command for one target, with the system's linker for it.
