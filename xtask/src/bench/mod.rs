@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::python::{LITERT, Python};
-use crate::shell::{Run, cargo, command, release_program, root, target};
+use crate::shell::{Run, cargo, command, files_below, release_program, root, target};
 
 const DEMO: &str = "crates/rulite-cli/demo/digits.tflite";
 const PEER: &str = "xtask/src/bench/litert.py";
@@ -47,7 +47,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let mut models = Vec::new();
     for path in &arguments.models {
         ensure!(path.exists(), "there is no {}", path.display());
-        find_models(&path::absolute(path)?, true, &mut models)?;
+        models.extend(models_at(&path::absolute(path)?)?);
     }
     models.extend(arguments.models.is_empty().then(|| root().join(DEMO)));
     ensure!(!models.is_empty(), "those folders hold no .tflite file");
@@ -87,15 +87,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-fn find_models(path: &Path, is_named: bool, found: &mut Vec<PathBuf>) -> Result<()> {
-    if path.is_dir() {
-        let mut children = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        children.sort();
-        children.iter().try_for_each(|child| find_models(child, false, found))?;
-    } else if is_named || path.extension().is_some_and(|ending| ending == "tflite") {
-        found.push(path.to_owned());
+/// A file that is named is taken whatever its ending.
+fn models_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
     }
-    Ok(())
+    let models = files_below(path)?.into_iter().filter(|file| file.extension() == Some("tflite".as_ref()));
+    Ok(models.map(|file| path.join(file)).collect())
 }
 
 /// The file's name, or its folder's if the file is only called `model`.
